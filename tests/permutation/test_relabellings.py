@@ -79,7 +79,7 @@ def test_shuffles_use_the_bits_of_numpys_generator():
     source, orders = np.random.SFC64(5), np.empty((3, 10), np.uint16)
     shuffle(
         np.arange(10, dtype=np.uint16),
-        np.zeros(10, np.intp),
+        np.array([0, 10]),
         source.state["state"]["state"],
         orders,
     )

@@ -37,17 +37,19 @@ def as_columns(places: Array) -> Columns:
 
 def by_width(columns: Columns, rows: int, cells: int) -> Iterator[Columns]:
     """Runs of about `cells` values. Their borders depend on the data alone."""
-    width = min(cells // rows, 2**15 if cells > 2**24 else 2**14)
+    width, total = min(cells // rows, 2**15 if cells > 2**24 else 2**14), len(columns)
     if width < 4:  # very tall blocks get less than a strip
-        width = 8
-    elif len(columns) <= width + 2 * _STRIP:  # a run that was cut already is not cut again
-        width = max(len(columns), 1)
+        borders = [*range(0, total, 8)]
+    elif total <= width + 2 * _STRIP:  # a run that was cut already is not cut again
+        borders = [0][:total]
     else:
-        runs = -(-len(columns) // max(width, _STRIP))
-        runs = round_up(runs, 4) if runs > 4 else runs  # so that threads end together
-        strips = -(-len(columns) // (max(runs, 1) * _STRIP))
-        width = (strips + (strips % 8 == 0)) * _STRIP  # a power of two would crowd cache sets
-    return (columns[start : start + width] for start in range(0, len(columns), width))
+        runs, strips = -(-total // max(width, _STRIP)), -(-total // _STRIP)
+        runs = min(round_up(runs, 4) if runs > 4 else runs, strips)  # so that threads end together
+        borders = [0]
+        for run in range(1, runs):
+            size = strips * run // runs - borders[-1] // _STRIP
+            borders.append(borders[-1] + (size - (size % 8 == 0)) * _STRIP)  # 2^k crowds cache sets
+    return (columns[a:b] for a, b in itertools.pairwise([*borders, total]))
 
 
 def by_load(columns: Columns, loads: Array, most: float) -> Iterator[Columns]:

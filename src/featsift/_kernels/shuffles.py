@@ -6,27 +6,28 @@ from .jit import Array, kernel
 
 
 @kernel
-def shuffle(start: Array, firsts: Array, state: Array, orders: Array) -> None:
+def shuffle(start: Array, borders: Array, state: Array, orders: Array) -> None:
     """Fill each row of `orders` with a Fisher-Yates shuffle of `start`, 32 bits a draw.
 
-    Place i mixes only with those from `firsts[i]` on. The bits are those of NumPy's SFC64 in the
+    Places mix only between two neighbouring borders. The bits are those of NumPy's SFC64 in the
     given state; making them here takes a fifth of the time that fetching them does.
     """
     a, b, c, counter = state[0], state[1], state[2], state[3]
-    word = np.uint64(0)
+    one, half = np.uint64(1), np.uint64(32)
     for order in orders:
-        for i in range(len(order)):
-            word >>= np.uint64(32)
-            if i % 2 == 0:
-                word, counter = a + b + counter, counter + np.uint64(1)
+        for k in range(len(borders) - 1):
+            first, stop = np.uint64(borders[k]), np.uint64(borders[k + 1])
+            i = first
+            while i < stop:
+                word, counter = a + b + counter, counter + one
                 a, b = b ^ (b >> np.uint64(11)), c + (c << np.uint64(3))
                 c = ((c << np.uint64(24)) | (c >> np.uint64(40))) + word
-            first = np.uint64(firsts[i])
-            j = (
-                (word & np.uint64(0xFFFFFFFF)) * (np.uint64(i + 1) - first) >> np.uint64(32)
-            ) + first
-            order[i] = order[j]
-            order[j] = start[i]
+                for draw in (word & np.uint64(0xFFFFFFFF), word >> half):
+                    if i < stop:
+                        j = first + (draw * (i - first + one) >> half)
+                        order[i] = order[j]
+                        order[j] = start[i]
+                        i += one
 
 
 @kernel

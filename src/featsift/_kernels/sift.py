@@ -19,7 +19,20 @@ import numpy as np
 
 from .jit import Array, kernel, step
 from .subset_sums import STRIP
-from .vectors import absolute, bits, convert, load, lowest_bit, splat, store, where
+from .vectors import (
+    absolute,
+    bits,
+    convert,
+    greater,
+    halves,
+    load,
+    lowest_bit,
+    multiply_add,
+    reinterpret,
+    splat,
+    store,
+    where,
+)
 
 # Planes of `limits`, each with a value per column.
 SURE, MAYBE = 0, 1  # u from which the bar is certainly, or possibly, reached
@@ -33,6 +46,7 @@ MIRROR, TWIN, PLANES, KEY = 12, 13, 14, 4096
 ORDER, COLUMN, START, END, STATUS = range(5)
 SETTLED, OPEN_END, OPEN_COUNT = range(3)
 LEAST_ROOM = 1e-12  # below this, 1 - curvature * |u| is rounding error: separation is perfect
+_LEAST_DIVISOR = 1e-20  # keeps u finite whatever the rounding
 
 
 class Program(NamedTuple):
@@ -86,12 +100,12 @@ def _evaluate(sums: Array, at: int, gap: int, program: Program, weights: Array) 
         z = load(weights, (len(sources) + c) * STRIP, STRIP)
         while e < ends[c]:
             x = convert(load(sums, at + sources[e] * gap, STRIP), weights.dtype)
-            z += load(weights, e * STRIP, STRIP) * x
+            z = multiply_add(x, load(weights, e * STRIP, STRIP), z)
             e += 1
         if program.divided and c == len(ends) - 1:
-            u /= z
+            u /= greater(z, _LEAST_DIVISOR)
         else:
-            u += z * (absolute(z) if signed else z)
+            u = multiply_add(z, absolute(z) if signed else z, u)
     return u
 
 
@@ -112,7 +126,10 @@ def _glance(
     clearly = convert(load(limits, CLEARLY * STRIP, STRIP), np.float32)
     hardly = convert(load(limits, HARDLY * STRIP, STRIP), np.float32)
     least_bar, live = state.least_bars[strip], state.alive[strip]
-    starts, reached, unclear = cover[0, first:], splat(np.int32(0), STRIP), 0
+    starts, missed, unclear = cover[0, first:], splat(np.int32(0), STRIP), 0
+    for lane in range(STRIP):
+        state.values[lane] = -(live >> lane & 1)
+    living = convert(load(state.values, 0, STRIP), np.int32)
     # The two commonest shapes keep their weights in registers: one sum, and a second contrast
     # of that sum and another (three levels, three classes, Welch's divisor).
     sources, entries, gap = program.sources, len(program.sources), count * STRIP
@@ -127,29 +144,29 @@ def _glance(
     for b in range(count):
         if entries == 1 or two:
             x = convert(load(sums, at + b * STRIP, STRIP), np.float32)
-            z = c0 + w0 * x
+            z = multiply_add(x, w0, c0)
             u = z * (absolute(z) if program.signed else z)
-            above = u >= clearly
             if two:
                 y = convert(load(sums, to + b * STRIP, STRIP), np.float32)
-                z = c1 + w1 * y + w2 * x
+                z = multiply_add(x, w2, multiply_add(y, w1, c1))
                 if program.divided:
-                    u /= z
-                    above = u >= clearly
+                    u /= greater(z, _LEAST_DIVISOR)
                 else:
-                    u += z * z
-                    above = (u >= clearly) | (absolute(x * KEY + y - mirror) == twin)
+                    tied = absolute(multiply_add(x, KEY, y) - mirror) == twin
+                    u = where(tied, clearly, multiply_add(z, z, u))
         else:
             u = _evaluate(sums, b * STRIP, gap, program, weights)
-            above = u >= clearly
-        clear = (above | (u < hardly)) & (u <= state.gates[b])
-        if ~bits(clear) & live or starts[b] > least_bar:
+        # Sign bits stand in for comparisons, whose masks the compiler would pack and unpack.
+        short, near = reinterpret(u - clearly, np.int32), reinterpret(u - hardly, np.int32) ^ -1
+        low, high = halves((short & near | reinterpret(state.gates[b] - u, np.int32)) & living)
+        lower, upper = halves(low | high)
+        if bits(lower | upper < 0) or starts[b] > least_bar:
             state.unclear[unclear] = b
             unclear += 1
         else:
-            reached = where(above, reached + 1, reached)
-    total = load(state.reached, strip * STRIP, STRIP) + convert(reached, np.float64)
-    store(state.reached, strip * STRIP, total)
+            missed += short >> 31
+    reached = convert(missed + (count - unclear), np.float64)
+    store(state.reached, strip * STRIP, load(state.reached, strip * STRIP, STRIP) + reached)
     return unclear
 
 
@@ -224,12 +241,22 @@ def sift(
 
 @kernel
 def prune(leads: Array, cover: Array) -> int:
-    """Move to the front the leads that could still change a count, a range or a maximum."""
+    """Merge settled leads into the main ranges that they touch. Move to the front the others that
+    could still change a count, a range or a maximum, and count them.
+    """
     kept = 0
     for i in range(len(leads)):
         order, bar, high = int(leads[i, ORDER]), leads[i, START], leads[i, END]
-        outside = bar < cover[0, order] or (high > cover[1, order] and bar == bar)
-        if leads[i, STATUS] == OPEN_COUNT or high > cover[2, order] or outside:
+        start, end, top = cover[0, order], cover[1, order], cover[2, order]
+        if leads[i, STATUS] == SETTLED:
+            cover[2, order] = max(top, high)
+            keep = bar <= high
+            if keep and (start > end or (bar <= end and high >= start)):
+                cover[0, order], cover[1, order], keep = min(start, bar), max(end, high), False
+        else:
+            outside = bar < start or (high > end and bar == bar)
+            keep = leads[i, STATUS] == OPEN_COUNT or high > top or outside
+        if keep:
             for field in range(leads.shape[1]):
                 leads[kept, field] = leads[i, field]
             kept += 1

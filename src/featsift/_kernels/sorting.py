@@ -1,8 +1,8 @@
 """Sort eight columns at once with a bitonic network, one column to a vector lane.
 
 The network has no branches, and it runs three of its stages on eight vectors while they sit in
-registers. Every comparator sends the greater key to the higher row, so rows past the end can
-all stand for one shared row of infinities, and any number of rows will do.
+registers. Every comparator sends the greater key to the higher row, so any number of rows will do
+if the greatest key pads them to a power of two; groups that start in the padding are skipped.
 """
 
 import functools
@@ -12,13 +12,17 @@ from typing import Any
 import numpy as np
 
 from .jit import Array, step
-from .vectors import load, store, where
+from .vectors import greater, lesser, load, store
 
 LANES = 8
-_CACHED = 512  # rows that fit in the first-level cache
+_CACHED = 1024  # rows that fit in the first-level cache
 
 # A sweep sorts runs of eight, opens a merge by comparing mirrored rows, or goes on halving.
 _SORT, _MIRROR, _HALVE = range(3)
+
+
+def padded_rows(rows: int) -> int:
+    return max(8, 1 << (rows - 1).bit_length())
 
 
 @functools.lru_cache(maxsize=256)
@@ -45,57 +49,50 @@ def schedule(rows: int) -> Array:
         yield _MIRROR, start, stop, run // 8, 3
         yield from halve(start, stop, run // 8)
 
-    return np.array(list(sort(0, rows, max(8, 1 << (rows - 1).bit_length()))))
+    return np.array(list(sort(0, rows, padded_rows(rows))))
 
 
 @step
 def _order(a: Any, b: Any) -> tuple[Any, Any]:
-    return where(a < b, a, b), where(a > b, a, b)
+    return lesser(a, b), greater(b, a)
 
 
 @step
-def sort_strip(keys: Array, rows: int, sweeps: Array) -> None:
-    """Sort `rows` vectors of keys lane by lane; one more vector, of infinities, follows them."""
-    last = rows * LANES
+def sort_strip(keys: Array, sweeps: Array) -> None:
+    """Sort vectors of keys lane by lane."""
     for sweep in range(len(sweeps)):
-        kind, stride, stages = sweeps[sweep, 0], sweeps[sweep, 3], sweeps[sweep, 4]
-        gap = stride * LANES
-        run, stop = sweeps[sweep, 1], sweeps[sweep, 2]
-        while run < stop:
-            for i in range(min(stride, stop - run)):
-                low = (run + i) * LANES
-                high = (run + (stride - 1 - i if kind == _MIRROR else i)) * LANES + 4 * gap
-                at1, at2 = min(low + gap, last), min(low + 2 * gap, last)
-                at3, at4 = min(low + 3 * gap, last), min(high, last)
-                at5, at6 = min(high + gap, last), min(high + 2 * gap, last)
-                at7 = min(high + 3 * gap, last)
-                a, b = load(keys, low, LANES), load(keys, at1, LANES)
-                c, d = load(keys, at2, LANES), load(keys, at3, LANES)
-                e, f = load(keys, at4, LANES), load(keys, at5, LANES)
-                g, h = load(keys, at6, LANES), load(keys, at7, LANES)
-                if kind == _SORT:
-                    (a, b), (c, d) = _order(a, b), _order(c, d)
-                    (e, f), (g, h) = _order(e, f), _order(g, h)
-                    (a, c), (b, d) = _order(a, c), _order(b, d)
-                    (e, g), (f, h) = _order(e, g), _order(f, h)
-                    (b, c), (f, g) = _order(b, c), _order(f, g)
-                if kind != _HALVE:
-                    (a, h), (b, g) = _order(a, h), _order(b, g)
-                    (c, f), (d, e) = _order(c, f), _order(d, e)
-                elif stages == 3:
-                    (a, e), (b, f) = _order(a, e), _order(b, f)
-                    (c, g), (d, h) = _order(c, g), _order(d, h)
-                if stages >= 2:
-                    (a, c), (b, d) = _order(a, c), _order(b, d)
-                    (e, g), (f, h) = _order(e, g), _order(f, h)
+        kind, gap, stages = sweeps[sweep, 0], sweeps[sweep, 3] * LANES, sweeps[sweep, 4]
+        low, stop = sweeps[sweep, 1] * LANES, sweeps[sweep, 2] * LANES
+        mirror = gap - LANES if kind == _MIRROR else 0
+        while low < stop:
+            high = (low ^ mirror) + 4 * gap
+            a, b = load(keys, low, LANES), load(keys, low + gap, LANES)
+            c, d = load(keys, low + 2 * gap, LANES), load(keys, low + 3 * gap, LANES)
+            e, f = load(keys, high, LANES), load(keys, high + gap, LANES)
+            g, h = load(keys, high + 2 * gap, LANES), load(keys, high + 3 * gap, LANES)
+            if kind == _SORT:
                 (a, b), (c, d) = _order(a, b), _order(c, d)
                 (e, f), (g, h) = _order(e, f), _order(g, h)
-                store(keys, low, a)
-                store(keys, at1, b)
-                store(keys, at2, c)
-                store(keys, at3, d)
-                store(keys, at4, e)
-                store(keys, at5, f)
-                store(keys, at6, g)
-                store(keys, at7, h)
-            run += 8 * stride
+                (a, c), (b, d) = _order(a, c), _order(b, d)
+                (e, g), (f, h) = _order(e, g), _order(f, h)
+                (b, c), (f, g) = _order(b, c), _order(f, g)
+            if kind != _HALVE:
+                (a, h), (b, g) = _order(a, h), _order(b, g)
+                (c, f), (d, e) = _order(c, f), _order(d, e)
+            elif stages == 3:
+                (a, e), (b, f) = _order(a, e), _order(b, f)
+                (c, g), (d, h) = _order(c, g), _order(d, h)
+            if stages >= 2:
+                (a, c), (b, d) = _order(a, c), _order(b, d)
+                (e, g), (f, h) = _order(e, g), _order(f, h)
+            (a, b), (c, d) = _order(a, b), _order(c, d)
+            (e, f), (g, h) = _order(e, f), _order(g, h)
+            store(keys, low, a)
+            store(keys, low + gap, b)
+            store(keys, low + 2 * gap, c)
+            store(keys, low + 3 * gap, d)
+            store(keys, high, e)
+            store(keys, high + gap, f)
+            store(keys, high + 2 * gap, g)
+            store(keys, high + 3 * gap, h)
+            low = ((low | 7 * gap) + LANES) & ~(7 * gap)  # the next group's first row

@@ -113,6 +113,26 @@ def load_within(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @_primitive
+def gather(_: Any, array: Any, offsets: Any) -> Any:
+    """One element for each lane's offset, which is not negative."""
+    vector = Vector(array.dtype, offsets.lanes)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        result, kind = (
+            ir.Constant(context.get_value_type(vector), ir.Undefined),
+            Vector(array.dtype, 1),
+        )
+        for lane in map(_I32, range(vector.lanes)):
+            offset = builder.zext(builder.extract_element(args[1], lane), _I64)
+            address = _address(context, builder, array, args[0], offset, 1)
+            one = builder.load(address, typ=context.get_value_type(kind), align=1)
+            result = builder.insert_element(result, builder.extract_element(one, _I32(0)), lane)
+        return result
+
+    return vector(array, offsets), emit
+
+
+@_primitive
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Ask for a cache line that is wanted soon. Any offset is safe."""
 
@@ -143,6 +163,12 @@ def splat(_: Any, scalar: Any, lanes: Any) -> Any:
         return _as_vector(context, builder, args[0], scalar, vector)
 
     return vector(scalar, lanes), emit
+
+
+@_primitive
+def lane_numbers(_: Any, lanes: Any) -> Any:
+    count = lanes.literal_value
+    return Vector(types.int64, count)(lanes), lambda *_: ir.VectorType(_I64, count)([*range(count)])
 
 
 def _convert(context: Any, builder: Any, value: Any, source: Vector, target: Vector) -> Any:
@@ -351,3 +377,17 @@ for _name, _symbol in {
     "ne": "!=",
 }.items():
     _define(getattr(operator, _name), _comparison(_symbol), compares=True)
+
+
+def _extreme(symbol: str) -> Any:
+    def typer(_: Any, a: Any, b: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            x, y = args[0], _as_vector(context, builder, args[1], b, a)
+            return builder.select(_comparison(symbol)(builder, a, x, y), x, y)
+
+        return a(a, b), emit
+
+    return _primitive(typer)
+
+
+lesser, greater = _extreme("<"), _extreme(">")  # the second argument wins if either is NaN

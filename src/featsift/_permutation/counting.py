@@ -19,7 +19,7 @@ from .observed import Observed
 from .products import DenseProducts, SparseProducts
 from .relabellings import BATCH, Relabellings
 from .stepdown import Cover
-from .strips import TableSums, lanes_to_try
+from .strips import TableSums, rungs_to_try
 from .sums import Sums
 
 _LEADS = 2**15
@@ -65,7 +65,7 @@ def _ways_to_sum(observed: Observed) -> Iterator[Callable[[Observed], Sums]]:
     elif observed.form.weights is not None:
         yield from (partial(DenseProducts, lanes=lanes) for lanes in (np.float32, np.float64))
     else:
-        yield from (partial(TableSums, lanes=lanes) for lanes in lanes_to_try(observed))
+        yield from (partial(TableSums, rungs=rungs) for rungs in rungs_to_try(observed))
 
 
 class _Sieve:

@@ -48,6 +48,7 @@ class SumForm:
     least_divisor: Array | None = None  # a bound on 1 + divisor under any relabelling
     rounding: list[Array] | None = None  # how far a value of each term may be from the true one
     weights: Weights | None = None  # with these, no value may be missing
+    spacing: Array | None = None  # values of u that differ do so by at least this much
 
     def take(self, keep: Array) -> "SumForm":
         def some(contrast: Contrast) -> Contrast:
@@ -64,6 +65,7 @@ class SumForm:
             curvature=None if self.curvature is None else self.curvature[keep],
             divisor=None if self.divisor is None else some(self.divisor),
             least_divisor=None if self.least_divisor is None else self.least_divisor[keep],
+            spacing=None if self.spacing is None else self.spacing[keep],
             rounding=None if self.rounding is None else [r[keep] for r in self.rounding],
         )
 

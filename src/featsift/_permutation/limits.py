@@ -54,12 +54,17 @@ def open_state(
     limits[[sifting.UPPER_SHIFT, sifting.UPPER_STRETCH]] = slack + margin
     limits[[sifting.SURE, sifting.MAYBE]] = needed(*slack - margin), needed(*slack + margin)
     limits[[sifting.CLEARLY, sifting.HARDLY]] = needed(*slack - rough), needed(*slack + rough)
-    if len(program.sources) == 1:
-        # Exact sums are whole numbers, so a tie is clear of the nearest value that falls short.
-        short = _greatest_below(limits[sifting.MAYBE], program)
+    short = None  # the greatest root that falls short of the bar; a tie is clear of it
+    if len(program.sources) == 1 and whole:
+        short = np.where(
+            margin.any(axis=0), np.inf, _greatest_below(limits[sifting.MAYBE], program)
+        )
+    elif form.spacing is not None and not observed.sign:
+        above = observed.root + 2 * (observed.shift + observed.stretch * np.abs(observed.root))
+        short = np.sqrt(np.maximum(above * above - form.spacing, 0))
+    if short is not None:
         clear = short + rough[0] + rough[1] * np.abs(short)
-        clear = np.where(margin.any(axis=0) | (not whole), np.inf, clear * np.abs(clear))
-        limits[sifting.CLEARLY] = np.minimum(limits[sifting.CLEARLY], clear)
+        limits[sifting.CLEARLY] = np.minimum(limits[sifting.CLEARLY], clear * np.abs(clear))
     limits[sifting.TWIN] = np.nan
     if whole and len(program.sources) == 3 and form.divisor is None:
         limits[[sifting.MIRROR, sifting.TWIN]] = _twins(observed, sums, program.sources[:2])

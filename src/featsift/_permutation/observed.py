@@ -7,8 +7,9 @@ from .._inputs.outcome import Outcome
 from .._inputs.sparse_blocks import SparseBlock
 from .._kernels.jit import Array, round_up
 from .._kernels.lanes import describe
+from .._kernels.plain_sums import sum_pairs
 from .._kernels.products import weighted_sums
-from .._kernels.subset_sums import STRIP, sum_pairs
+from .._kernels.subset_sums import STRIP
 from .._kernels.weighted import weigh_pairs
 from .forms import SumForm
 
@@ -36,7 +37,7 @@ class Observed:
         form, outcome = self.form, self.outcome
         (rows, width), terms = form.terms[0].shape, len(form.terms)
         by_class = np.empty((terms, 2, len(outcome.bounds) - 1, round_up(width, STRIP)))
-        spread = np.empty((terms, 2, by_class.shape[-1]))
+        spread = np.empty((terms, 4, by_class.shape[-1]))
         for term, own, distances in zip(form.terms, by_class, spread, strict=True):
             if self.sparse:
                 pivot, n, total, *_ = SparseBlock(term, range(width)).sums(outcome)
@@ -46,10 +47,11 @@ class Observed:
                 describe(term, outcome.order, outcome.bounds, own, distances)
         counts = by_class[0, 0, :, :width].cumsum(axis=0)
         sums = by_class[:, 1, :, :width].cumsum(axis=1).transpose(1, 0, 2)
-        distance, farthest = spread[:, 0, :width], spread[:, 1, :width]
+        distance, farthest, self.busiest, self.grid = spread.transpose(1, 0, 2)[:, :, :width]
         n, mean = counts[-1], sums[-1] / counts[-1]
 
         self.rows, self.incomplete = n, bool((n < rows).any())
+        self.mean, self.distance, self.farthest = mean, distance, farthest
         self.cuts = counts[:-1].astype(np.intp)  # (cuts, columns), in observed rows
         self.expected = counts[:-1, None] * mean  # (cuts, terms, columns)
         smaller_side = np.minimum(counts, n - counts).max(axis=0)
@@ -90,12 +92,12 @@ class Observed:
     def relabelled(self, orders: Array, which: Array, columns: Array) -> Array:
         """The value of each pair of a relabelling and a column, from float64 sums."""
         sums = np.empty((len(self.form.terms), len(self.expected), len(columns)))
+        scratch = np.empty((2, len(self.outcome.order)))
         for term, totals in zip(self.form.terms, sums, strict=True):
-            scratch = np.empty(len(term))
             if self.form.weights is None:
                 sum_pairs(term, self.cuts, orders, which, columns, scratch, totals)
             else:
-                weigh_pairs(term, self.by_place, orders, which, columns, scratch, totals[0])
+                weigh_pairs(term, self.by_place, orders, which, columns, scratch[0], totals[0])
         if self.form.weights is not None and self.form.weights.factors is not None:
             distinct, places = np.unique(which, return_inverse=True)
             sums *= self.factors(orders[distinct])[places]

@@ -131,13 +131,12 @@ def _enumerate_strata(outcome: Outcome, total: int, seed: int) -> Array:
 def _draw(start: Array, outcome: Outcome, count: int, seed: int, each: Mapper) -> Array:
     orders = np.empty((count, len(start)), start.dtype)
     size = max(_DRAWN_CELLS // len(start), 1)
-    strata = np.zeros(len(start), np.intp) if outcome.strata is None else outcome.strata[start]
-    firsts = strata.searchsorted(strata)
+    borders = np.cumsum([0, *map(len, _strata(outcome))])
 
     def fill(chunk: int) -> None:
         part = orders[chunk * size : (chunk + 1) * size]
         source = np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(chunk,)))
-        shuffle(start, firsts, source.state["state"]["state"], part)
+        shuffle(start, borders, source.state["state"]["state"], part)
         if outcome.strata is not None:
             part[:] = part.take(outcome.places.argsort(), axis=1)
 

@@ -8,6 +8,7 @@ some column covers it. So all that has to be kept is the union of each relabelli
 import numpy as np
 
 from .._kernels.jit import Array
+from .._kernels.sift import SETTLED, prune
 from .forms import Scale
 
 _LOOSE_RANGES = 2**17
@@ -23,24 +24,13 @@ class Cover:
         self._others = [np.empty((3, 0))]
         self._loose = 0
 
-    def add(self, which: Array, start: Array, end: Array) -> None:
+    def add(self, which: Array, start: Array | float, end: Array) -> None:
         """Take in ranges. One that ends before it starts only counts towards the maximum."""
-        np.maximum.at(self.main[2], which, end)
-        self._others.append(np.array([which, start, end])[:, start <= end])
+        leads = np.stack(np.broadcast_arrays(which, 0.0, start, end, SETTLED), axis=1)
+        self._others.append(leads[: prune(leads, self.main), [0, 2, 3]].T)
         self._loose += self._others[-1].shape[1]
         if self._loose > max(_LOOSE_RANGES, self._others[0].shape[1]):
             self._others, self._loose = [_unite(self.ranges())], 0
-
-    def add_column(self, bar: float, values: Array) -> None:
-        """Take in one column's value under every relabelling."""
-        start, end, top = self.main
-        np.maximum(top, values, out=top)
-        reached = values >= bar
-        joins = reached & ((start > end) | ((bar <= end) & (values >= start)))
-        np.minimum(start, bar, out=start, where=joins)
-        np.maximum(end, values, out=end, where=joins)
-        apart = np.flatnonzero(reached & ~joins)
-        self.add(apart, np.full(len(apart), bar), values[apart])
 
     def ranges(self) -> Array:
         """Relabelling, start and end, as three rows. Ranges may overlap."""
@@ -79,8 +69,11 @@ def step_down(
     def common(value: Array, scale: Scale) -> Array:
         return value if len(scales) == 1 else normal_score(value, scale.df)
 
-    pieces = [(scale, cover.ranges()) for scale, cover in covers]
-    ranges = _unite(np.hstack([[r[0], *common(r[1:], scale)] for scale, r in pieces]))
+    whole = Cover(covers[0][1].main.shape[1])
+    for scale, cover in covers:
+        which, *ends = cover.ranges()
+        whole.add(which, *common(np.array(ends), scale))
+    ranges = _unite(whole.ranges())
     levels = np.concatenate([common(bar, scale) for scale, _, bar in bars])
     ascending = levels.argsort()
     levels = levels[ascending]

@@ -21,7 +21,7 @@ class Sums:
     rest: Array  # (cuts, terms, columns)
     errors: Array
     fits: Array | bool = True  # whether each column's sums fit in the lanes
-    widest_margin = 1e-3  # in standard deviations; it leaves about one comparison in 1,000 open
+    widest_margin = 2e-3  # in standard deviations; it leaves about one comparison in 500 open
 
     def batches(self, relabellings: Relabellings) -> Iterator[Batch]:
         """The first relabelling, the first strip, and sums (strips, sums, relabellings, STRIP)."""

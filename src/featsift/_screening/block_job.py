@@ -160,7 +160,7 @@ class BlockJob:
                 bar[i], null = again(statistic.exchangeable(block, j, outcome), block.names[j])
                 counts[j] = (null >= bar[i]).sum()
                 if self.family:
-                    cover(scale).add_column(bar[i], null)
+                    cover(scale).add(np.arange(len(null)), bar[i], null)
             bars += [(scale, columns, bar)] if len(columns) else []
         return counts, bars
 

@@ -117,13 +117,19 @@ class Chi2(ChiSquared):
 def pearson_forms(name: str, block: Block, outcome: Outcome, freedom: Array) -> Iterator[SumForm]:
     """Pearson's statistic. A 2 x 2 table's one contrast has the sign of its log odds ratio."""
     for columns, df, terms, counts in level_terms(block, outcome, freedom):
-        root_n = np.sqrt(counts.sum(axis=(0, 1)))
+        levels, classes = counts.sum(axis=1), counts.sum(axis=0)
+        n = levels.sum(axis=0)
+        root_n = np.sqrt(n)
         contrasts = [
             {(k, m): -root_n * a * b for k, a in by_class.items() for m, b in by_level.items()}
-            for by_class in whitening(counts.sum(axis=0))
-            for by_level in whitening(counts.sum(axis=1))
+            for by_class in whitening(classes)
+            for by_level in whitening(levels)
         ]
-        yield SumForm(columns, terms, contrasts, Scale(name, df, rooted=False))
+        # The statistic is n * sum(count^2 / (level's size * class's size)) - n. With two classes
+        # the second's counts follow from the first's, which gives one more factor of n.
+        sizes = np.maximum(levels, 1).prod(axis=0) * np.maximum(classes, 1).prod(axis=0)
+        spacing = (n * n if len(classes) == 2 else n) / sizes
+        yield SumForm(columns, terms, contrasts, Scale(name, df, rooted=False), spacing=spacing)
 
 
 def level_terms(
