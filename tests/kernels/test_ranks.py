@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from scipy.stats import rankdata
 
 from featsift._kernels.layout import is_panel, to_panel
-from featsift._kernels.ranks import rank_columns
+from featsift._kernels.ranks import rank_columns, rank_moments
 
 
 def expected(X, method="average"):
@@ -27,6 +27,49 @@ def test_the_network_sorts_any_number_of_rows(rows):
     X = np.random.default_rng(rows).normal(size=(rows, 9))
     X[:, 1] = X[:, 1].round(1)
     assert_array_equal(rank_columns(X), expected(X))
+
+
+CROWDED = {
+    "outliers": lambda rng, shape: rng.normal(size=shape) * 1e30 ** (rng.random(shape) < 0.01),
+    "offset": lambda rng, shape: 1e6 + rng.normal(size=shape),
+    "jitter": lambda rng, shape: rng.integers(0, 3, shape) + 1e-6 * rng.normal(size=shape),
+    "near twins": lambda rng, shape: (
+        rng.normal(size=shape).round(2) + 2e-7 * rng.integers(0, 2, shape)
+    ),
+    "all scales": lambda rng, shape: (
+        10.0 ** rng.uniform(-38, 38, shape) * rng.choice([-1, 1], shape)
+    ),
+    "infinities": lambda rng, shape: np.where(
+        rng.random(shape) < 0.1, np.inf, rng.normal(size=shape)
+    ),
+    "gaps": lambda rng, shape: np.where(rng.random(shape) < 0.3, np.nan, rng.normal(size=shape)),
+    "plain": lambda rng, shape: rng.normal(size=shape),
+}
+
+
+@pytest.mark.parametrize("kind", CROWDED)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("rows", [256, 3000, 33_000])
+def test_values_that_share_a_rough_key_are_told_apart(kind, dtype, rows):
+    rng = np.random.default_rng(rows)
+    X = CROWDED[kind](rng, (rows, 19)).astype(dtype)
+    ranks, order = expected(X).astype(float), rng.permutation(rows)
+    assert_array_equal(rank_columns(X), ranks)
+    assert_array_equal(rank_columns(X, dense=True), expected(X, "dense"))
+    for bounds in ([0, 100, rows], [0, 7, 100, rows]):
+        pivot, n, total, squares = rank_moments(X, order, np.array(bounds))
+        classes = np.split(ranks[order], bounds[1:-1])
+        assert_array_equal(n, [(c == c).sum(axis=0) for c in classes])
+        assert_array_equal(total + n * pivot, [np.nansum(c, axis=0) for c in classes])
+        squares = squares + pivot * (2 * total + n * pivot)
+        assert_array_equal(squares.sum(axis=0), np.nansum(ranks**2, axis=0))
+
+
+def test_a_tie_that_insertion_brings_together_is_seen():
+    X = np.tile(np.arange(300.0)[:, None], 8)
+    X[:3] = [[1], [1 + 1e-12], [1]]
+    total = rank_moments(X, np.arange(300), np.array([0, 1, 300]))[2]
+    assert_array_equal(total[0], 0.5)
 
 
 def test_float64_values_that_differ_in_the_last_bit_do_not_tie():

@@ -30,7 +30,11 @@ def test_student_tails(df):
 
 
 def test_f_tails():
-    cases = list(itertools.product([0.01, 0.9, 3, 50, 1e5], [2, 5, 300], [1, 30, 4000]))
+    cases = list(
+        itertools.product(
+            [0.01, 0.9, 3, 50, 1e5], [2, 3, 2.5, 5, 30, 31, 300], [1, 7, 19.5, 30, 4000]
+        )
+    )
     expected = [log_beta_tail(*case) for case in cases]
     np.testing.assert_allclose(log_f(*np.array(cases).T), expected, 1e-11, 1e-11)
 
@@ -39,6 +43,15 @@ def test_chi2_tails():
     cases = list(itertools.product([1e-6, 0.5, 3, 40, 199, 201, 3000, 1e6], [1, 2, 3, 4, 9, 2999]))
     expected = [float(mp.log(mp.gammainc(df / 2, x / 2, regularized=True))) for x, df in cases]
     np.testing.assert_allclose(log_chi2(*np.array(cases).T), expected, 1e-12, 1e-12)
+
+
+def test_a_tail_does_not_depend_on_its_neighbours():
+    rng = np.random.default_rng(0)
+    f, df1, df2 = rng.exponential(4, 70), rng.integers(1, 40, 70), rng.uniform(1, 60, 70)
+    alone = [log_f(f[[j]], df1[[j]], df2[[j]])[0] for j in range(70)]
+    np.testing.assert_array_equal(log_f(f, df1, df2), alone)
+    alone = [log_chi2(f[[j]] ** 3, df1[[j]] ** 2)[0] for j in range(70)]
+    np.testing.assert_array_equal(log_chi2(f**3, df1**2), alone)
 
 
 def test_edges():

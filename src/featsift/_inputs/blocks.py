@@ -12,7 +12,7 @@ from .._kernels.layout import decode, some_columns, to_panel
 from .._kernels.moments import class_moments
 from .._kernels.null_shapes import Sample
 from .._kernels.pairs import level_moments, paired_rank_sums, paired_sums
-from .._kernels.ranks import rank_columns, rank_exactly
+from .._kernels.ranks import rank_columns, rank_exactly, rank_moments
 from .._kernels.tables import count_levels
 from .._lazy import lazy
 from .._pvalues.sound import sample_of_rows
@@ -49,6 +49,7 @@ class Block:
 
     positions: Names
     kind: str
+    keeps_ranks = True  # if not, only their sums are expected to be wanted
     whole: "Block | None" = None  # the means of all rows, if these are evened means of subjects
 
     def __init__(self, values: Array, names: Names) -> None:
@@ -130,11 +131,15 @@ class Block:
         whole = values.dtype.kind != "f" or not not_whole(values).any()
         return self if whole else self.codes
 
-    def _rank(self, dense: bool) -> "Block":
+    def _beyond_kernels(self) -> bool:
+        """Whether float64 cannot tell the values apart."""
         dtype = self.values.dtype
-        if dtype.itemsize > 8 or (
+        return dtype.itemsize > 8 or (
             dtype.kind in "iu" and dtype.itemsize == 8 and self._largest > _EXACT_INTEGERS
-        ):
+        )
+
+    def _rank(self, dense: bool) -> "Block":
+        if self._beyond_kernels():
             return Block(rank_exactly(self.values, dense), self.names)
         return Block(rank_columns(self.panel, dense), self.names)
 
@@ -177,6 +182,8 @@ class Block:
         """The values or ranks of some columns, for working out their permutation nulls."""
         if not ranked and self._column_major():
             return sample_of_rows(self.values.T[columns])
+        if ranked and "ranks" not in vars(self):
+            return self._take(columns).ranks.sample(np.arange(len(columns)), outcome, False)
         return sample_of_rows(some_columns((self.ranks if ranked else self).panel, columns))
 
     def outcome_sample(self, columns: Array, gaps: Array, outcome: Outcome, ranked: bool) -> Sample:
@@ -191,7 +198,9 @@ class Block:
         return own.sample(np.arange(own.width), outcome, ranked)._replace(segments=index)
 
     def rank_sums(self, outcome: Outcome) -> Moments:
-        return self.ranks.sums(outcome)
+        if self.keeps_ranks or "ranks" in vars(self) or self._beyond_kernels():
+            return self.ranks.sums(outcome)
+        return Moments(*rank_moments(self.panel, outcome.order, outcome.bounds))
 
     def nonzeros(self, outcome: Outcome) -> Array:
         """How many values are neither zero nor missing, shaped (classes, columns)."""
@@ -279,7 +288,8 @@ class Block:
             levels = np.arange(low, high + 1 if high.is_integer() else high)
             counted = levels if absent is None else np.append(levels, absent)
             counts = count_levels(panel, outcome.order, outcome.bounds, counted)
-            counts[np.flatnonzero(levels == absent)] = 0
+            if absent in levels:
+                counts[np.flatnonzero(levels == absent)] = 0
             complete = counts.sum(axis=(0, 1), dtype=np.int32) == len(panel)
             counts = counts[: len(levels)]
             if complete.all():

@@ -121,7 +121,7 @@ class CompressedRows(Source):
 
 
 def _by_stored(columns: Columns, starts: Array, rows: int) -> Iterator[Columns]:
-    return by_load(columns, np.diff(starts)[index(columns)] + 16, max(_STORED_VALUES, 16 * rows))
+    return by_load(columns, np.diff(starts)[index(columns)] + 16, max(_STORED_VALUES, 32 * rows))
 
 
 def sparse_source(values: Any) -> Source:

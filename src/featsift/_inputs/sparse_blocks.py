@@ -106,6 +106,9 @@ class SparseBlock(Block):
     def sums(self, outcome: Outcome) -> Moments:
         return Moments(*self._by_class(outcome))
 
+    def rank_sums(self, outcome: Outcome) -> Moments:
+        return self.ranks.sums(outcome)
+
     def nonzeros(self, outcome: Outcome) -> Array:
         if vars(self).get("_counted", [None])[0] is not outcome:
             self._by_class(outcome)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._kernels.finish import sum_others
 from .._kernels.jit import Array
-from .._kernels.null_shapes import Sample
+from .._kernels.null_shapes import Sample, join
 from .._kernels.sparse import against_reference
 from .blocks import Block
 from .outcome import Outcome
@@ -14,13 +15,12 @@ from .summaries import Moments, Tables
 
 
 def others(by_class: Array, reference: int | None) -> Array:
-    """For each class, the sum over the classes it is compared with. Nothing is subtracted."""
+    """For each class, the sum over the classes it is compared with."""
     if reference is not None:
         return np.broadcast_to(by_class[reference], by_class.shape)
-    total = np.zeros_like(by_class)
-    total[1:] = by_class[:-1].cumsum(axis=0)
-    total[:-1] += by_class[:0:-1].cumsum(axis=0)[::-1]
-    return total
+    total = np.empty((len(by_class), by_class[0].size))
+    sum_others(np.array(by_class, np.float64, order="C").reshape(total.shape), total)
+    return total.reshape(by_class.shape).astype(by_class.dtype, copy=False)
 
 
 class Versus(Block):
@@ -85,9 +85,7 @@ class Versus(Block):
             rows = np.flatnonzero((labels == k) | (labels == self.reference))
             own = self.block.take(columns[classes == k]).take_rows(rows)
             parts.append(own.sample(np.arange(own.width), outcome, ranked))
-        starts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)]).cumsum()
-        values, counts, zeros = (np.concatenate([part[f] for part in parts]) for f in (1, 2, 3))
-        return Sample(starts, values, counts, zeros, np.arange(len(columns)))
+        return join(parts)
 
     def tables(self, outcome: Outcome) -> Iterator[Tables]:
         places = np.arange(self.width).reshape(-1, self.block.width)

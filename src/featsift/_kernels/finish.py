@@ -93,3 +93,15 @@ def finish_auc(n: Array, centred: Array, out: Array) -> None:
         gap, half = centred[1, j] if sd > 0 else math.nan, pairs / 2
         out[0, j], out[1, j], out[2, j] = (half + gap) / pairs, rows, (half + abs(gap)) / pairs
         out[3, j], out[4, j], out[5, j] = gap / half, gap, sd
+
+
+@kernel
+def sum_others(values: Array, out: Array) -> None:
+    """Each row of `out` is the sum of all other rows of `values`. Nothing is subtracted."""
+    for j in range(values.shape[1]):
+        total = 0.0
+        for k in range(len(values)):
+            out[k, j], total = total, total + values[k, j]
+        total = 0.0
+        for k in range(len(values) - 1, -1, -1):
+            out[k, j], total = out[k, j] + total, total + values[k, j]

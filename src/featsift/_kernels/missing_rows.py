@@ -15,7 +15,7 @@ _USUAL = 4  # steps taken without asking, since a wrong guess of the loop's end 
 
 
 @step
-def _beside(order: Array, cut: int, i: int) -> tuple[int, int]:
+def _beside(order: Array, cut: int, i: int) -> tuple[np.intp, np.intp]:
     """Where a strip holds the i-th rows before and after the cut."""
     before, after = np.uint64(max(cut - 1 - i, 0)), np.uint64(min(cut + i, len(order) - 1))
     return np.intp(order[before]) * PITCH, np.intp(order[after]) * PITCH
@@ -27,7 +27,7 @@ def find_moves(
 ) -> None:
     """Write moves (strips, cuts, orders, STRIP): by how many rows each cut moves back."""
     _, _, terms, count, _ = sums.shape
-    for series in range(-(-width // STRIP) * len(cuts)):
+    for series in range(width // STRIP * len(cuts)):
         j, cut = series // len(cuts) * STRIP, cuts[series % len(cuts)]
         top = j // PITCH * marks.shape[1] * PITCH + j % PITCH
         for b in range(count):
@@ -50,7 +50,7 @@ def move_cuts(
 ) -> None:
     """Take from one term's sums, or add to them, the rows that the cuts pass."""
     _, _, terms, count, _ = sums.shape
-    for series in range(-(-width // STRIP) * len(cuts)):
+    for series in range(width // STRIP * len(cuts)):
         j, cut = series // len(cuts) * STRIP, cuts[series % len(cuts)]
         top = j // PITCH * strips.shape[1] * PITCH + j % PITCH
         for b in range(count):

@@ -3,7 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from .jit import Array, kernel, routine, step
+from .vectors import add_lanes, load_within, splat
 
 # Fields of a shape. MEAN, VARIANCE and STEP are in units of RANGE, from LOW.
 N, LOW, RANGE, MEAN, VARIANCE, SKEW, EXCESS, STEP = range(8)
@@ -18,6 +21,29 @@ class Sample(NamedTuple):
     counts: Array  # how often each value occurs; empty for once each
     zeros: Array  # per segment, the zeros that are not stored
     segments: Array
+
+    def take(self, problems: Array) -> "Sample":
+        return self._replace(segments=self.segments[problems])
+
+
+def join(parts: list[Sample]) -> Sample:
+    """The problems of several samples, one after the other."""
+    starts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)]).cumsum()
+    values, counts, zeros = (np.concatenate([part[f] for part in parts]) for f in (1, 2, 3))
+    firsts = np.cumsum([0, *(len(part.zeros) for part in parts)])
+    segments = np.concatenate([part.segments + firsts[k] for k, part in enumerate(parts)])
+    return Sample(starts, values, counts, zeros, segments)
+
+
+@routine
+def _power_sums(values: Array, counts: Array, origin: float) -> tuple[float, ...]:
+    m0 = m1 = m2 = m3 = m4 = splat(0.0, 4)
+    for i in range(0, len(values), 4):
+        count, gap = load_within(counts, i, 4), load_within(values, i, 4) - origin
+        square = count * gap * gap
+        m0, m1, m2 = m0 + count, m1 + count * gap, m2 + square
+        m3, m4 = m3 + square * gap, m4 + square * gap * gap
+    return add_lanes(m0), add_lanes(m1), add_lanes(m2), add_lanes(m3), add_lanes(m4)
 
 
 @routine
@@ -37,17 +63,18 @@ def gather(sample: Sample, segment: int, shape: Array, values: Array, counts: Ar
             )
     width = high / 2 - low / 2 if high > low else 1.0  # halves cannot overflow
     shrink = 1 / max(width, 1e-308)
-    n = total = m2 = m3 = m4 = 0.0
     for i in range(size):
-        values[i] = 1.0 if values[i] == high > low else (values[i] / 2 - low / 2) * shrink
-        n, total = n + counts[i], total + counts[i] * values[i]
-    mean, levels, third, fourth = total / n, 2, 0.0, 0.0
-    for i in range(size):
-        gap = values[i] - mean
-        square = counts[i] * gap * gap
-        m2, m3, m4 = m2 + square, m3 + square * gap, m4 + square * gap * gap
-        if levels < 5 and 0 < values[i] < 1 and values[i] != third and values[i] != fourth:
-            levels, third, fourth = levels + 1, values[i], third
+        value = values[i]
+        values[i] = 1.0 if (value == high) & (high > low) else (value / 2 - low / 2) * shrink
+    levels, third, fourth = 2, 0.0, 0.0
+    for value in values[:size]:
+        if (value > 0) & (value < 1) & (value != third) & (value != fourth):
+            levels, third, fourth = levels + 1, value, third
+            if levels == 5:
+                break
+    n, total, _, _, _ = _power_sums(values[:size], counts[:size], 0.0)
+    mean = total / n
+    _, _, m2, m3, m4 = _power_sums(values[:size], counts[:size], mean)
     shape[N], shape[LOW], shape[RANGE], shape[MEAN], shape[VARIANCE] = n, low, width, mean, m2 / n
     shape[SKEW], shape[EXCESS] = m3 / m2 * math.sqrt(n / m2), n * m4 / m2 / m2 - 3
     shape[STEP] = 1 / (levels - 1) if levels < 5 else 0.0

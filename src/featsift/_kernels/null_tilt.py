@@ -51,6 +51,7 @@ def tilt(
         for k in range(free):
             value -= b[1, k] * state[0, k]
             work[columns, k] = b[1, k]
+        product = 1.0  # of the totals of single rows, which spares a logarithm for each
         for i in range(rows):
             top, total, centre, score, count = -math.inf, 0.0, 0.0, a[0, i], a[1, i]
             for k in range(columns):
@@ -59,17 +60,20 @@ def tilt(
             for k in range(columns):
                 chances[k] = math.exp(chances[k] - top) if chances[k] < top else 1.0
                 total, centre = total + chances[k], centre + chances[k] * b[0, k]
-            centre /= total
-            value, mean = value + count * (top + math.log(total)), mean + count * score * centre
+            inverse, product = 1 / total, product * (total if count == 1 else 1.0)
+            centre *= inverse
+            value += count * (top if count == 1 else top + math.log(total))
+            mean += count * score * centre
             for k in range(columns):
-                expected, gap = count * chances[k] / total, score * (b[0, k] - centre)
+                expected, gap = count * chances[k] * inverse, score * (b[0, k] - centre)
                 work[free, free] += expected * gap * gap
                 if k < free:
                     work[free, k] += expected * gap
                     work[columns, k] -= expected
                     work[k, k] += expected + 1e-12
                     for m in range(k + 1):
-                        work[k, m] -= expected * chances[m] / total
+                        work[k, m] -= expected * chances[m] * inverse
+        value += math.log(product)
         log_det = decrement = longest = 0.0
         for k in range(free):
             work[k, k] = math.sqrt(max(work[k, k], 1e-12))

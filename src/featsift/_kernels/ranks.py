@@ -11,6 +11,7 @@ import numpy as np
 
 from .jit import Array, aligned_empty, kernel, round_up, step
 from .layout import flatten
+from .moments import class_moments
 from .sorting import LANES, padded_rows, schedule, sort_strip
 from .vectors import (
     absolute,
@@ -23,6 +24,7 @@ from .vectors import (
     load,
     load_within,
     lowest_bit,
+    multiply_add,
     prefetch,
     reinterpret,
     splat,
@@ -30,7 +32,7 @@ from .vectors import (
     where,
 )
 
-_TALL = 2**15  # more rows leave too few bits, and get 64-bit keys
+_TALL = 2**14  # more rows leave too few bits, and get 64-bit keys
 _BIAS = 2**61  # makes those positive, normal float64 numbers, which sort faster than integers
 _PATIENCE = 24  # steps of insertion for each value
 _SAMPLE = 8
@@ -42,21 +44,44 @@ def rank_columns(panel: Array, dense: bool = False) -> Array:
     With `dense`, the distinct values of a column are numbered 0, 1, 2, ... instead.
     """
     rows, width = panel.shape
-    dtype = np.dtype(np.float32 if rows <= 2**23 else np.float64)
     padded = round_up(width, 2 * LANES) | 2 * LANES  # an odd number of cache lines
-    ranks = aligned_empty(rows * padded, dtype).reshape(rows, padded)
-    wide, size = rows > _TALL, padded_rows(rows) * LANES
-    keys = aligned_empty(size, np.int64 if wide else np.int32)
-    keys[rows * LANES :] = 2 * _BIAS if wide else 2**31 - 1
-    values = aligned_empty(2 * size, np.promote_types(panel.dtype, np.float32)).reshape(2, size)
-    strips = aligned_empty(2 * size, dtype).reshape(2, size)
-    patience = np.full(padded, _PATIENCE * rows)
-    sorting = keys, keys.view(np.float64) if wide else keys, schedule(rows)
-    _rank(*flatten(panel), width, dense, *sorting, *values, *strips, ranks, patience)
-    if patience.min() < 0:
-        columns = np.flatnonzero(patience[:width] < 0)
-        ranks[:, columns] = rank_exactly(panel[:, columns], dense)
+    ranks = aligned_empty(rows * padded, _rank_dtype(rows)).reshape(rows, padded)
+    if len(
+        left := _run(
+            panel, np.arange(rows), dense, ranks, np.empty(0, np.intp), np.empty((0, 0, 0))
+        )
+    ):
+        ranks[:, left] = rank_exactly(panel[:, left], dense)
     return ranks[:, :width]
+
+
+def rank_moments(panel: Array, rows: Array, bounds: Array) -> Array:
+    """The ranks' `class_moments`, but that a column's squares may all be booked to one class."""
+    width, none = panel.shape[1], np.empty((0, 0), _rank_dtype(len(rows)))
+    totals = np.zeros((4, len(bounds) - 1, round_up(width, LANES)))
+    if len(left := _run(panel, rows, False, none, bounds, totals)):
+        totals[:, :, left] = class_moments(rank_exactly(panel[:, left]), rows, bounds)
+    return totals[:, :, :width]
+
+
+def _rank_dtype(rows: int) -> type[np.floating]:
+    return np.float32 if rows <= 2**23 else np.float64
+
+
+def _run(
+    panel: Array, rows: Array, dense: bool, ranks: Array, bounds: Array, totals: Array
+) -> Array:
+    """Fill `ranks` or `totals`, and list the columns that were given up."""
+    (count, width), size = panel.shape, padded_rows(len(rows)) * LANES
+    keys = aligned_empty(size, np.int64 if count > _TALL else np.int32)
+    keys[count * LANES :] = 2 * _BIAS if count > _TALL else 2**31 - 1
+    sorting = keys, keys.view(np.float64) if count > _TALL else keys, schedule(count)
+    values = aligned_empty(2 * size, np.promote_types(panel.dtype, np.float32)).reshape(2, size)
+    strips = aligned_empty(2 * size, ranks.dtype).reshape(2, size)
+    patience = np.full(round_up(width, LANES), _PATIENCE * count)
+    scratch = (*sorting, values[0], values[1], strips[0], strips[1], patience)
+    _rank(*flatten(panel), rows, dense, *scratch, ranks, bounds, totals)
+    return (patience[:width] < 0).nonzero()[0]
 
 
 def rank_exactly(matrix: Array, dense: bool = False) -> Array:
@@ -99,22 +124,27 @@ def _typical(values: Array, rows: int) -> tuple[Any, Any]:
 @step
 def _untangle(
     keys: Array, values: Array, rows: int, shift: int, absent: int, ordered: Array, patience: Array
-) -> None:
-    """Put runs of one rough key in their true order. `ordered` receives those runs' values."""
-    lanes = convert(lane_numbers(LANES), keys.dtype)
+) -> bool:
+    """Put runs of one rough key in their true order, and say whether any values are equal.
+
+    `ordered` receives those runs' values.
+    """
+    tied = False
+    lanes, earlier = convert(lane_numbers(LANES), keys.dtype), load(values, 0, LANES)
     mask, fetched, before = (1 << shift) - 1, -1, load(keys, 0, LANES) >> shift
     for i in range(1, rows):
         rough = load(keys, i * LANES, LANES) >> shift
         alike, before = bits(rough == before) & bits(rough != absent), rough
         if not alike:
             continue
-        for row in range(max(i - 1, fetched + 1), i + 1):
-            slots = (load(keys, row * LANES, LANES) & mask) * LANES + lanes
-            store(ordered, row * LANES, gather(values, slots))
-        fetched = i
-        wrong = alike & bits(
-            load(ordered, i * LANES, LANES) < load(ordered, (i - 1) * LANES, LANES)
-        )
+        if fetched < i - 1:
+            slots = (load(keys, (i - 1) * LANES, LANES) & mask) * LANES + lanes
+            earlier = gather(values, slots)
+            store(ordered, (i - 1) * LANES, earlier)
+        fetched, own = i, gather(values, (load(keys, i * LANES, LANES) & mask) * LANES + lanes)
+        store(ordered, i * LANES, own)
+        tied |= bits(own == earlier) != 0
+        wrong, earlier = alike & bits(own < earlier), own
         while wrong:
             lane = lowest_bit(wrong)
             wrong &= wrong - 1
@@ -130,11 +160,14 @@ def _untangle(
                 at, below = below, np.uint64(below - np.uint64(LANES))
                 patience[lane] -= 1
             keys[at], ordered[at] = key, value
+            tied |= at >= LANES and keys[below] >= key & ~mask and ordered[below] == value
+            earlier = where(lanes == lane, ordered[i * LANES + lane], earlier)
+    return tied
 
 
 @step
 def _number(
-    keys: Array, ordered: Array, rows: int, shift: int, dense: bool, numbers: Array
+    keys: Array, ordered: Array, rows: int, shift: int, absent: int, dense: bool, numbers: Array
 ) -> None:
     """Number the sorted values, and turn their keys into the places that they came from."""
     position = convert(splat(0, LANES), numbers.dtype)
@@ -144,7 +177,7 @@ def _number(
         key, value = load(keys, i * LANES, LANES), load(ordered, i * LANES, LANES)
         same = (key >> shift == rough_before) & (value == before)
         first = where(same, first, first + 1 if dense else position)
-        store(numbers, i * LANES, first)
+        store(numbers, i * LANES, where(key >> shift == absent, np.nan, first))
         store(keys, i * LANES, (key & (1 << shift) - 1) * LANES + lanes)
         repeats = greater(position - first, repeats)
         before, rough_before, position = value, key >> shift, position + 1
@@ -157,11 +190,38 @@ def _number(
             after = first
 
 
+@step
+def _add_up(ranks: Array, start: int, stop: int, totals: Array, at: int) -> None:
+    count, total, squares = splat(np.int32(0), LANES), splat(0.0, LANES), splat(0.0, LANES)
+    for i in range(start, stop):
+        rank = load(ranks, i * LANES, LANES)
+        count = where(rank == rank, count + 1, count)
+        wide = convert(greater(rank, 0), np.float64)
+        total, squares = total + wide, multiply_add(wide, wide, squares)
+    plane = totals.shape[1] * totals.shape[2]
+    store(totals, at + plane, count)
+    store(totals, at + 2 * plane, total)
+    store(totals, at + 3 * plane, squares)
+
+
+@step
+def _add_up_two(keys: Array, rows: int, shift: int, cut: int, totals: Array, at: int) -> None:
+    """Without ties or gaps a key's place is its rank, and its row tells its class."""
+    total, n, padded = load(keys, 0, LANES) * 0, np.float64(rows), totals.shape[2]
+    for i in range(rows):
+        total += where(load(keys, i * LANES, LANES) & (1 << shift) - 1 < cut, total * 0 + i, 0)
+    store(totals, at + 2 * padded, splat(cut, LANES))
+    store(totals, at + 3 * padded, splat(rows - cut, LANES))
+    store(totals, at + 4 * padded, total)
+    store(totals, at + 5 * padded, rows * (rows - 1) // 2 - total)
+    store(totals, at + 6 * padded, splat((n - 1) * n * (2 * n - 1) / 6, LANES))
+
+
 @kernel
 def _rank(
     flat: Array,
     step: int,
-    width: int,
+    order: Array,
     dense: bool,
     keys: Array,
     sortable: Array,
@@ -170,21 +230,23 @@ def _rank(
     ordered: Array,
     numbers: Array,
     strip: Array,
-    ranks: Array,
     patience: Array,
+    ranks: Array,
+    bounds: Array,
+    totals: Array,
 ) -> None:
-    rows, padded = ranks.shape
+    rows, padded = len(order), ranks.shape[1]
     shift = 8
     while 1 << shift < rows:
         shift += 1
     top = (1 << (31 - shift if keys.itemsize == 4 else 23)) - 1  # the rough key of NaN
     bias = 0 if keys.itemsize == 4 else _BIAS
-    for j in range(0, width, LANES):
+    for j in range(0, len(patience), LANES):
         low = convert(splat(np.inf, LANES), values.dtype)
         high = 0 - low
         for i in range(rows):
-            prefetch(flat, i * step + j + 3 * LANES)
-            value = convert(load_within(flat, i * step + j, LANES), values.dtype)
+            prefetch(flat, order[i] * step + j + 3 * LANES)
+            value = convert(load_within(flat, order[i] * step + j, LANES), values.dtype)
             store(values, i * LANES, value)
             low, high = lesser(value, low), greater(value, high)
         origin, knee = _typical(values, rows)
@@ -196,11 +258,19 @@ def _rank(
             rough = convert(where(value == value, greater(rough, -top), top), np.int32)
             store(keys, i * LANES, (convert(rough, keys.dtype) << shift) + (bias + i))
         sort_strip(sortable, sweeps)
-        _untangle(keys, values, rows, shift, top + (bias >> shift), ordered, patience[j:])
-        _number(keys, ordered, rows, shift, dense, numbers)
-        for k in range(rows * LANES):
-            strip[np.uint64(keys[k])] = numbers[k]
+        absent = top + (bias >> shift)
+        tied = _untangle(keys, values, rows, shift, absent, ordered, patience[j:])
+        gaps = bits(load(keys, (rows - 1) * LANES, LANES) >> shift == absent)
+        if len(bounds) == 3 and not (tied or gaps):
+            _add_up_two(keys, rows, shift, bounds[1], totals, j)
+            continue
+        _number(keys, ordered, rows, shift, absent, dense, numbers)
         for i in range(rows):
+            for lane in range(LANES):
+                at = np.uint64(i * LANES + lane)
+                strip[np.uint64(keys[at])] = numbers[at]
+        for k in range(len(bounds) - 1):
+            _add_up(strip, bounds[k], bounds[k + 1], totals, j + k * totals.shape[2])
+        for i in range(len(ranks)):
             prefetch(ranks, i * padded + j + 3 * LANES)
-            value, rank = load(values, i * LANES, LANES), load(strip, i * LANES, LANES)
-            store(ranks, i * padded + j, where(value == value, rank, np.nan))
+            store(ranks, i * padded + j, load(strip, i * LANES, LANES))

@@ -4,7 +4,7 @@ import numpy as np
 
 from .jit import Array, kernel
 from .subset_sums import STRIP
-from .vectors import convert, load, prefetch, splat, store
+from .vectors import convert, lane_numbers, load, prefetch, splat, store, where
 
 GROUP = 32  # relabellings side by side
 
@@ -53,6 +53,8 @@ def cut_columns(
         while at < stop and columns[np.uint64(at)] < first + len(ends):
             j = np.uint64(columns[np.uint64(at)] - first)
             rows[np.uint64(ends[j])], out[np.uint64(ends[j])] = i, values[np.uint64(at)]
+            prefetch(rows, ends[j] + 16)
+            prefetch(out, ends[j] + 16)
             ends[j] += 1
             at += 1
 
@@ -65,13 +67,14 @@ def class_moments(
 
     The pivot is zero unless the class holds no zero, so it is always one of the class's values.
     """
+    power = lane_numbers(4)
+    once = where(power > 0, splat(1.0, 4), 0)
     for j in range(len(totals)):
         own, full = totals[j], False
         for at in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
-            cell, value = own[classes[np.uint64(rows[at])]], values[at]
-            cell[1] += 1
-            cell[2] += value
-            cell[3] += value * value
+            cell, value = 4 * classes[np.uint64(rows[at])], splat(values[at], 4)
+            powers = where(power > 1, value, once) * where(power > 2, value, 1)
+            store(own, cell, load(own, cell, 4) + powers)
         for k in range(len(sizes)):
             if own[k, 1] == sizes[k] > 0:
                 own[k, 0], own[k, 2], own[k, 3], full = np.nan, 0.0, 0.0, True
@@ -99,14 +102,17 @@ def unstack_ranks(
     """From ranks among the stored values to ranks among all rows, shifted so that zero keeps 0."""
     for j, column in enumerate(columns):
         own, below = values[starts[column] : starts[column + 1]], 0.0
+        negatives = 0
         for i in range(len(own)):
-            if own[i] < 0:
-                below = max(below, panel[i, j] + 1) if dense else below + 1
+            negatives += own[i] < 0
+        for i in range(len(own) if dense and negatives else 0):
+            below = max(below, panel[i, j] + 1) if own[i] < 0 else below
+        below = below if dense else negatives
         zeros = 1 if dense else rows - len(own)
         negative, positive = -below - (zeros - 1) / 2, (zeros + 1) / 2 - below
         target = ranks[starts[column] :]
         for i in range(len(own)):
-            target[i] = panel[i, j] + (negative if own[i] < 0 else positive)
+            target[i] = panel[i, np.uint64(j)] + (negative if own[i] < 0 else positive)
 
 
 @kernel

@@ -111,6 +111,7 @@ def sum_cuts(
     """Write one term of sums (strips, cuts, terms, orders, STRIP), adding to its starting values.
 
     strips (pairs of strips, padded rows, PITCH); starts (strips, cuts, 1, 1, STRIP).
+    `width` is a whole number of strips.
     Unsigned scratch space: `tables`; and `partial`, a line per order and then one of zeros.
     """
     _, cuts, terms, count, _ = sums.shape

@@ -1,10 +1,30 @@
 """Natural logarithms of upper tails, accurate where the tails themselves underflow."""
 
 import math
+from typing import Any
 
-from .jit import Array, kernel, step
+import numpy as np
 
+from .jit import Array, kernel, routine, step
+from .special import log, log1p, scaled_erfc
+from .vectors import (
+    bits,
+    lesser,
+    load_within,
+    lowest_bit,
+    multiply_add,
+    nearest_whole,
+    splat,
+    square_root,
+    store,
+    where,
+)
+
+LANES = 16  # `out` is padded to a multiple
 _ROOT_PI = math.sqrt(math.pi)
+_MANY = 10
+_MOST_STEPS = 30
+_HUGE, _LOG_HUGE = 2.0**500, 500 * math.log(2)
 
 
 def _sinh_series(terms: int) -> tuple[float, ...]:
@@ -20,42 +40,33 @@ _SINH = _sinh_series(11)
 
 
 @step
-def _scaled_erfc(square: float) -> float:
-    """exp(y^2) erfc(y), given y^2."""
-    if square < 100:
-        return math.exp(square) * math.erfc(math.sqrt(square))
-    total = term = 1.0
-    for k in range(1, 14):
-        term *= (0.5 - k) / square
-        total += term
-    return total / (_ROOT_PI * math.sqrt(square))
-
-
-@step
-def _log_student_many(w: float, a: float) -> float:
-    """log I_x(a, 1/2) at x = exp(-w), for a >= 10 and w <= 1.
+def _student(w: Any, x: Any, rest: Any, a: Any) -> tuple[Any, Any]:
+    """I_x(a, 1/2) / x^a and 1 / B(a, 1/2), where x = exp(-w) = 1 - rest and w <= 1.
 
     In terms of w the integrand is a gamma density of shape 1/2 and rate a - 1/4, times the
     series `_SINH`. Integrating term by term gives upper gamma functions, which obey a recurrence.
+    That needs a >= _MANY, so a smaller one is raised first and then stepped down.
     """
-    rate = a - 0.25
-    u, inverse = rate * w, 1 / rate
-    tail, edge, whole = _ROOT_PI * _scaled_erfc(u), math.sqrt(u) * inverse, _ROOT_PI
-    tails, wholes, shape = tail, whole, 0.5
+    few = a < _MANY
+    raised = where(few, a + _MANY, a)
+    inverse, root = 1 / (raised - 0.25), square_root((raised - 0.25) * w)
+    tail, edge, whole = _ROOT_PI * scaled_erfc(root), root * inverse, splat(_ROOT_PI, LANES)
+    tails, wholes = tail, whole
     for k in range(1, len(_SINH)):
-        for _ in range(2):
-            tail = shape * inverse * tail + edge
-            whole *= shape * inverse
+        for shape in (2 * k - 1.5, 2 * k - 0.5):
+            tail, whole = multiply_add(tail, shape * inverse, edge), whole * (shape * inverse)
             edge *= w
-            shape += 1
-        tails += _SINH[k] * tail
-        wholes += _SINH[k] * whole
-        if abs(_SINH[k] * tail) < 1e-14 * tails:
-            break
-    return math.log(tails / wholes) - u
+        tails, wholes = multiply_add(tail, _SINH[k], tails), multiply_add(whole, _SINH[k], wholes)
+    scaled = tails / (wholes * square_root(square_root(x)))
+    density = 1 / (wholes * square_root(inverse))
+    for k in range(_MANY - 1 if bits(few) else -1, -1, -1):
+        term = density / (a + (k + 0.5))
+        scaled = where(few, multiply_add(scaled, x, term * square_root(rest)), scaled)
+        density = where(few, term * (a + k), density)
+    return scaled, density
 
 
-@step
+@routine
 def _log_beta_tail(odds: float, a: float, b: float) -> float:
     """log I_x(a, b) at x = 1 / (1 + odds), by its continued fraction on the side that converges."""
     log_x = -math.log1p(odds)
@@ -80,56 +91,57 @@ def _log_beta_tail(odds: float, a: float, b: float) -> float:
     return math.log1p(-math.exp(value)) if flipped else value
 
 
-@step
-def _log_beta_steps(odds: float, a: float, df: int) -> float:
-    """log I_x(a, df / 2), stepping b up by ones from 0, or from the Student tail at 1 / 2."""
-    w, rest = math.log1p(odds), odds / (1 + odds)
-    total, term, b = 0.0, 1.0, 0.0
-    if df % 2:
-        total, b = math.exp(_log_student_many(w, a) + a * w), 0.5
-        term = 2 * math.exp(math.lgamma(a + 0.5) - math.lgamma(a)) * math.sqrt(rest) / _ROOT_PI
-    for _ in range(df // 2):
-        total, term, b = total + term, term * rest * (a + b) / (b + 1), b + 1
-    return min(math.log(total) - a * w, 0.0)
-
-
 @kernel
 def log_f_tails(statistic: Array, df1: Array, df2: Array, out: Array) -> None:
-    """log P(F >= statistic). With df1 = 1 this is the two-sided Student tail at sqrt(F)."""
-    for j in range(len(out)):
-        odds = statistic[j] * df1[j] / df2[j]
-        if statistic[j] == math.inf:
-            out[j] = -math.inf
-        elif not odds > 0:
-            out[j] = odds  # NaN stays NaN, and a statistic of zero has p = 1
-        elif df1[j] == 1 and df2[j] >= 20 and odds <= math.e - 1:
-            out[j] = min(_log_student_many(math.log1p(odds), df2[j] / 2), 0.0)
-        elif df1[j] <= 30 and (
-            df1[j] % 2 == 0 or (df1[j] % 2 == 1 and df2[j] >= 20 and odds <= math.e - 1)
-        ):
-            out[j] = _log_beta_steps(odds, df2[j] / 2, int(df1[j]))
-        else:
-            out[j] = _log_beta_tail(odds, df2[j] / 2, df1[j] / 2)
+    """log P(F >= statistic). With df1 = 1 this is the two-sided Student tail at sqrt(F).
+
+    It is I_x(df2 / 2, b), with b stepped up by ones from 0, or from the Student tail at 1 / 2.
+    """
+    for j in range(0, len(statistic), LANES):
+        df, a = load_within(df1, j, LANES), load_within(df2, j, LANES) * 0.5
+        f = load_within(statistic, j, LANES)
+        odds = where(f == np.inf, f, f * df / (a + a))  # perfect separation may have no df
+        w, x = log1p(odds), 1 / (1 + odds)
+        rest, odd = odds * x, nearest_whole(df * 0.5) * 2 != df
+        total, term, b = splat(0.0, LANES), splat(1.0, LANES), where(odd, splat(0.5, LANES), 0)
+        if bits(odd):
+            scaled, density = _student(w, x, rest, a)
+            total, term = (
+                where(odd, scaled, total),
+                where(odd, 2 * density * square_root(rest), term),
+            )
+        left = where(df <= _MOST_STEPS, df, 0)
+        while bits(left >= 2):
+            total = where(left >= 2, total + term, total)
+            term, b, left = term * rest * (a + b) / (b + 1), b + 1, left - 2
+        store(out, j, where(odds > 0, lesser(log(total) - a * w, 0), odds))  # NaN stays NaN
+        others = bits(odd) & bits(w > 1) | bits(odds > 1e300) | bits(df > _MOST_STEPS)
+        others = (others | bits(nearest_whole(df) != df)) & bits(odds > 0)
+        while others:
+            at, others = j + lowest_bit(others), others & others - 1
+            own = statistic[at] * df1[at] / df2[at]
+            out[at] = _log_beta_tail(own, df2[at] / 2, df1[at] / 2) if own < np.inf else -np.inf
 
 
 @kernel
 def log_chi2_tails(statistic: Array, df: Array, out: Array) -> None:
     """log P(chi-squared >= statistic) for whole degrees of freedom, where it is a finite sum."""
-    for j in range(len(out)):
-        x, whole = statistic[j] / 2, int(df[j])
-        if whole == 2 or not 0 < x < math.inf:
-            out[j] = 0.0 - x
-            continue
-        if whole % 2:
-            total, term, shape = _scaled_erfc(x), 2 * math.sqrt(x) / _ROOT_PI, 1.5
-        else:
-            total, term, shape = 0.0, 1.0, 1.0
-        scale = -x
-        for _ in range(whole // 2):
-            total += term
-            term *= x / shape
-            shape += 1
-            if total > 1e150:
-                scale += math.log(total)
-                total, term = 1.0, term / total
-        out[j] = min(scale + math.log(total), 0.0)
+    for j in range(0, len(statistic), LANES):
+        x, left = load_within(statistic, j, LANES) * 0.5, load_within(df, j, LANES)
+        usable = (x > 0) & (x < np.inf)
+        odd, left = nearest_whole(left * 0.5) * 2 != left, where(usable, left, 0)
+        total, term, shape, scale = splat(0.0, LANES), splat(1.0, LANES), splat(1.0, LANES), 0 - x
+        if bits(odd):
+            root = square_root(x)
+            total, term = (
+                where(odd, scaled_erfc(root), total),
+                where(odd, root * (2 / _ROOT_PI), term),
+            )
+            shape = where(odd, 1.5, shape)
+        while bits(left >= 2):
+            total = where(left >= 2, total + term, total)
+            term, shape, left = term * x / shape, shape + 1, left - 2
+            shrink = where(total > _HUGE, splat(1 / _HUGE, LANES), 1)
+            scale = where(total > _HUGE, scale + _LOG_HUGE, scale)
+            total, term = total * shrink, term * shrink
+        store(out, j, where(usable, lesser(scale + log(total), 0), 0 - x))

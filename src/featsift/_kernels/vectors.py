@@ -78,15 +78,15 @@ def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @_primitive
-def load_line(_: Any, array: Any, offset: Any) -> Any:
-    """Load as many lanes as fill a 64-byte cache line."""
-    return Vector(array.dtype, 512 // array.dtype.bitwidth)(array, types.intp), _emit_load
+def line_lanes(_: Any, array: Any) -> Any:
+    """The lanes in a 64-byte cache line, as a constant; `itemsize` is known only at run time."""
+    lanes = 512 // array.dtype.bitwidth
+    return types.literal(lanes)(array), lambda *_: _I64(lanes)
 
 
 @_primitive
-def line_lanes(_: Any, array: Any) -> Any:
-    """The lanes in a cache line, as a constant; `itemsize` is known only at run time."""
-    return types.intp(array), lambda *_: _I64(512 // array.dtype.bitwidth)
+def load_line(_: Any, array: Any, offset: Any) -> Any:
+    return Vector(array.dtype, 512 // array.dtype.bitwidth)(array, types.intp), _emit_load
 
 
 @_primitive
@@ -273,21 +273,21 @@ def _float_function(name: str) -> Any:
     return _primitive(typer)
 
 
-absolute, nearest_whole = _float_function("fabs"), _float_function("rint")
+absolute, nearest_whole, square_root = map(_float_function, ("fabs", "rint", "sqrt"))
 
 
 @_primitive
-def multiply_add(_: Any, vector: Any, scalar: Any, total: Any) -> Any:
-    """vector * scalar + total, fused where the machine can; the last bit varies with that."""
+def multiply_add(_: Any, vector: Any, factor: Any, total: Any) -> Any:
+    """vector * factor + total, fused where the machine can; the last bit varies with that."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         kind = ir.FunctionType(args[0].type, [args[0].type] * 3)
         symbol = f"llvm.fmuladd.v{vector.lanes}f{vector.dtype.bitwidth}"
         function = cgutils.get_or_insert_function(builder.module, kind, symbol)
-        factor = _as_vector(context, builder, args[1], scalar, vector)
-        return builder.call(function, [args[0], factor, args[2]])
+        pairs = zip(args, (vector, factor, total), strict=True)
+        return builder.call(function, [_as_vector(context, builder, *p, vector) for p in pairs])
 
-    return vector(vector, scalar, total), emit
+    return vector(vector, factor, total), emit
 
 
 @_primitive

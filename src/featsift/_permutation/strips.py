@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.jit import Array, aligned_empty
+from .._kernels.jit import Array, aligned_empty, round_up
 from .._kernels.lanes import narrow
 from .._kernels.missing_rows import find_moves, move_cuts
 from .._kernels.subset_sums import (
@@ -25,7 +25,7 @@ from .sums import SUM_BYTES, Batch, Sums, in_strips
 
 _WIDE = 2.0**31 - 2
 # From the cheapest: the lanes, and whether all rows are one span. The last loses nothing.
-_RUNGS = (
+_RUNGS: tuple[tuple[Any, bool], ...] = (
     (np.int8, False),
     (np.int16, True),
     (np.int16, False),
@@ -85,7 +85,7 @@ class TableSums(Sums):
         self.rest = middles * self.unit - observed.expected
         starts = centres * observed.cuts[:, None] - middles
 
-        self._terms = []
+        self._terms: list[_Term] = []
         for t, (scores, dtype) in enumerate(zip(observed.form.terms, dtypes, strict=True)):
             self.errors[t] = self._add(scores, dtype, self.unit[t], centres[t], starts[:, t])
             if dtype is not np.float64:  # each value must fit too, or its sign is lost
@@ -128,7 +128,7 @@ class TableSums(Sums):
         return errors
 
     def batches(self, relabellings: Relabellings) -> Iterator[Batch]:
-        cuts, width = self.observed.outcome.bounds[1:-1], len(self.observed.bar)
+        cuts, width = self.observed.outcome.bounds[1:-1], round_up(len(self.observed.bar), STRIP)
         step = BATCH if relabellings.codes else max(8 * BATCH // (len(cuts) * self.terms + 8), 1)
         count = min(step, len(relabellings))
         cells = len(cuts) * self.terms * count * PITCH
@@ -163,4 +163,4 @@ class TableSums(Sums):
                     find_moves(self._terms[-1].strips[pair:], orders, cuts, some, sums, moves)
                     for t, term in enumerate(self._terms[:-1]):
                         move_cuts(term.strips[pair:], orders, cuts, moves, t, some, sums)
-                yield start, 2 * pair, sums.reshape(2 * size, -1, *shape[3:])[: -(-some // STRIP)]
+                yield start, 2 * pair, sums.reshape(2 * size, -1, *shape[3:])[: some // STRIP]

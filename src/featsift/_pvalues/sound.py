@@ -56,12 +56,21 @@ def sample_of_rows(values: Array) -> Sample:
 
 def sample_of_sizes(sizes: Array) -> Sample:
     """Scores 0, 1, ... with these counts, shaped (classes, problems)."""
-    sample = sample_of_rows(np.broadcast_to(np.arange(len(sizes)), sizes.T.shape))
-    return sample._replace(counts=np.array(sizes.T, np.float64, order="C").ravel())
+    own = (sizes != sizes[:, :1]).any(axis=0)  # the others share the first one's segment
+    segments, own[:1] = own.cumsum() * own, True
+    counts = np.array(sizes.T[own], np.float64, order="C")
+    sample = sample_of_rows(np.broadcast_to(np.arange(len(sizes)), counts.shape))
+    return sample._replace(counts=counts.ravel(), segments=segments)
 
 
-def _some(sample: Sample, problems: Array) -> Sample:
-    return sample._replace(segments=sample.segments[problems])
+def _distinct(*keys: Array) -> tuple[Array, Array]:
+    """One of each kind of problem, and each problem's kind. Small samples repeat themselves."""
+    order, opens = np.lexsort(keys), np.zeros(len(keys[0]), bool)
+    for key in keys:
+        opens[1:] |= key[order[1:]] != key[order[:-1]]
+    opens[:1], kinds = True, np.empty_like(order)
+    kinds[order] = opens.cumsum() - 1
+    return order[opens], kinds
 
 
 def _shapes(sample: Sample) -> Array:
@@ -91,9 +100,11 @@ def linear(
     shapes, doubts = (_shapes(a), _shapes(b)), np.empty(len(z), bool)
     both, tails = alternative == "two-sided", Tails.blank(len(z))
     doubt_linear(*shapes, z, not both, student, welch, doubts)
-    if not len(problems := np.flatnonzero(doubts)):
+    if not len(doubted := np.flatnonzero(doubts)):
         return tails
-    a, b, z = _some(a, problems), _some(b, problems), z[problems]
+    first, alike = _distinct(z[doubted], a.segments[doubted], b.segments[doubted])
+    problems, sides = doubted[first], z[doubted]
+    a, b, z = a.take(problems), b.take(problems), z[problems]
     log_p, roughness = saddlepoint_tails(a, b, z, 1, both)
     budgets = _budgets(shapes[0][problems], log_p, roughness, welch)
     kinds, left = np.zeros(len(z), np.intp), budgets > 0
@@ -102,11 +113,11 @@ def linear(
         for start in range(0, len(marked), _AT_ONCE):
             some = marked[start : start + _AT_ONCE]
             found, drawn = log_p[some], np.rint(other[some, MEAN] * other[some, N])
-            problem = _some(scores, some), drawn, z[some], both, budgets[some]
+            problem = scores.take(some), drawn, z[some], both, budgets[some]
             kinds[some] = count_tails(*problem, log_factorials(other[:, N].max()), found)
             log_p[some], left[some] = found, False
-    tails.fill(problems, Tails(log_p, _BY_KIND[kinds]))
-    return _toward(tails, problems, z, alternative)
+    tails.fill(doubted, Tails(log_p[alike], _BY_KIND[kinds[alike]]))
+    return _toward(tails, doubted, sides, alternative)
 
 
 def _budgets(shapes: Array, log_p: Array, roughness: Array, welch: bool) -> Array:
@@ -136,9 +147,9 @@ def within_classes(scores: Sample, sizes: Array, q: Array, student: bool = False
     two = (sizes > 0).sum(axis=0) == 2
     if two.any():
         pairs = sample_of_sizes(sizes[-2:, two])
-        tails.fill(two, linear(_some(scores, two), pairs, np.sqrt(q[two]), "two-sided", student))
+        tails.fill(two, linear(scores.take(two), pairs, np.sqrt(q[two]), "two-sided", student))
     if not two.all():
-        scores = _some(scores, ~two)
+        scores = scores.take(~two)
         tails.fill(
             ~two,
             _quadratic(scores, _shapes(scores), sizes[:, ~two], q[~two], False, student),
@@ -151,19 +162,23 @@ def table(levels: Array, classes: Array, q: Array) -> Tails:
     by_level, by_class = (np.array(margin.T, np.float64, order="C") for margin in (levels, classes))
     tails, doubts = Tails.blank(len(q)), np.empty(len(q), bool)
     doubt_quadratic(by_level, by_class, q, True, False, doubts)
-    square = np.count_nonzero(levels, axis=0) + np.count_nonzero(classes, axis=0) == 4
-    if square.any():
-        a, b = (
-            sample_of_sizes(np.sort(margin[:, square], axis=0)[-2:]) for margin in (levels, classes)
-        )
-        tails.fill(
-            square,
-            linear(a, b, np.sqrt(q[square] * (1 - 1 / levels[:, square].sum(axis=0))), "two-sided"),
-        )
-    if len(some := np.flatnonzero(doubts & ~square)):
-        sample, sizes = sample_of_sizes(np.sort(levels[:, some], axis=0)), np.sort(by_class[some]).T
-        tails.fill(some, _quadratic(sample, by_level[some], sizes, q[some], True, False))
+    square = (levels > 0).sum(axis=0) + (classes > 0).sum(axis=0) == 4
+    for chosen, solve in ((square, _square), (doubts & ~square, _larger)):
+        if len(some := np.flatnonzero(chosen)):
+            counts, sizes = np.sort(by_level[some]).T, np.sort(by_class[some]).T
+            first, alike = _distinct(q[some], *counts, *sizes)
+            found = solve(counts[:, first], sizes[:, first], q[some[first]])
+            tails.fill(some, Tails(found.log_p[alike], found.method[alike]))
     return tails
+
+
+def _square(levels: Array, classes: Array, q: Array) -> Tails:
+    z = np.sqrt(q * (1 - 1 / levels.sum(axis=0)))
+    return linear(sample_of_sizes(levels[-2:]), sample_of_sizes(classes[-2:]), z, "two-sided")
+
+
+def _larger(levels: Array, classes: Array, q: Array) -> Tails:
+    return _quadratic(sample_of_sizes(levels), levels.T.copy(), classes, q, True, False)
 
 
 def _quadratic(
@@ -182,7 +197,7 @@ def _quadratic(
     doubt_quadratic(shapes, sizes, q, tabled, student, doubts)
     if len(some := np.flatnonzero(doubts)):
         logs = log_factorials(2 * sizes.sum(axis=1).max())
-        log_p, kinds = quadratic_tails(_some(sample, some), sizes[some], q[some], tabled, logs)
+        log_p, kinds = quadratic_tails(sample.take(some), sizes[some], q[some], tabled, logs)
         df = (np.count_nonzero(sizes[some], axis=1) - 1) * (
             np.count_nonzero(shapes[some], axis=1) - 1 if tabled else 1
         )

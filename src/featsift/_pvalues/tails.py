@@ -1,13 +1,14 @@
 """Natural logarithms of textbook p-values."""
 
 import math
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 from scipy.special import log_ndtr
 
-from .._kernels.jit import Array
-from .._kernels.tails import log_chi2_tails, log_f_tails
+from .._kernels.jit import Array, round_up
+from .._kernels.tails import LANES, log_chi2_tails, log_f_tails
 
 Alternative = Literal["two-sided", "greater", "less"]
 _LOG_2 = math.log(2)
@@ -38,12 +39,14 @@ def log_student(t: Array, df: Array, alternative: Alternative) -> Array:
 
 
 def log_f(statistic: Array, df1: Array, df2: Array) -> Array:
-    out = np.empty(len(statistic))
-    log_f_tails(*(np.ascontiguousarray(a, float) for a in (statistic, df1, df2)), out)
-    return out
+    return _tails(log_f_tails, statistic, df1, df2)
 
 
 def log_chi2(statistic: Array, df: Array) -> Array:
-    out = np.empty(len(statistic))
-    log_chi2_tails(np.ascontiguousarray(statistic, float), np.ascontiguousarray(df, float), out)
-    return out
+    return _tails(log_chi2_tails, statistic, df)
+
+
+def _tails(kernel: Callable[..., None], *arrays: Array) -> Array:
+    out = np.empty(round_up(len(arrays[0]), LANES))
+    kernel(*(np.ascontiguousarray(a, float) for a in arrays), out)
+    return out[: len(arrays[0])]

@@ -41,6 +41,7 @@ class BlockJob:
 
     def __call__(self, statistic: Statistic, block: Block, worker: Worker) -> Summary:
         """The worker keeps the step-down ranges. Reusing them for the next block saves work."""
+        block.keeps_ranks = self.relabellings is not None
         measures = statistic.measure(block, self.outcome)
         log_p, method = self._tails(statistic, block, measures)
         pvalues, bars = None, Bars()

@@ -91,6 +91,7 @@ def _score_tiny(
     outcome = read_outcome(y, len(X), reading, positive, directed, implied)
     block = Block(X if outcome.kept is None else X[outcome.kept], range(X.shape[1]))
     block.positions, block.kind = block.names, "numeric"
+    block.keeps_ranks = False
     chosen = choose(request, "numeric", outcome, 0)
     return (
         chosen.first_pass(lambda work: map(work, [block]), outcome)
@@ -109,4 +110,5 @@ def _each(y: Any, several: bool) -> list[Any]:
 
 
 def _measure(outcomes: list[Outcome], statistic: Statistic, block: Block, _: Worker) -> list[Array]:
+    block.keeps_ranks = len(outcomes) > 1
     return [statistic.measure(block, outcome).statistic for outcome in outcomes]

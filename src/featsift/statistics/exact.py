@@ -40,7 +40,7 @@ class _Exact(Statistic):
         cells, lines = np.zeros((block.width, 4), np.intp), np.empty(block.width)
         tables = [(np.arange(block.width)[t.columns], t.counts) for t in block.tables(outcome)]
         for columns, counts in tables:
-            results[:, columns], used = pearson_chi2(counts), np.asarray(counts.any(axis=1))
+            results[:, columns], used = pearson_chi2(counts)[:3], np.asarray(counts.any(axis=1))
             lines[columns] = np.minimum(used.sum(axis=0), counts.any(axis=0).sum(axis=0))
             if outcome.kind == "two classes" and len(square := np.flatnonzero(df[columns] == 1)):
                 cells[columns[square]] = np.hstack(two_levels(counts[:, :, square]))

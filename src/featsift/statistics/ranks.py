@@ -9,6 +9,7 @@ from .._inputs.blocks import Block
 from .._inputs.outcome import Outcome
 from .._kernels.finish import centre_rank_sums, finish_auc
 from .._kernels.jit import Array
+from .._kernels.null_shapes import Sample, join
 from .._permutation.forms import Scale, SumForm, between_classes
 from .._pvalues import sound
 from .._pvalues.tails import Alternative, log_normal
@@ -26,6 +27,19 @@ def centred_rank_sums(block: Block, outcome: Outcome) -> tuple[Array, Array]:
     return moments.n, centred
 
 
+def _ranks_of(block: Block, outcome: Outcome, columns: Array, n: Array, squares: Array) -> Sample:
+    """Some columns' ranks. Those without ties or gaps, told by their squares, share one segment."""
+    rows = n.max()
+    tied = (n != rows) | (squares != (rows**3 - rows) / 12)
+    if tied.all():
+        return block.sample(columns, outcome, True)
+    plain = sound.sample_of_rows(np.arange(rows)[None])
+    if not tied.any():
+        return plain._replace(segments=np.zeros(len(columns), np.intp))
+    both = join([plain, block.sample(columns[tied], outcome, True)])
+    return both.take(tied.cumsum() * tied)
+
+
 @dataclass(frozen=True)
 class AUC(Standardised):
     """The chance that a positive row has the greater value; ties count half.
@@ -40,10 +54,11 @@ class AUC(Standardised):
         out = np.empty((6, block.width))
         sizes, centred = centred_rank_sums(block, outcome)
         finish_auc(sizes, centred, out)
-        return Measures(out[0], out[1], out[2], out[3], details=(out[4], out[5]), sizes=sizes)
+        details = out[4], out[5], centred[-1]
+        return Measures(out[0], out[1], out[2], out[3], details=details, sizes=sizes)
 
     def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array:
-        gap, sd = measures.details
+        gap, sd, _ = measures.details
         return log_normal(gap, sd, alternative, continuity=0.5)
 
     def sound_tails(
@@ -55,8 +70,10 @@ class AUC(Standardised):
         alternative: Alternative,
     ) -> sound.Tails:
         classes = sound.sample_of_sizes(np.asarray(measures.sizes)[:, columns])
-        z = self.z(measures)[columns]
-        return sound.linear(block.sample(columns, outcome, True), classes, z, alternative)
+        ranks = _ranks_of(
+            block, outcome, columns, measures.n[columns], measures.details[2][columns]
+        )
+        return sound.linear(ranks, classes, self.z(measures)[columns], alternative)
 
     def z(self, measures: Measures) -> Array:
         return np.asarray(measures.details[0] / measures.details[1])
@@ -92,7 +109,10 @@ class Kruskal(ChiSquared):
         alternative: Alternative,
     ) -> sound.Tails:
         sizes, h = measures.details[1][:, columns], measures.statistic[columns]
-        return sound.within_classes(block.sample(columns, outcome, True), sizes, h)
+        ranks = _ranks_of(
+            block, outcome, columns, measures.n[columns], measures.details[2][columns]
+        )
+        return sound.within_classes(ranks, sizes, h)
 
     def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
         _, sizes, squares = measures.details

@@ -28,12 +28,6 @@ def two_levels(counts: Array) -> tuple[Array, Array]:
     return counts[low, :, columns], counts[high, :, columns]
 
 
-def _log_odds_ratio(counts: Array) -> tuple[Array, Array]:
-    """For tables with two levels in use and two classes: the log odds ratio and its error."""
-    low, high = (level.T.astype(float) for level in two_levels(counts))
-    return np.log(high[1] * low[0] / (high[0] * low[1])), np.sqrt((1 / low + 1 / high).sum(axis=0))
-
-
 @dataclass(frozen=True)
 class Chi2(ChiSquared):
     """Pearson's statistic of the levels x classes table, without Yates's correction.
@@ -78,17 +72,18 @@ class Chi2(ChiSquared):
 
     def measure(self, block: Block, outcome: Outcome) -> Measures:
         block = self._levels(block)
-        results, effects = np.empty((3, block.width)), None
         tables = [(columns, counts) for columns, counts, _, _ in block.tables(outcome)]
-        for columns, counts in tables:
-            results[:, columns] = _, df, _ = pearson_chi2(counts)
-            square = np.flatnonzero(df == 1)
-            if len(square) and outcome.kind == "two classes":
-                effects = np.full((2, block.width), np.nan) if effects is None else effects
-                effects[:, np.arange(block.width)[columns][square]] = _log_odds_ratio(
-                    counts[:, :, square]
-                )
-        (chi2, df, n), (effect, stderr) = results, (None, None) if effects is None else effects
+        if isinstance(tables[0][0], slice):
+            results = pearson_chi2(tables[0][1])
+        else:
+            results = np.empty((5, block.width))
+            for columns, counts in tables:
+                results[:, columns] = pearson_chi2(counts)
+        chi2, df, n, ratio, variance = results
+        effect = stderr = None
+        if outcome.kind == "two classes" and len(square := np.flatnonzero(df == 1)):
+            effect, stderr = ratio, variance
+            effect[square], stderr[square] = np.log(ratio[square]), np.sqrt(variance[square])
         return Measures(chi2, n, chi2, effect, stderr, details=(df, tables))
 
     def sound_tails(
