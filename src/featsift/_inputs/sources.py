@@ -46,8 +46,8 @@ def by_width(columns: Columns, rows: int, cells: int) -> Iterator[Columns]:
         runs, strips = -(-total // max(width, _STRIP)), -(-total // _STRIP)
         runs = min(round_up(runs, 4) if runs > 4 else runs, strips)  # so that threads end together
         borders = [0]
-        for run in range(1, runs):
-            size = strips * run // runs - borders[-1] // _STRIP
+        for run in range(1, runs + 1):
+            size = strips * (2 * run - 1) // (2 * runs) - borders[-1] // _STRIP
             borders.append(borders[-1] + (size - (size % 8 == 0)) * _STRIP)  # 2^k crowds cache sets
     return (columns[a:b] for a, b in itertools.pairwise([*borders, total]))
 

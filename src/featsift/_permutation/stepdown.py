@@ -8,7 +8,7 @@ some column covers it. So all that has to be kept is the union of each relabelli
 import numpy as np
 
 from .._kernels.jit import Array
-from .._kernels.sift import SETTLED, prune
+from .._kernels.sift import END, ORDER, SETTLED, START, prune
 from .forms import Scale
 
 _LOOSE_RANGES = 2**17
@@ -26,8 +26,9 @@ class Cover:
 
     def add(self, which: Array, start: Array | float, end: Array) -> None:
         """Take in ranges. One that ends before it starts only counts towards the maximum."""
-        leads = np.stack(np.broadcast_arrays(which, 0.0, start, end, SETTLED), axis=1)
-        self._others.append(leads[: prune(leads, self.main), [0, 2, 3]].T)
+        leads = np.full((len(which), 5), float(SETTLED))
+        leads[:, ORDER], leads[:, START], leads[:, END] = which, start, end
+        self._others.append(leads[: prune(leads, self.main), [ORDER, START, END]].T)
         self._loose += self._others[-1].shape[1]
         if self._loose > max(_LOOSE_RANGES, self._others[0].shape[1]):
             self._others, self._loose = [_unite(self.ranges())], 0

@@ -72,8 +72,9 @@ class _Term(NamedTuple):
 class TableSums(Sums):
     def __init__(self, observed: Observed, rungs: tuple[int, ...]) -> None:
         self.observed, dtypes = observed, [_RUNGS[rung][0] for rung in rungs]
-        distinct, places = np.unique(rungs, return_inverse=True)
-        self.unit = _units(observed, distinct.tolist())[places, np.arange(len(rungs))]
+        distinct = sorted({*rungs})
+        units = _units(observed, distinct)
+        self.unit = np.array([units[distinct.index(rung), t] for t, rung in enumerate(rungs)])
         # Errors add less than a unit a row.
         short = (observed.reach / self.unit).max() + len(observed.outcome.order) < 2**15
         self.lanes = np.result_type(np.int16 if short else np.int32, *dtypes)
@@ -138,8 +139,8 @@ class TableSums(Sums):
         lines[-64:] = 0
         scratch = []
         for term in self._terms:
-            own = lines.view(term.strips.dtype.str.replace("i", "u"))
-            scratch.append(np.split(own, [TABLE_LINES * 64 // own.itemsize]))
+            unsigned = lines.view(term.strips.dtype.str.replace("i", "u"))
+            scratch.append(np.split(unsigned, [TABLE_LINES * 64 // unsigned.itemsize]))
         if self.observed.incomplete:
             # A cut passes no more observed rows than the column lacks, and then those it lacks.
             short = 2 * (len(self.observed.outcome.order) - self.observed.rows.min()) < 127

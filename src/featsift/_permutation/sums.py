@@ -33,4 +33,4 @@ def in_strips(values: Array, fill: float = 0.0) -> Array:
     *leading, width = values.shape
     padded = np.full((*leading, -(-width // STRIP), STRIP), fill, values.dtype)
     padded.reshape(*leading, -1)[..., :width] = values
-    return np.ascontiguousarray(np.moveaxis(padded, -2, 0))
+    return np.ascontiguousarray(padded.transpose(-2, *range(len(leading)), -1))

@@ -13,7 +13,7 @@ from .block_job import BlockJob
 from .plan import Plan
 from .spread import Worker, spread
 
-_PERMUTED_CELLS = 2**19
+_PERMUTED_CELLS = 2**20
 _FIELDS = 10  # the most that blocks report
 
 

@@ -139,9 +139,8 @@ def level_terms(
         columns = np.arange(block.width)[tables.columns]
         levels = tables.counts.any(axis=1).sum(axis=0)
         wanted, own = (df[columns] > 0) & (levels <= _MOST_LEVELS), df[columns]
-        for count, freedom in sorted(
-            {*zip(levels[wanted].tolist(), own[wanted].tolist(), strict=True)}
-        ):
+        kinds = np.unique(own[wanted] * (_MOST_LEVELS + 1) + levels[wanted]).astype(int)
+        for freedom, count in (divmod(kind, _MOST_LEVELS + 1) for kind in kinds.tolist()):
             alike = np.flatnonzero((levels == count) & (own == freedom))
             size = max(_TERM_CELLS // (len(outcome.values) * (count - 1)), 1)
             size = len(alike) if isinstance(block, SparseBlock) else size
@@ -152,7 +151,7 @@ def level_terms(
                 terms = [tables.coded.exceeds(some, limit) for limit in tables.levels[used[:-1]]]
                 yield (
                     columns[some],
-                    int(freedom),
+                    freedom,
                     terms,
                     np.take_along_axis(counts, used[:, None], 0),
                 )
