@@ -3,7 +3,8 @@
 Under one relabelling, a column that reaches its own observed value (its *bar*) *covers* the
 range from that bar to its new value. A column's step-down count is the number of relabellings
 under which its bar is covered. For each relabelling the covered ranges soon merge into one main
-range, so a glance in float32 deals with nearly every strip. The rest get a look in float64.
+range, so a glance in float32 deals with nearly every strip. The few columns that it leaves
+unclear get a look in float64.
 
 Sums from narrow lanes come with a margin of error. Whatever the margin leaves open is handed
 back as a *lead*, for the caller to settle in float64.
@@ -17,15 +18,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import Array, kernel, step
+from .jit import Array, kernel, routine, step
 from .subset_sums import STRIP
 from .vectors import (
     absolute,
+    add_lanes,
     bits,
     convert,
     greater,
     halves,
+    lane_numbers,
     load,
+    load_like,
     lowest_bit,
     multiply_add,
     reinterpret,
@@ -37,11 +41,11 @@ from .vectors import (
 # Planes of `limits`, each with a value per column.
 SURE, MAYBE = 0, 1  # u from which the bar is certainly, or possibly, reached
 BAR, CURVATURE = 2, 3
-SHIFT, STRETCH = 4, 5  # the true u is below u + SHIFT + STRETCH * |u|
-LOWER_SHIFT, LOWER_STRETCH, UPPER_SHIFT, UPPER_STRETCH = 6, 7, 8, 9  # the same for sqrt(u)
-CLEARLY, HARDLY = 10, 11  # SURE and MAYBE for a glance
+# The true sqrt(u) lies between root + SHIFT + STRETCH * |root| for the LOWER and the UPPER pair.
+LOWER_SHIFT, LOWER_STRETCH, UPPER_SHIFT, UPPER_STRETCH = 4, 5, 6, 7
+CLEARLY, HARDLY = 8, 9  # SURE and MAYBE for a glance
 # Two whole-number sums x and y tie with the observed ones if |KEY * x + y - MIRROR| = TWIN.
-MIRROR, TWIN, PLANES, KEY = 12, 13, 14, 4096
+MIRROR, TWIN, PLANES, KEY = 10, 11, 12, 4096
 # Columns of `leads`; a lead is one relabelling of one column.
 ORDER, COLUMN, START, END, STATUS = range(5)
 SETTLED, OPEN_END, OPEN_COUNT = range(3)
@@ -69,9 +73,8 @@ class State(NamedTuple):
     alive: Array  # per strip, a bit per column; cleared when wider lanes would be cheaper
     reached: Array  # per column, certain reaches
     doubts: Array  # per column, reaches left open
-    gates: Array  # scratch: a float32 per order
-    unclear: Array  # scratch: an integer per order
-    values: Array  # scratch: one strip
+    gates: Array  # scratch: two float32 per order, for the main range's end and the maximum
+    unclear: Array  # scratch: per order its number, its unclear columns and those counted
 
 
 @step
@@ -91,47 +94,54 @@ def _note(
 
 
 @step
-def _evaluate(sums: Array, at: int, gap: int, program: Program, weights: Array) -> Any:
-    """u, in the precision of `weights`, from sums that start at `at` and lie `gap` apart."""
-    sources, ends, signed = program.sources, program.ends, program.signed
-    z = load(weights, len(sources) * STRIP, STRIP)
-    u, e = z - z, 0
+def _evaluate(
+    sums: Array, at: int, gap: int, program: Program, weights: Array, lane: int, lanes: Any
+) -> Any:
+    """u in as many lanes as `lanes` has, and in its precision. The sums lie `gap` apart."""
+    sources, ends, u, e = program.sources, program.ends, lanes, 0
     for c in range(len(ends)):
-        z = load(weights, (len(sources) + c) * STRIP, STRIP)
+        z = load_like(weights, (len(sources) + c) * STRIP + lane, lanes)
         while e < ends[c]:
-            x = convert(load(sums, at + sources[e] * gap, STRIP), weights.dtype)
-            z = multiply_add(x, load(weights, e * STRIP, STRIP), z)
+            x = load_like(sums, at + sources[e] * gap + lane, lanes)
+            z = multiply_add(x, load_like(weights, e * STRIP + lane, lanes), z)
             e += 1
         if program.divided and c == len(ends) - 1:
             u /= greater(z, _LEAST_DIVISOR)
         else:
-            u = multiply_add(z, absolute(z) if signed else z, u)
+            u = multiply_add(z, absolute(z) if program.signed else z, u)
     return u
 
 
 @step
-def _gate(end: float, laxest: Array) -> float:
-    """A u from a glance that is below this cannot extend a main range beyond `end`."""
-    if not end > 0:
-        return -math.inf
-    return (1 / (1 / end + laxest[2]) - laxest[0]) / (1 + laxest[1])
+def _set_gates(state: State, b: int, cover: Array, order: int) -> None:
+    """A u from a glance that is below its gate cannot raise the range's end, or the maximum."""
+    shift, stretch, curvature = state.laxest[0], state.laxest[1], state.laxest[2]
+    for k in range(2):
+        value = cover[1 + k, order]
+        gate = (1 / (1 / value + curvature) - shift) / (1 + stretch)
+        state.gates[k, b] = gate if value > 0 else -math.inf
 
 
 @step
 def _glance(
     sums: Array, strip: int, first: int, program: Program, state: State, cover: Array
 ) -> int:
-    """Count the clear cases among sums (sums, orders, STRIP), and list the other orders."""
+    """Count the clear reaches among sums (sums, orders, STRIP), and list what is unclear."""
     count, weights, limits = sums.shape[1], program.rough_weights[strip], state.limits[strip]
-    clearly = convert(load(limits, CLEARLY * STRIP, STRIP), np.float32)
-    hardly = convert(load(limits, HARDLY * STRIP, STRIP), np.float32)
-    least_bar, live = state.least_bars[strip], state.alive[strip]
-    starts, missed, unclear = cover[0, first:], splat(np.int32(0), STRIP), 0
-    for lane in range(STRIP):
-        state.values[lane] = -(live >> lane & 1)
-    living = convert(load(state.values, 0, STRIP), np.int32)
-    # The two commonest shapes keep their weights in registers: one sum, and a second contrast
-    # of that sum and another (three levels, three classes, Welch's divisor).
+    zero, missed, found = splat(np.float32(0), STRIP), splat(np.int32(0), STRIP), 0
+    clearly, hardly = (
+        load_like(limits, CLEARLY * STRIP, zero),
+        load_like(limits, HARDLY * STRIP, zero),
+    )
+    mirror, twin = load_like(limits, MIRROR * STRIP, zero), load_like(limits, TWIN * STRIP, zero)
+    bars, least_bar, live = (
+        load_like(limits, BAR * STRIP, zero),
+        state.least_bars[strip],
+        state.alive[strip],
+    )
+    living, starts = convert(0 - ((live >> lane_numbers(STRIP)) & 1), np.int32), cover[0, first:]
+    # The two commonest shapes keep their weights at hand: one sum, and a second contrast of that
+    # sum and another (three levels, three classes, Welch's divisor).
     sources, entries, gap = program.sources, len(program.sources), count * STRIP
     two = entries == 3 and program.ends[0] == 1 and len(program.ends) == 2
     two = two and sources[2] == sources[0]
@@ -139,35 +149,76 @@ def _glance(
     w0, c0 = load(weights, 0, STRIP), load(weights, entries * STRIP, STRIP)
     w1, w2 = load(weights, two * STRIP, STRIP), load(weights, two * 2 * STRIP, STRIP)
     c1 = load(weights, two * 4 * STRIP, STRIP)
-    mirror = convert(load(limits, MIRROR * STRIP, STRIP), np.float32)
-    twin = convert(load(limits, TWIN * STRIP, STRIP), np.float32)
     for b in range(count):
-        if entries == 1 or two:
-            x = convert(load(sums, at + b * STRIP, STRIP), np.float32)
-            z = multiply_add(x, w0, c0)
+        if entries == 1:
+            z = multiply_add(load_like(sums, at + b * STRIP, zero), w0, c0)
             u = z * (absolute(z) if program.signed else z)
-            if two:
-                y = convert(load(sums, to + b * STRIP, STRIP), np.float32)
-                z = multiply_add(x, w2, multiply_add(y, w1, c1))
-                if program.divided:
-                    u /= greater(z, _LEAST_DIVISOR)
-                else:
-                    tied = absolute(multiply_add(x, KEY, y) - mirror) == twin
-                    u = where(tied, clearly, multiply_add(z, z, u))
+            excess = u - clearly
+        elif two:
+            x, y = load_like(sums, at + b * STRIP, zero), load_like(sums, to + b * STRIP, zero)
+            z, second = multiply_add(x, w0, c0), multiply_add(x, w2, multiply_add(y, w1, c1))
+            if program.divided:
+                u = z * (absolute(z) if program.signed else z) / greater(second, _LEAST_DIVISOR)
+                excess = u - clearly
+            else:
+                u = multiply_add(second, second, z * z)
+                excess = where(absolute(multiply_add(x, KEY, y) - mirror) == twin, 0, u - clearly)
         else:
-            u = _evaluate(sums, b * STRIP, gap, program, weights)
+            u = _evaluate(sums, b * STRIP, gap, program, weights, 0, zero)
+            excess = u - clearly
         # Sign bits stand in for comparisons, whose masks the compiler would pack and unpack.
-        short, near = reinterpret(u - clearly, np.int32), reinterpret(u - hardly, np.int32) ^ -1
-        low, high = halves((short & near | reinterpret(state.gates[b] - u, np.int32)) & living)
+        short, near = reinterpret(excess, np.int32), reinterpret(u - hardly, np.int32) ^ -1
+        beyond, missed = reinterpret(state.gates[0, b] - u, np.int32), missed + (short >> 31)
+        low, high = halves((short & near | beyond) & living)
         lower, upper = halves(low | high)
         if bits(lower | upper < 0) or starts[b] > least_bar:
-            state.unclear[unclear] = b
-            unclear += 1
-        else:
-            missed += short >> 31
-    reached = convert(missed + (count - unclear), np.float64)
+            below = reinterpret(np.float32(starts[b]) - bars, np.int32) ^ -1
+            matters = near & (short | beyond | below) | reinterpret(state.gates[1, b] - u, np.int32)
+            state.unclear[found, 0], state.unclear[found, 1] = b, bits(matters < 0) & live
+            state.unclear[found, 2] = bits(short >= 0)
+            found += 1
+    reached = convert(missed + count, np.float64)
     store(state.reached, strip * STRIP, load(state.reached, strip * STRIP, STRIP) + reached)
-    return unclear
+    return found
+
+
+@routine
+def _look(
+    value: float,
+    counted: bool,
+    order: int,
+    column: int,
+    state: State,
+    cover: Array,
+    leads: Array,
+    found: int,
+) -> int:
+    """Take one column's u into the count, the main range and the maximum, or into the leads."""
+    strip, lane = column // STRIP, column % STRIP
+    limit, root = state.limits[strip, :, lane], math.copysign(math.sqrt(abs(value)), value)
+    low = _value(root, limit[LOWER_SHIFT], limit[LOWER_STRETCH], limit[CURVATURE])
+    high = _value(root, limit[UPPER_SHIFT], limit[UPPER_STRETCH], limit[CURVATURE])
+    start, end, top = cover[0, order], cover[1, order], max(cover[2, order], low)
+    bar, status = limit[BAR], SETTLED if low == high else OPEN_END
+    if counted or value >= limit[SURE]:
+        state.reached[column] += not counted
+        if bar <= end and low >= start:
+            start, end = min(start, bar), max(end, low)
+        elif bar < start:  # the lower range is the likelier to grow
+            if start <= end:
+                found = _note(leads, found, order, column, start, end, np.int64(SETTLED))
+            start, end = bar, low
+    elif value >= limit[MAYBE]:
+        status = OPEN_COUNT
+        state.doubts[column] += 1
+        if state.doubts[column] > 16 + order / 128:
+            state.alive[strip] &= ~(1 << lane)
+    else:
+        bar = math.nan
+    if status == OPEN_COUNT or high > top or bar < start or (high > end and bar == bar):
+        found = _note(leads, found, order, column, bar, high, status)
+    cover[0, order], cover[1, order], cover[2, order] = start, end, top
+    return found
 
 
 @kernel
@@ -188,53 +239,17 @@ def sift(
     """
     count, found = sums.shape[2], 0
     for b in range(count):
-        state.gates[b] = _gate(cover[1, first + b], state.laxest)
+        _set_gates(state, b, cover, first + b)
     while strip < origin + len(sums) and found + 2 * STRIP * count <= len(leads):
-        own, limits, weights = sums[strip - origin], state.limits[strip], program.weights[strip]
+        own, weights = sums[strip - origin], program.weights[strip]
         for i in range(_glance(own, strip, first, program, state, cover)):
-            b = state.unclear[i]
-            u, order = _evaluate(own, b * STRIP, count * STRIP, program, weights), first + b
-            start, end, top = cover[0, order], cover[1, order], cover[2, order]
-            sure = u >= load(limits, SURE * STRIP, STRIP)
-            maybe = u >= load(limits, MAYBE * STRIP, STRIP)
-            reached = load(state.reached, strip * STRIP, STRIP)
-            store(state.reached, strip * STRIP, where(sure, reached + 1.0, reached))
-            up = u + load(limits, SHIFT * STRIP, STRIP)
-            up += load(limits, STRETCH * STRIP, STRIP) * absolute(u)
-            room = 1.0 - load(limits, CURVATURE * STRIP, STRIP) * absolute(up)
-            room = where(room > LEAST_ROOM, room, 1e-300)
-            outside = (up > room * end) | (load(limits, BAR * STRIP, STRIP) < start)
-            flagged = (sure ^ maybe) | (up > room * top) | (maybe & outside)
-            lanes = bits(flagged) & state.alive[strip]
-            if not lanes:
-                continue
-            store(state.values, 0, u)
+            b, lanes = state.unclear[i, 0], state.unclear[i, 1] & state.alive[strip]
             while lanes:
-                lane = lowest_bit(lanes)
-                lanes &= lanes - 1
-                limit, value, column = limits[:, lane], state.values[lane], strip * STRIP + lane
-                root = math.copysign(math.sqrt(abs(value)), value)
-                low = _value(root, limit[LOWER_SHIFT], limit[LOWER_STRETCH], limit[CURVATURE])
-                high = _value(root, limit[UPPER_SHIFT], limit[UPPER_STRETCH], limit[CURVATURE])
-                top = max(top, low)
-                bar, status = limit[BAR], SETTLED if low == high else OPEN_END
-                if value < limit[MAYBE]:
-                    bar = math.nan
-                elif value < limit[SURE]:
-                    status = OPEN_COUNT
-                    state.doubts[column] += 1
-                    if state.doubts[column] > 16 + order / 128:
-                        state.alive[strip] &= ~(1 << lane)
-                elif bar <= end and low >= start:
-                    start, end = min(start, bar), max(end, low)
-                elif bar < start:  # the lower range is the likelier to grow
-                    if start <= end:
-                        found = _note(leads, found, order, column, start, end, np.int64(SETTLED))
-                    start, end = bar, low
-                if status == OPEN_COUNT or high > top or bar < start or (high > end and bar == bar):
-                    found = _note(leads, found, order, column, bar, high, status)
-            cover[0, order], cover[1, order], cover[2, order] = start, end, top
-            state.gates[b] = _gate(end, state.laxest)
+                lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+                u = _evaluate(own, b * STRIP, count * STRIP, program, weights, lane, splat(0.0, 1))
+                counted, column = state.unclear[i, 2] >> lane & 1 != 0, strip * STRIP + lane
+                found = _look(add_lanes(u), counted, first + b, column, state, cover, leads, found)
+            _set_gates(state, b, cover, first + b)
         strip += 1
     return strip, found
 

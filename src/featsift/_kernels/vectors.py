@@ -197,6 +197,18 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @_primitive
+def load_like(_: Any, array: Any, offset: Any, like: Any) -> Any:
+    """Load as many lanes as a vector has, and convert them to its type."""
+    stored = Vector(array.dtype, like.lanes)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        value = _emit_load(context, builder, stored(array, types.intp), args)
+        return _convert(context, builder, value, stored, like)
+
+    return like(array, types.intp, like), emit
+
+
+@_primitive
 def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
     """The same bits as another type of the same width."""
     target = Vector(dtype.dtype, vector.lanes)

@@ -68,7 +68,6 @@ def open_state(
     limits[sifting.TWIN] = np.nan
     if whole and len(program.sources) == 3 and form.divisor is None:
         limits[[sifting.MIRROR, sifting.TWIN]] = _twins(observed, sums, program.sources[:2])
-    limits[[sifting.SHIFT, sifting.STRETCH]] = squared(*slack + margin)
     limits[sifting.BAR] = observed.bar
     limits[sifting.CURVATURE] = 0 if form.curvature is None else form.curvature
     strips = in_strips(limits)
@@ -79,9 +78,8 @@ def open_state(
         alive=(in_strips(suited) << np.arange(STRIP)).sum(axis=1),
         reached=np.zeros(len(strips) * STRIP),
         doubts=np.zeros(len(strips) * STRIP),
-        gates=np.empty(BATCH, np.float32),
-        unclear=np.empty(BATCH, np.int64),
-        values=np.empty(STRIP),
+        gates=np.empty((2, BATCH), np.float32),
+        unclear=np.empty((BATCH, 3), np.int64),
     )
 
 
