@@ -132,3 +132,51 @@ def test_a_constant_column_leaves_the_others_unchanged():
     beside = featsift.screen(np.c_[np.zeros(30), X], y, "t", permutations=500, random_state=1)
     assert_array_equal(beside.pvalue_fwer, [np.nan, *alone.pvalue_fwer])
     assert np.isnan(featsift.screen(np.zeros((30, 2)), y, permutations=50).pvalue_fwer).all()
+
+
+def hollowed(X, rng):
+    X = X.astype(float)
+    X[rng.random(X.shape) < np.resize([0, 0.01, 0.01, 0.5], X.shape[1])] = np.nan
+    return X
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize(
+    ("name", "kind", "rows", "classes"),
+    [
+        ("chi2", "genotypes", 1100, 2),  # bytes, widened several times
+        ("chi2", "genotypes", 36, 2),  # many tables tie
+        ("chi2", "genotypes", 300, 11),
+        ("auc", "log counts", 700, 2),  # half ranks in int16, widened at nearly every sweep
+        ("t", "normal", 401, 2),  # squares in narrower lanes than the values
+        ("t", "genotypes", 90, 2),
+        ("kruskal", "normal", 150, 10),  # no tables
+        ("f", "genotypes", 150, 10),
+    ],
+)
+def test_every_way_to_sum_equals_brute_force(name, kind, rows, classes, gaps):
+    rng = np.random.default_rng(rows)
+    X, y = LARGE[kind](rng, (rows, 67)), rng.permutation(rows) % classes
+    X = hollowed(X, rng) if gaps else X
+    permutations = np.vstack([np.arange(rows), np.argsort(y)[::-1], shuffles(rows, 10)])
+    values = on_one_scale(
+        X, y, name, np.array([twins.relabelled(X, y, name, p) for p in permutations])
+    )
+    result = featsift.screen(X, y, name, permutations=permutations)
+    own, adjusted, _ = twins.count(
+        values[0], values, "two-sided" if twins.TWINS[name][1] else "greater"
+    )
+    assert_array_equal(np.rint(result.pvalue_permutation * 13) - 1, own)
+    assert_array_equal(np.rint(result.pvalue_fwer * 13) - 1, adjusted)
+
+
+@pytest.mark.parametrize("rows", [254, 256, 258, 520, 1600])
+@pytest.mark.parametrize("name", ["chi2", "auc", "pooled_t"])
+def test_sorted_columns_fill_a_span_without_wrapping(name, rows):
+    """The true labels pick every large value, and their mirror image every small one."""
+    steps = np.arange(rows)[:, None] * [2, 3, rows] // rows
+    X, y = steps[:, : 2 if name == "chi2" else 3], np.arange(rows) >= rows // 2
+    permutations = np.array([np.arange(rows), np.arange(rows)[::-1], *shuffles(rows, 3)])
+    result = featsift.screen(np.c_[X, -X], y, name, permutations=permutations)
+    assert_allclose(result.pvalue_permutation, 3 / 6)
+    assert_allclose(result.null_max[:2], result.compared.max())

@@ -1,41 +1,30 @@
-"""Rank every column of a panel.
+"""Rank every column of a panel, eight at a time: make keys, sort them, and number their rows.
 
-A value becomes a 32-bit key: a rough, rising function of it, with its row number in the lowest
-bits. One sort of keys thus yields the rows too. Where neighbours share the rough part, their true
-values are fetched and put in order by insertion. If that takes too long, NumPy ranks the column.
+NumPy ranks the columns whose keys leave too many values in a tangle.
 """
-
-from typing import Any
 
 import numpy as np
 
 from .jit import Array, aligned_empty, kernel, round_up, step
+from .keys import blank_keys, make_keys, untangle
 from .layout import flatten
 from .moments import class_moments
 from .sorting import LANES, padded_rows, schedule, sort_strip
 from .vectors import (
-    absolute,
     bits,
     convert,
-    gather,
     greater,
     lane_numbers,
-    lesser,
     load,
     load_within,
-    lowest_bit,
     multiply_add,
     prefetch,
-    reinterpret,
     splat,
     store,
     where,
 )
 
-_TALL = 2**14  # more rows leave too few bits, and get 64-bit keys
-_BIAS = 2**61  # makes those positive, normal float64 numbers, which sort faster than integers
 _PATIENCE = 24  # steps of insertion for each value
-_SAMPLE = 8
 
 
 def rank_columns(panel: Array, dense: bool = False) -> Array:
@@ -73,13 +62,18 @@ def _run(
 ) -> Array:
     """Fill `ranks` or `totals`, and list the columns that were given up."""
     (count, width), size = panel.shape, padded_rows(len(rows)) * LANES
-    keys = aligned_empty(size, np.int64 if count > _TALL else np.int32)
-    keys[count * LANES :] = 2 * _BIAS if count > _TALL else 2**31 - 1
-    sorting = keys, keys.view(np.float64) if count > _TALL else keys, schedule(count)
     values = aligned_empty(2 * size, np.promote_types(panel.dtype, np.float32)).reshape(2, size)
     strips = aligned_empty(2 * size, ranks.dtype).reshape(2, size)
     patience = np.full(round_up(width, LANES), _PATIENCE * count)
-    scratch = (*sorting, values[0], values[1], strips[0], strips[1], patience)
+    scratch = (
+        *blank_keys(count),
+        schedule(count),
+        values[0],
+        values[1],
+        strips[0],
+        strips[1],
+        patience,
+    )
     _rank(*flatten(panel), rows, dense, *scratch, ranks, bounds, totals)
     return (patience[:width] < 0).nonzero()[0]
 
@@ -92,77 +86,6 @@ def rank_exactly(matrix: Array, dense: bool = False) -> Array:
         ranks[:, j] = codes if dense else (np.cumsum(counts) - (counts + 1) / 2)[codes]
     ranks[matrix != matrix] = np.nan
     return ranks
-
-
-@step
-def _warp(value: Any, origin: Any, knee: Any) -> Any:
-    """Linear within `knee` of the origin and logarithmic beyond, so that outliers take few keys."""
-    gap = convert(value - origin, np.float32)
-    size = reinterpret(absolute(gap) + knee, np.int32) - reinterpret(knee, np.int32)
-    return convert(where(gap < 0, 0 - size, size), np.float32)
-
-
-@step
-def _typical(values: Array, rows: int) -> tuple[Any, Any]:
-    """From a few rows: a finite, middling value, and the geometric mean of the distances to it."""
-    a, b = load(values, 0, LANES), load(values, rows // 2 * LANES, LANES)
-    c = load(values, (rows - 1) * LANES, LANES)
-    origin = greater(lesser(a, b), lesser(greater(a, b), c))
-    origin = where(origin - origin == 0, origin, where(a - a == 0, a, 0))
-    logs, count = splat(np.float32(0), LANES), splat(np.float32(0), LANES)
-    for k in range(_SAMPLE):
-        gap = absolute(
-            convert(load(values, k * rows // _SAMPLE * LANES, LANES) - origin, np.float32)
-        )
-        logs += where(gap > 0, convert(reinterpret(gap, np.int32), np.float32), 0)
-        count = where(gap > 0, count + 1, count)
-    one, most = 0x3F80_0000, 0x7E00_0000
-    logs = lesser(where(count > 0, logs / count, one), most)
-    return origin, reinterpret(convert(logs, np.int32), np.float32)
-
-
-@step
-def _untangle(
-    keys: Array, values: Array, rows: int, shift: int, absent: int, ordered: Array, patience: Array
-) -> bool:
-    """Put runs of one rough key in their true order, and say whether any values are equal.
-
-    `ordered` receives those runs' values.
-    """
-    tied = False
-    lanes, earlier = convert(lane_numbers(LANES), keys.dtype), load(values, 0, LANES)
-    mask, fetched, before = (1 << shift) - 1, -1, load(keys, 0, LANES) >> shift
-    for i in range(1, rows):
-        rough = load(keys, i * LANES, LANES) >> shift
-        alike, before = bits(rough == before) & bits(rough != absent), rough
-        if not alike:
-            continue
-        if fetched < i - 1:
-            slots = (load(keys, (i - 1) * LANES, LANES) & mask) * LANES + lanes
-            earlier = gather(values, slots)
-            store(ordered, (i - 1) * LANES, earlier)
-        fetched, own = i, gather(values, (load(keys, i * LANES, LANES) & mask) * LANES + lanes)
-        store(ordered, i * LANES, own)
-        tied |= bits(own == earlier) != 0
-        wrong, earlier = alike & bits(own < earlier), own
-        while wrong:
-            lane = lowest_bit(wrong)
-            wrong &= wrong - 1
-            at = np.uint64(i * LANES + lane)
-            key, value, below = keys[at], ordered[at], np.uint64(at - np.uint64(LANES))
-            while (
-                patience[lane] >= 0
-                and at >= LANES
-                and keys[below] >= key & ~mask
-                and ordered[below] > value
-            ):
-                keys[at], ordered[at] = keys[below], ordered[below]
-                at, below = below, np.uint64(below - np.uint64(LANES))
-                patience[lane] -= 1
-            keys[at], ordered[at] = key, value
-            tied |= at >= LANES and keys[below] >= key & ~mask and ordered[below] == value
-            earlier = where(lanes == lane, ordered[i * LANES + lane], earlier)
-    return tied
 
 
 @step
@@ -236,30 +159,13 @@ def _rank(
     totals: Array,
 ) -> None:
     rows, padded = len(order), ranks.shape[1]
-    shift = 8
-    while 1 << shift < rows:
-        shift += 1
-    top = (1 << (31 - shift if keys.itemsize == 4 else 23)) - 1  # the rough key of NaN
-    bias = 0 if keys.itemsize == 4 else _BIAS
     for j in range(0, len(patience), LANES):
-        low = convert(splat(np.inf, LANES), values.dtype)
-        high = 0 - low
         for i in range(rows):
             prefetch(flat, order[i] * step + j + 3 * LANES)
-            value = convert(load_within(flat, order[i] * step + j, LANES), values.dtype)
-            store(values, i * LANES, value)
-            low, high = lesser(value, low), greater(value, high)
-        origin, knee = _typical(values, rows)
-        least, most = _warp(low, origin, knee), _warp(high, origin, knee)
-        middle, scale = (least + most) * 0.5, 1.99 * top / greater(most - least, 1)
-        for i in range(rows):
-            value = load(values, i * LANES, LANES)
-            rough = lesser((_warp(value, origin, knee) - middle) * scale, top - 1)
-            rough = convert(where(value == value, greater(rough, -top), top), np.int32)
-            store(keys, i * LANES, (convert(rough, keys.dtype) << shift) + (bias + i))
+            store(values, i * LANES, load_within(flat, order[i] * step + j, LANES))
+        shift, absent = make_keys(values, rows, keys)
         sort_strip(sortable, sweeps)
-        absent = top + (bias >> shift)
-        tied = _untangle(keys, values, rows, shift, absent, ordered, patience[j:])
+        tied = untangle(keys, values, rows, shift, absent, ordered, patience[j:])
         gaps = bits(load(keys, (rows - 1) * LANES, LANES) >> shift == absent)
         if len(bounds) == 3 and not (tied or gaps):
             _add_up_two(keys, rows, shift, bounds[1], totals, j)

@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from .jit import Array, kernel
+from .jit import Array, kernel, step
+
+
+@step
+def _insert(order: Array, rows: Array, i: np.uint64, draw: np.uint64) -> None:
+    j = draw * (i + np.uint64(1)) >> np.uint64(32)
+    order[i] = order[j]
+    order[j] = rows[i]
 
 
 @kernel
@@ -13,21 +20,16 @@ def shuffle(start: Array, borders: Array, state: Array, orders: Array) -> None:
     given state; making them here takes a fifth of the time that fetching them does.
     """
     a, b, c, counter = state[0], state[1], state[2], state[3]
-    one, half = np.uint64(1), np.uint64(32)
     for order in orders:
         for k in range(len(borders) - 1):
-            first, stop = np.uint64(borders[k]), np.uint64(borders[k + 1])
-            i = first
-            while i < stop:
-                word, counter = a + b + counter, counter + one
+            own, rows = order[borders[k] : borders[k + 1]], start[borders[k] :]
+            for i in range(0, len(own), 2):
+                word, counter = a + b + counter, counter + np.uint64(1)
                 a, b = b ^ (b >> np.uint64(11)), c + (c << np.uint64(3))
                 c = ((c << np.uint64(24)) | (c >> np.uint64(40))) + word
-                for draw in (word & np.uint64(0xFFFFFFFF), word >> half):
-                    if i < stop:
-                        j = first + (draw * (i - first + one) >> half)
-                        order[i] = order[j]
-                        order[j] = start[i]
-                        i += one
+                _insert(own, rows, np.uint64(i), word & np.uint64(0xFFFFFFFF))
+                if i + 1 < len(own):
+                    _insert(own, rows, np.uint64(i + 1), word >> np.uint64(32))
 
 
 @kernel

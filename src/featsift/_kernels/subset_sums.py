@@ -49,8 +49,8 @@ def _encode(orders: Array, cuts: Array, picked: Array, codes: Array) -> None:
             picked[row] = 0
         done = 0
         for k in range(len(cuts)):
-            for i in range(done, cuts[k]):
-                picked[orders[b, i]] = 1
+            for row in orders[b, done : cuts[k]]:
+                picked[row] = 1
             done = cuts[k]
             for sweep in range(codes.shape[1]):
                 codes[k, sweep, b] = bits(load(picked, sweep * SWEEP, SWEEP) != 0)

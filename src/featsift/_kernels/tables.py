@@ -1,8 +1,10 @@
 """Levels x classes tables of every column, and Pearson's statistic of such tables."""
 
+from typing import Any
+
 import numpy as np
 
-from .jit import Array, aligned_empty, kernel, round_up
+from .jit import Array, aligned_empty, kernel, round_up, step
 from .layout import flatten, to_panel
 from .vectors import (
     bits,
@@ -38,6 +40,13 @@ def count_levels(panel: Array, rows: Array, bounds: Array, levels: Array) -> Arr
     return tables[:, :, :width]
 
 
+@step
+def _tally(values: Any, level: float, count: Any) -> Any:
+    if level == level:
+        return count + where(values == level, count * 0 + 1, 0)
+    return count + where(values != values, count * 0 + 1, 0)
+
+
 @kernel
 def _count(
     flat: Array,
@@ -66,20 +75,15 @@ def _count(
                         prefetch(flat, offsets[i] + j)
                     for m in range(len(levels)):
                         level, count = levels[m], load_line(counters, m * padded + j)
-                        if j <= safe and level == level:
+                        if j <= safe:
                             for i in range(_ROWS):
-                                count += where(
-                                    load_line(flat, offsets[i] + j) == level, count * 0 + 1, 0
-                                )
+                                count = _tally(load_line(flat, offsets[i] + j), level, count)
                         else:
                             for i in range(min(_ROWS, stop - first)):
-                                x = load_within(
-                                    flat, min(offsets[i] + j, len(flat)), line_lanes(flat)
+                                at = min(offsets[i] + j, len(flat))
+                                count = _tally(
+                                    load_within(flat, at, line_lanes(flat)), level, count
                                 )
-                                if level == level:
-                                    count = where(x == level, count + 1, count)
-                                else:
-                                    count = where(x != x, count + 1, count)
                         store(counters, m * padded + j, count)
             for m in range(len(levels)):
                 for j in range(0, padded, line):

@@ -1,66 +1,32 @@
-"""Short vectors for kernels: values of a fixed number of lanes, with arithmetic.
+"""Loads, stores and functions of short vectors: values of a fixed number of lanes.
 
-Only generic LLVM operations are emitted, so one source lowers to AVX-512, AVX2, SSE or NEON.
-Operators work lane by lane, take a scalar on either side, and never promote: integer lanes
-wrap around. Offsets count elements from the start of a contiguous array. `load` and `store`
-check bounds only under ``NUMBA_BOUNDSCHECK=1``; `load_within` is always safe.
+Offsets count elements from the start of a contiguous array. Loads and stores check bounds only
+under ``NUMBA_BOUNDSCHECK=1``; `load_within` is always safe.
 """
 
-import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
 
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
-
-
-class Vector(types.Type):
-    def __init__(self, dtype: Any, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"Vector({dtype}, {lanes})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
-
-
-def _primitive(typer: Callable[..., Any]) -> Any:
-    return intrinsic(prefer_literal=True)(typer)
-
-
-def _is_float(vector: Vector) -> bool:
-    return isinstance(vector.dtype, types.Float)
-
-
-def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(picks)), picks))
-
-
-def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
-    if isinstance(given, Vector):
-        return value
-    blank = ir.Constant(context.get_value_type(vector), ir.Undefined)
-    first = builder.insert_element(
-        blank, context.cast(builder, value, given, vector.dtype), _I32(0)
-    )
-    return _shuffle(builder, first, blank, [0] * vector.lanes)
+from .vector_type import (
+    I32,
+    I64,
+    Vector,
+    as_vector,
+    cast_lanes,
+    comparison,
+    primitive,
+    shuffle_lanes,
+)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: int) -> Any:
     record = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
-        for index in (offset, builder.add(offset, _I64(lanes - 1))):
-            unsigned = builder.select(
-                builder.icmp_signed("<", index, _I64(0)), record.nitems, index
-            )
+        for index in (offset, builder.add(offset, I64(lanes - 1))):
+            unsigned = builder.select(builder.icmp_signed("<", index, I64(0)), record.nitems, index)
             cgutils.do_boundscheck(context, builder, unsigned, record.nitems)
     pointer = context.get_value_type(Vector(kind.dtype, lanes)).as_pointer()
     return builder.bitcast(builder.gep(record.data, [offset]), pointer)
@@ -72,24 +38,24 @@ def _emit_load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.load(address, typ=context.get_value_type(vector), align=1)
 
 
-@_primitive
+@primitive
 def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return Vector(array.dtype, lanes.literal_value)(array, types.intp, lanes), _emit_load
 
 
-@_primitive
+@primitive
 def line_lanes(_: Any, array: Any) -> Any:
     """The lanes in a 64-byte cache line, as a constant; `itemsize` is known only at run time."""
     lanes = 512 // array.dtype.bitwidth
-    return types.literal(lanes)(array), lambda *_: _I64(lanes)
+    return types.literal(lanes)(array), lambda *_: I64(lanes)
 
 
-@_primitive
+@primitive
 def load_line(_: Any, array: Any, offset: Any) -> Any:
     return Vector(array.dtype, 512 // array.dtype.bitwidth)(array, types.intp), _emit_load
 
 
-@_primitive
+@primitive
 def load_within(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """Load from an offset inside the array; lanes past its end read as zero."""
     vector = Vector(array.dtype, lanes.literal_value)
@@ -100,7 +66,7 @@ def load_within(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
         spare = cgutils.alloca_once(builder, kind)
         source, left = builder.gep(record.data, [args[1]]), builder.sub(record.nitems, args[1])
         whole, before = builder.bitcast(source, spare.type), builder.block
-        with builder.if_then(builder.icmp_signed("<", left, _I64(vector.lanes)), likely=False):
+        with builder.if_then(builder.icmp_signed("<", left, I64(vector.lanes)), likely=False):
             builder.store(ir.Constant(kind, None), spare)
             cgutils.raw_memcpy(builder, spare, source, left, array.dtype.bitwidth // 8)
             ragged = builder.block
@@ -112,7 +78,7 @@ def load_within(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return vector(array, types.intp, lanes), emit
 
 
-@_primitive
+@primitive
 def gather(_: Any, array: Any, offsets: Any) -> Any:
     """One element for each lane's offset, which is not negative."""
     vector = Vector(array.dtype, offsets.lanes)
@@ -122,93 +88,79 @@ def gather(_: Any, array: Any, offsets: Any) -> Any:
             ir.Constant(context.get_value_type(vector), ir.Undefined),
             Vector(array.dtype, 1),
         )
-        for lane in map(_I32, range(vector.lanes)):
-            offset = builder.zext(builder.extract_element(args[1], lane), _I64)
+        for lane in map(I32, range(vector.lanes)):
+            offset = builder.zext(builder.extract_element(args[1], lane), I64)
             address = _address(context, builder, array, args[0], offset, 1)
             one = builder.load(address, typ=context.get_value_type(kind), align=1)
-            result = builder.insert_element(result, builder.extract_element(one, _I32(0)), lane)
+            result = builder.insert_element(result, builder.extract_element(one, I32(0)), lane)
         return result
 
     return vector(array, offsets), emit
 
 
-@_primitive
+@primitive
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Ask for a cache line that is wanted soon. Any offset is safe."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         data = context.make_array(array)(context, builder, args[0]).data
         address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        kind = ir.FunctionType(ir.VoidType(), [address.type, I32, I32, I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _I32(0), _I32(2), _I32(1)])
+        builder.call(function, [address, I32(0), I32(2), I32(1)])
 
     return types.void(array, types.intp), emit
 
 
-@_primitive
+@primitive
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        value = _convert(context, builder, args[2], vector, Vector(array.dtype, vector.lanes))
+        value = cast_lanes(context, builder, args[2], vector, Vector(array.dtype, vector.lanes))
         builder.store(value, _address(context, builder, array, args[0], args[1], vector.lanes), 1)
 
     return types.void(array, types.intp, vector), emit
 
 
-@_primitive
+@primitive
 def splat(_: Any, scalar: Any, lanes: Any) -> Any:
     vector = Vector(types.unliteral(scalar), lanes.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _as_vector(context, builder, args[0], scalar, vector)
+        return as_vector(context, builder, args[0], scalar, vector)
 
     return vector(scalar, lanes), emit
 
 
-@_primitive
+@primitive
 def lane_numbers(_: Any, lanes: Any) -> Any:
     count = lanes.literal_value
-    return Vector(types.int64, count)(lanes), lambda *_: ir.VectorType(_I64, count)([*range(count)])
+    return Vector(types.int64, count)(lanes), lambda *_: ir.VectorType(I64, count)([*range(count)])
 
 
-def _convert(context: Any, builder: Any, value: Any, source: Vector, target: Vector) -> Any:
-    if source == target:
-        return value
-    signed = getattr(source.dtype, "signed", False)
-    wider = getattr(source.dtype, "bitwidth", 1) < target.dtype.bitwidth
-    if _is_float(source):
-        name = ("fpext" if wider else "fptrunc") if _is_float(target) else "fptosi"
-    elif _is_float(target):
-        name = "sitofp" if signed else "uitofp"
-    else:
-        name = ("sext" if signed else "zext") if wider else "trunc"
-    return getattr(builder, name)(value, context.get_value_type(target))
-
-
-@_primitive
+@primitive
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
     """The same numbers in another type. `store` converts by itself."""
     target = Vector(dtype.dtype, vector.lanes)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _convert(context, builder, args[0], vector, target)
+        return cast_lanes(context, builder, args[0], vector, target)
 
     return target(vector, dtype), emit
 
 
-@_primitive
+@primitive
 def load_like(_: Any, array: Any, offset: Any, like: Any) -> Any:
     """Load as many lanes as a vector has, and convert them to its type."""
     stored = Vector(array.dtype, like.lanes)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         value = _emit_load(context, builder, stored(array, types.intp), args)
-        return _convert(context, builder, value, stored, like)
+        return cast_lanes(context, builder, value, stored, like)
 
     return like(array, types.intp, like), emit
 
 
-@_primitive
+@primitive
 def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
     """The same bits as another type of the same width."""
     target = Vector(dtype.dtype, vector.lanes)
@@ -219,53 +171,53 @@ def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
     return target(vector, dtype), emit
 
 
-@_primitive
+@primitive
 def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
     vector = a if isinstance(a, Vector) else b
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        x = _as_vector(context, builder, args[1], a, vector)
-        return builder.select(args[0], x, _as_vector(context, builder, args[2], b, vector))
+        x = as_vector(context, builder, args[1], a, vector)
+        return builder.select(args[0], x, as_vector(context, builder, args[2], b, vector))
 
     return vector(mask, a, b), emit
 
 
-@_primitive
+@primitive
 def halves(_: Any, vector: Any) -> Any:
     size = vector.lanes // 2
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        parts = [_shuffle(builder, args[0], args[0], [*range(k, k + size)]) for k in (0, size)]
+        parts = [shuffle_lanes(builder, args[0], args[0], [*range(k, k + size)]) for k in (0, size)]
         return context.make_tuple(builder, signature.return_type, parts)
 
     return types.UniTuple(Vector(vector.dtype, size), 2)(vector), emit
 
 
-@_primitive
+@primitive
 def add_lanes(_: Any, vector: Any) -> Any:
     """The sum of a float vector's lanes, taken in one fixed order on every machine."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         value, size = args[0], vector.lanes
         while size := size // 2:
-            parts = [_shuffle(builder, value, value, [*range(k, k + size)]) for k in (0, size)]
+            parts = [shuffle_lanes(builder, value, value, [*range(k, k + size)]) for k in (0, size)]
             value = builder.fadd(*parts)
-        return builder.extract_element(value, _I32(0))
+        return builder.extract_element(value, I32(0))
 
     return vector.dtype(vector), emit
 
 
-@_primitive
+@primitive
 def bits(_: Any, mask: Any) -> Any:
     """A comparison's outcome as an integer: bit i is lane i."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.zext(builder.bitcast(args[0], ir.IntType(mask.lanes)), _I64)
+        return builder.zext(builder.bitcast(args[0], ir.IntType(mask.lanes)), I64)
 
     return types.int64(mask), emit
 
 
-@_primitive
+@primitive
 def lowest_bit(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(0))
@@ -282,13 +234,13 @@ def _float_function(name: str) -> Any:
 
         return vector(vector), emit
 
-    return _primitive(typer)
+    return primitive(typer)
 
 
 absolute, nearest_whole, square_root = map(_float_function, ("fabs", "rint", "sqrt"))
 
 
-@_primitive
+@primitive
 def multiply_add(_: Any, vector: Any, factor: Any, total: Any) -> Any:
     """vector * factor + total, fused where the machine can; the last bit varies with that."""
 
@@ -297,12 +249,12 @@ def multiply_add(_: Any, vector: Any, factor: Any, total: Any) -> Any:
         symbol = f"llvm.fmuladd.v{vector.lanes}f{vector.dtype.bitwidth}"
         function = cgutils.get_or_insert_function(builder.module, kind, symbol)
         pairs = zip(args, (vector, factor, total), strict=True)
-        return builder.call(function, [_as_vector(context, builder, *p, vector) for p in pairs])
+        return builder.call(function, [as_vector(context, builder, *p, vector) for p in pairs])
 
     return vector(vector, factor, total), emit
 
 
-@_primitive
+@primitive
 def transpose_tile(
     _: Any, source: Any, start: Any, step: Any, target: Any, to: Any, to_step: Any, side: Any
 ) -> Any:
@@ -313,7 +265,7 @@ def transpose_tile(
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         def line(kind: Any, array: Any, first: Any, stride: Any, i: int) -> Any:
-            offset = builder.add(first, builder.mul(stride, _I64(i)))
+            offset = builder.add(first, builder.mul(stride, I64(i)))
             return _address(context, builder, kind, array, offset, size)
 
         kind = context.get_value_type(Vector(source.dtype, size))
@@ -323,7 +275,9 @@ def transpose_tile(
         ]
         for _round in range(size.bit_length() - 1):
             rows = [
-                _shuffle(builder, rows[i], rows[i + half], z) for i in range(half) for z in zips
+                shuffle_lanes(builder, rows[i], rows[i + half], z)
+                for i in range(half)
+                for z in zips
             ]
         for i, row in enumerate(rows):
             builder.store(row, line(target, args[3], args[4], args[5], i), 1)
@@ -332,74 +286,15 @@ def transpose_tile(
     return types.void(source, index, index, target, index, index, side), emit
 
 
-def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
-    @infer_global(function)
-    class Template(AbstractTemplate):
-        def generic(self, args: Any, _: Any) -> Any:
-            vectors = {arg for arg in args if isinstance(arg, Vector)}
-            if len(vectors) != 1:
-                return None
-            (vector,) = vectors
-            return (Vector(types.boolean, vector.lanes) if compares else vector)(*args)
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = next(kind for kind in signature.args if isinstance(kind, Vector))
-        pairs = zip(args, signature.args, strict=True)
-        return emit(builder, vector, *(_as_vector(context, builder, *p, vector) for p in pairs))
-
-    for kinds in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
-        lower_builtin(function, *kinds)(lower)
-
-
-def _arithmetic(on_floats: str, on_integers: str) -> Callable[..., Any]:
-    return lambda builder, vector, a, b: getattr(
-        builder, on_floats if _is_float(vector) else on_integers
-    )(a, b)
-
-
-def _comparison(symbol: str) -> Callable[..., Any]:
-    def emit(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
-        if not _is_float(vector):
-            return builder.icmp_signed(symbol, a, b)
-        return (builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered)(symbol, a, b)
-
-    return emit
-
-
-for _name, _instructions in {
-    "add": ("fadd", "add"),
-    "sub": ("fsub", "sub"),
-    "mul": ("fmul", "mul"),
-    "truediv": ("fdiv", ""),
-    "and": ("", "and_"),
-    "or": ("", "or_"),
-    "xor": ("", "xor"),
-    "rshift": ("", "ashr"),
-    "lshift": ("", "shl"),
-}.items():
-    for _spelling in (f"__{_name}__", f"__i{_name}__"):
-        _define(getattr(operator, _spelling), _arithmetic(*_instructions))
-
-for _name, _symbol in {
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
-    "eq": "==",
-    "ne": "!=",
-}.items():
-    _define(getattr(operator, _name), _comparison(_symbol), compares=True)
-
-
 def _extreme(symbol: str) -> Any:
     def typer(_: Any, a: Any, b: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            x, y = args[0], _as_vector(context, builder, args[1], b, a)
-            return builder.select(_comparison(symbol)(builder, a, x, y), x, y)
+            x, y = args[0], as_vector(context, builder, args[1], b, a)
+            return builder.select(comparison(symbol)(builder, a, x, y), x, y)
 
         return a(a, b), emit
 
-    return _primitive(typer)
+    return primitive(typer)
 
 
 lesser, greater = _extreme("<"), _extreme(">")  # the second argument wins if either is NaN
