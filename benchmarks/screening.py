@@ -13,11 +13,13 @@ import featsift
 PERMUTATIONS = 10_000
 
 
-def plain(name: str, rows: int, columns: int, kind: str, positive: float = 0.5) -> dict:
+def plain(
+    name: str, rows: int, columns: int, kind: str, positive: float = 0.5, method: str = "auto"
+) -> dict:
     X, y = matrix(rows, columns, kind), labels(rows, positive)
     whole = np.nan_to_num(X) if "NaN" in kind else X  # the peers refuse or spread NaN
     calls = {
-        "featsift": lambda: featsift.screen(X, y, name).pvalue,
+        "featsift": lambda: featsift.screen(X, y, name, method=method).pvalue,
         "f_classif": lambda: f_classif(whole, y),
         "ttest_ind": lambda: stats.ttest_ind(whole[y == 1], whole[y == 0], equal_var=False),
         "mannwhitneyu": lambda: stats.mannwhitneyu(
@@ -50,6 +52,7 @@ def permuted(
 def workload(job, name, rows, columns, kind, rivals, floor=None, aim=None, **options) -> Workload:
     title = f"{name}, {rows:,} x {columns:,} {kind}"
     title += f", {options['positive']:.0%} positive" if "positive" in options else ""
+    title += f", {options['method']}" if "method" in options else ""
     title += f", {PERMUTATIONS:,} permutations" if job is permuted else ""
     if job is permuted:
         options["rivals"] = len(rivals) > 1
@@ -79,5 +82,7 @@ for job, name, rows, columns, kind, rivals, _, _ in HEADLINE:
     WORKLOADS += [
         workload(job, name, rows, columns, kind, rivals[:1], positive=0.1),
         workload(job, name, 40, columns * 4, kind, rivals[:1]),
+        *[workload(job, name, 40, columns * 4, kind, rivals[:1], method="asymptotic")]
+        * (job is plain),
         workload(job, name, 20_000, rows * columns // 20_000, kind, rivals[:1]),
     ]

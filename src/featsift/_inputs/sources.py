@@ -36,7 +36,11 @@ def as_columns(places: Array) -> Columns:
 
 
 def by_width(columns: Columns, rows: int, cells: int) -> Iterator[Columns]:
-    """Runs of about `cells` values. Their borders depend on the data alone."""
+    """Runs of about `cells` values. Their borders depend on the data alone.
+
+    The first and the last are half as wide, so that threads do not keep in step and queue for the
+    interpreter together.
+    """
     width, total = min(cells // rows, 2**15 if cells > 2**24 else 2**14), len(columns)
     if width < 4:  # very tall blocks get less than a strip
         borders = [*range(0, total, 8)]
@@ -44,11 +48,12 @@ def by_width(columns: Columns, rows: int, cells: int) -> Iterator[Columns]:
         borders = [0][:total]
     else:
         runs, strips = -(-total // max(width, _STRIP)), -(-total // _STRIP)
-        runs = min(round_up(runs, 4) if runs > 4 else runs, strips)  # so that threads end together
+        runs = round_up(runs, 4) if runs > 4 else runs  # so that threads end together
         borders = [0]
-        for run in range(1, runs + 1):
-            size = strips * (2 * run - 1) // (2 * runs) - borders[-1] // _STRIP
-            borders.append(borders[-1] + (size - (size % 8 == 0)) * _STRIP)  # 2^k crowds cache sets
+        for run in range(1, 2 * runs, 2):
+            size = strips * run // (2 * runs) - borders[-1] // _STRIP
+            if size > 0:  # a power of two would crowd cache sets
+                borders.append(borders[-1] + (size - (size % 8 == 0)) * _STRIP)
     return (columns[a:b] for a, b in itertools.pairwise([*borders, total]))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .jit import Array, kernel, routine, step
 from .points import SECOND, SHIFT, sorted_points
-from .vectors import add_lanes, halves, load, splat, where
+from .vectors import add_lanes, halves, lesser, load, splat
 
 _LANES = 16
 _ROUNDING = 1e-12  # of a mutual information, in nats
@@ -156,12 +156,11 @@ def _least_losses(
 def _least_sum(a: Array, b: Array, size: int) -> float:
     least = splat(np.inf, _LANES)
     for s in range(0, size, _LANES):
-        sums = load(a, s, _LANES) + load(b, s, _LANES)
-        least = where(sums < least, sums, least)
+        least = lesser(load(a, s, _LANES) + load(b, s, _LANES), least)
     return float(add_lanes(_fold(_fold(_fold(_fold(least))))))
 
 
 @step
 def _fold(lanes: Array) -> Array:
     low, high = halves(lanes)
-    return where(low < high, low, high)
+    return lesser(low, high)

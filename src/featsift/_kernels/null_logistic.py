@@ -6,6 +6,7 @@ hardly moves, such as those without a rare variant, are summed as one normal ter
 
 import math
 
+from .hypergeometric import log_add
 from .jit import Array, kernel, routine
 from .null_tilt import log_tail
 
@@ -38,23 +39,13 @@ def logistic_tails(
 ) -> None:
     """scores (columns, rows) give sums of unit variance. NaN says the normal tail will do."""
     for j in range(len(z)):
-        size, found, normal, skew, excess, mass, lean, weight = (
-            abs(z[j]),
-            0,
-            0.0,
-            0.0,
-            0.0,
-            0.0,
-            0.0,
-            0.0,
-        )
+        size, found = abs(z[j]), 0
+        normal = skew = excess = mass = lean = weight = 0.0
         for i in range(len(chances)):
             x, p = scores[j, i], chances[i]
             own = x * x * p * (1 - p)
-            skew, excess = (
-                skew + own * x * (1 - 2 * p),
-                excess + own * x * x * (1 - 6 * p * (1 - p)),
-            )
+            skew += own * x * (1 - 2 * p)
+            excess += own * x * x * (1 - 6 * p * (1 - p))
             if abs(x) * size < 0.1:
                 normal += own
             else:
@@ -69,18 +60,12 @@ def logistic_tails(
         if error < 0.2:
             tails[j] = math.nan
             continue
-        stair = (
-            lean / mass if found else 0.0
-        )  # the sum moves in steps if the large scores are alike
-        if found:
-            stair *= math.exp(
-                -2
-                * math.pi**2
-                * (normal + max(mass - mass * mass * mass / (lean * weight), 0.0))
-                / stair**2
-            )
+        stair = 0.0
+        if found:  # the sum moves in steps if the large scores are alike
+            stair, smooth = lean / mass, normal + max(mass - mass**3 / (lean * weight), 0.0)
+            stair *= math.exp(-2 * math.pi**2 * smooth / stair**2)
         sign, goal, tail = math.copysign(1.0, z[j]), max(size - stair / 2, 0.01), -math.inf
         for side in range(1 + both):
             one = _one_tail(work[0, :found], work[1, :found], normal, -sign if side else sign, goal)
-            tail = max(tail, one) + math.log1p(math.exp(-abs(tail - one)))
+            tail = log_add(tail, one)
         tails[j] = min(tail, 0.0)

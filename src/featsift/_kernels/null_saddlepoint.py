@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .hypergeometric import log_add
 from .jit import Array, kernel, routine
 from .null_shapes import MEAN, RANGE, VARIANCE, N, Sample, clusters, compress, gather
 from .null_tilt import extreme, log_tail, tilt
@@ -145,6 +146,6 @@ def _tails(a: Sample, b: Sample, z: Array, both: bool, space: _Space, out: Array
         goal, tail, theta = abs(z[i]) * sd - step / 2, 0.0, 0.0
         for side in range(1 + both if goal > 0.01 * sd else 0):
             found, tilted = _solve(space, -sign if side else sign, goal, reach, step, not side)
-            tail = max(tail, found) + math.log1p(math.exp(-abs(tail - found))) if side else found
+            tail = log_add(tail, found) if side else found
             theta = theta if side else tilted
         out[0, i], out[1, i] = min(tail, 0.0), theta * rough if theta else math.inf

@@ -45,19 +45,15 @@ def quadratic_tails(
     longest = int(np.diff(sample.starts).max()) + 1
     points = max(_POINTS, longest if table else 0)
     space = _Space(
-        *(
-            np.empty((6, points)),
-            np.empty((7, 4096)),
-            np.empty((3, _BINS + 1)),
-            np.empty((2, _NODES)),
-        ),
-        *(
-            np.empty((2, 2)),
-            np.empty((2, 3)),
-            np.empty((5, 3)),
-            np.empty(8),
-            np.empty((2, longest)),
-        ),
+        levels=np.empty((6, points)),
+        stack=np.empty((7, 4096)),
+        lines=np.empty((3, _BINS + 1)),
+        nodes=np.empty((2, _NODES)),
+        pair=np.empty((2, 2)),
+        state=np.empty((2, 3)),
+        work=np.empty((5, 3)),
+        shape=np.empty(8),
+        gathered=np.empty((2, longest)),
     )
     tails, kinds = np.empty(len(q)), np.empty(len(q), np.intp)
     _tails(sample, sizes, q, table, log_factorials, space, tails, kinds)
@@ -79,15 +75,8 @@ def _enumerate(
     levels: Array, size: int, sizes: Array, goal: float, scored: bool, table: Array, stack: Array
 ) -> float:
     """The log of the sum of 1 / prod(cell!) over the tables whose squares reach the goal."""
-    cell, need, after, weight, squares, run, left = (
-        stack[0],
-        stack[1],
-        stack[2],
-        stack[3],
-        stack[4],
-        stack[5],
-        stack[6],
-    )
+    cell, need, after, weight = stack[0], stack[1], stack[2], stack[3]
+    squares, run, left = stack[4], stack[5], stack[6]
     for at in range(size):
         left[at] = levels[1, at]
     weight[0] = squares[0] = run[0] = total = 0.0

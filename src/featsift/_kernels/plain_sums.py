@@ -54,3 +54,24 @@ def sum_pairs(
                 skipped += 0 if complete else int(_gather(lacking, order, i, stop))
                 i = stop
             sums[k, pair] = total
+
+
+@kernel
+def weigh_pairs(
+    scores: Array,
+    weights: Array,
+    orders: Array,
+    which: Array,
+    columns: Array,
+    column: Array,
+    sums: Array,
+) -> None:
+    """The same for a numeric outcome's weights. `column` is scratch space."""
+    for pair in range(len(columns)):
+        order, total = orders[which[pair]], 0.0
+        if pair == 0 or columns[pair] != columns[pair - 1]:
+            for row in range(len(column)):
+                column[row] = scores[row, columns[pair]]
+        for place in range(len(order)):
+            total += weights[place] * column[order[place]]
+        sums[pair] = total

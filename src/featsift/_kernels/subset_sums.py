@@ -26,7 +26,7 @@ SWEEP = _BITS * _TABLES
 _ENTRY = (1 << _BITS) - 1
 _PIECE = 8
 MOST_CUTS = 7
-TABLE_LINES = _TABLES << _BITS
+TABLE_BYTES = (_TABLES << _BITS) * 64
 
 
 def padded_rows(rows: int) -> int:

@@ -60,24 +60,3 @@ def multiply(strips: Array, handed: Array, sums: Array) -> None:
                     _add(sums, at, left, first == 0, (a, b, c, d, e, f))
                     if _LINES == 2:
                         _add(sums, at + line, left, first == 0, (a2, b2, c2, d2, e2, f2))
-
-
-@kernel
-def weigh_pairs(
-    scores: Array,
-    weights: Array,
-    orders: Array,
-    which: Array,
-    columns: Array,
-    column: Array,
-    sums: Array,
-) -> None:
-    """The float64 sums for single pairs of an order and a column. `column` is scratch space."""
-    for pair in range(len(columns)):
-        order, total = orders[which[pair]], 0.0
-        if pair == 0 or columns[pair] != columns[pair - 1]:
-            for row in range(len(column)):
-                column[row] = scores[row, columns[pair]]
-        for place in range(len(order)):
-            total += weights[place] * column[order[place]]
-        sums[pair] = total

@@ -18,8 +18,9 @@ from .limits import open_state, write_program
 from .observed import Observed
 from .products import DenseProducts, SparseProducts
 from .relabellings import BATCH, Relabellings
+from .rungs import rungs_to_try
 from .stepdown import Cover
-from .strips import TableSums, rungs_to_try
+from .strips import TableSums
 from .sums import Sums
 
 _LEADS = 2**15

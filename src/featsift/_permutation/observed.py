@@ -7,10 +7,9 @@ from .._inputs.outcome import Outcome
 from .._inputs.sparse_blocks import SparseBlock
 from .._kernels.jit import Array, round_up
 from .._kernels.lanes import describe
-from .._kernels.plain_sums import sum_pairs
+from .._kernels.plain_sums import sum_pairs, weigh_pairs
 from .._kernels.products import weighted_sums
 from .._kernels.subset_sums import STRIP
-from .._kernels.weighted import weigh_pairs
 from .forms import SumForm
 
 _EPS = np.finfo(np.float64).eps

@@ -1,8 +1,8 @@
-"""Sums of a form's terms under relabellings of classes, each in the narrowest lanes that do."""
+"""Sums of a form's terms under relabellings of classes, each in lanes of a chosen width."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,53 +14,15 @@ from .._kernels.subset_sums import (
     PITCH,
     STRIP,
     SWEEP,
-    TABLE_LINES,
+    TABLE_BYTES,
     padded_rows,
     sum_cuts,
     sum_in_order,
 )
 from .observed import Observed
 from .relabellings import BATCH, Relabellings
+from .rungs import WIDE, Rung
 from .sums import SUM_BYTES, Batch, Sums, in_strips
-
-_WIDE = 2.0**31 - 2
-# From the cheapest: the lanes, and whether all rows are one span. The last loses nothing.
-_RUNGS: tuple[tuple[Any, bool], ...] = (
-    (np.int8, False),
-    (np.int16, True),
-    (np.int16, False),
-    (np.int32, True),
-    (np.float64, True),
-)
-
-
-def _units(observed: Observed, rungs: Sequence[int]) -> Array:
-    """The finest units that each of some rungs allows, shaped (rungs, terms, columns)."""
-    rows = len(observed.outcome.order)
-    units = np.empty((len(rungs), *observed.reach.shape))
-    units[:] = np.maximum(observed.reach / (_WIDE - rows), observed.largest * rows * 2.0**-52)
-    for unit, rung in zip(units, rungs, strict=True):
-        dtype, whole = _RUNGS[rung]
-        if (room := 2 ** (8 * np.dtype(dtype).itemsize) - 1) < _WIDE:
-            # Rounding and centring can add one unit to the size of each value.
-            sizes, count = (observed.distance, rows) if whole else (observed.busiest, SWEEP)
-            least = np.maximum(sizes / max(room - count, 1), observed.farthest / (room // 2 - 1))
-            np.maximum(unit, least, out=unit)
-    return np.asarray(np.maximum(np.ldexp(1.0, np.frexp(units)[1]), observed.grid))
-
-
-def rungs_to_try(observed: Observed) -> list[tuple[int, ...]]:
-    """For each term the cheapest rung that promises to suit most columns. Then the last two."""
-    rows, (terms, width) = len(observed.outcome.order), observed.reach.shape
-    rungs = [0, 1, 2] if len(observed.cuts) <= MOST_CUTS else [1]
-    units = _units(observed, rungs)
-    harm = np.array([sum(observed.form.error(one[:, None])) for one in np.eye(terms)])
-    margins = np.where(units > observed.grid, units * (harm * rows / 8), 0.0)
-    # Rounded bytes would fill their lanes at every sweep, and widening them eats up the gain.
-    allowed = np.array([Sums.widest_margin / 2 if rung else 0.0 for rung in rungs])
-    suit = 2 * (margins <= allowed[:, None, None]).sum(axis=2) > width
-    first = np.where(suit.any(axis=0), np.take(rungs, suit.argmax(axis=0)), 3).tolist()
-    return list(dict.fromkeys([tuple(first), (3,) * terms, (4,) * terms]))
 
 
 class _Term(NamedTuple):
@@ -70,30 +32,25 @@ class _Term(NamedTuple):
 
 
 class TableSums(Sums):
-    def __init__(self, observed: Observed, rungs: tuple[int, ...]) -> None:
-        self.observed, dtypes = observed, [_RUNGS[rung][0] for rung in rungs]
-        distinct = sorted({*rungs})
-        units = _units(observed, distinct)
-        self.unit = np.array([units[distinct.index(rung), t] for t, rung in enumerate(rungs)])
+    def __init__(self, observed: Observed, rungs: tuple[Rung, ...]) -> None:
+        self.observed, dtypes = observed, [rung.dtype for rung in rungs]
+        units = {rung: rung.unit(observed) for rung in {*rungs}}
+        self.unit = np.array([units[rung][t] for t, rung in enumerate(rungs)])
         # Errors add less than a unit a row.
         short = (observed.reach / self.unit).max() + len(observed.outcome.order) < 2**15
         self.lanes = np.result_type(np.int16 if short else np.int32, *dtypes)
         self.errors, self.fits = np.empty_like(self.unit), np.ones(len(observed.bar), bool)
-        centres, middles = (
-            np.rint(observed.mean / self.unit),
-            np.rint(observed.expected / self.unit),
-        )
+        centres = np.rint(observed.mean / self.unit)
+        middles = np.rint(observed.expected / self.unit)
         self.rest = middles * self.unit - observed.expected
         starts = centres * observed.cuts[:, None] - middles
 
         self._terms: list[_Term] = []
         for t, (scores, dtype) in enumerate(zip(observed.form.terms, dtypes, strict=True)):
             self.errors[t] = self._add(scores, dtype, self.unit[t], centres[t], starts[:, t])
-            if dtype is not np.float64:  # each value must fit too, or its sign is lost
-                self.fits &= observed.farthest[t] <= (np.iinfo(dtype).max - 1) * self.unit[t]
         self.errors *= self.unit
         if self.lanes.kind == "i":
-            self.fits &= (observed.reach + self.errors <= _WIDE * self.unit).all(axis=0)
+            self.fits &= (observed.reach + self.errors <= WIDE * self.unit).all(axis=0)
         if observed.incomplete:  # one more term marks the observed rows
             marks = (observed.form.terms[0] == observed.form.terms[0]).view(np.int8)
             dtype = np.int8 if len(observed.cuts) <= MOST_CUTS else np.int32
@@ -120,10 +77,8 @@ class TableSums(Sums):
         work[6:, :width] = starts - (sizes - total) / 2  # the tables' lift
 
         span, room = shape[1] // SWEEP, 2 ** (8 * strips.itemsize) - 1
-        if strips.itemsize < 4 and sizes.max() > room:
-            tabled = len(starts) <= MOST_CUTS
-            self.fits &= (busiest if tabled else sizes) <= room
-            span = int(room // busiest.max(where=self.fits, initial=1)) if tabled else span
+        if strips.itemsize < 4 and sizes.max() > room:  # the rung's unit lets one sweep fit
+            span = int(room // busiest.max())
         starts = in_strips(work[6:, None, None]).astype(np.int64).astype(self.lanes)
         self._terms.append(_Term(strips, starts, span))
         return errors
@@ -135,12 +90,10 @@ class TableSums(Sums):
         cells = len(cuts) * self.terms * count * PITCH
         size = min(max(SUM_BYTES // (cells * self.lanes.itemsize), 1), -(-width // PITCH))
         space = aligned_empty(size * cells, self.lanes)
-        lines = aligned_empty((TABLE_LINES + count + 1) * 64, np.uint8)
+        lines = aligned_empty(TABLE_BYTES + (count + 1) * 64, np.uint8)
         lines[-64:] = 0
-        scratch = []
-        for term in self._terms:
-            unsigned = lines.view(term.strips.dtype.str.replace("i", "u"))
-            scratch.append(np.split(unsigned, [TABLE_LINES * 64 // unsigned.itemsize]))
+        kinds = [term.strips.dtype.str.replace("i", "u") for term in self._terms]
+        scratch = [(lines[:TABLE_BYTES].view(k), lines[TABLE_BYTES:].view(k)) for k in kinds]
         if self.observed.incomplete:
             # A cut passes no more observed rows than the column lacks, and then those it lacks.
             short = 2 * (len(self.observed.outcome.order) - self.observed.rows.min()) < 127
@@ -152,14 +105,12 @@ class TableSums(Sums):
             sums = space[: math.prod(shape)].reshape(shape)
             for left in range(0, width, size * PITCH):
                 pair, some = left // PITCH, min(size * PITCH, width - left)
-                for t, (term, (tables, partial)) in enumerate(
-                    zip(self._terms, scratch, strict=True)
-                ):
+                for t, term in enumerate(self._terms):
                     own, out = (term.strips[pair:], term.starts[2 * pair :]), (t, some, sums)
                     if relabellings.codes:
-                        sum_cuts(*own, term.span, relabellings.codes[batch], tables, partial, *out)
+                        sum_cuts(*own, term.span, relabellings.codes[batch], *scratch[t], *out)
                     else:
-                        sum_in_order(*own, orders, cuts, partial, *out)
+                        sum_in_order(*own, orders, cuts, scratch[t][1], *out)
                 if self.observed.incomplete:
                     find_moves(self._terms[-1].strips[pair:], orders, cuts, some, sums, moves)
                     for t, term in enumerate(self._terms[:-1]):
