@@ -16,11 +16,10 @@ from .._inputs.outcome import Reading, is_survival
 from .._inputs.seeds import read_seed
 from .._kernels.jit import Array
 from .._progress import Progress
-from .._search.choice import is_bare, needs_imputing
+from .._search.estimator import is_bare, needs_imputing, read_target
 from .._search.folds import joined
 from .._selectors.base import Selector
 from .._selectors.encoder import Encoder
-from .._selectors.search import read_target
 from .._threads import count_threads
 from ..statistics._choice import implied_reading, read_request
 from .fitting import Link, Rows, accepted, links_of

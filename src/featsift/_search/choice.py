@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
 from .._kernels import metrics
 from .._kernels.jit import Array
 from .._threads import Threads
 from .batched import Batched, Batches, Shortcut
 from .design import Design
+from .estimator import needs_imputing, unwrap
 from .folds import Folds
 from .information import Information
 from .leave_one_out import LeaveOneOut, leaves_one_out
-from .models import LEAST_SQUARES, Model, recognise, unwrap
+from .models import LEAST_SQUARES, Model, recognise
 from .objective import Objective
 from .refit import Refit, Trial
 from .scoring import read_scoring, resolution
@@ -37,15 +36,6 @@ _CLASSIFICATION = {
     "neg_log_loss": metrics.LOG_LOSS,
     "neg_brier_score": metrics.BRIER,
 }
-
-
-def is_bare(estimator: Any) -> bool:
-    """Whether it brings no preprocessing of its own, a StandardScaler aside."""
-    return not isinstance(unwrap(estimator)[0], Pipeline)
-
-
-def needs_imputing(estimator: Any) -> bool:
-    return is_bare(estimator) and not get_tags(unwrap(estimator)[0]).input_tags.allow_nan
 
 
 def cross_validation(

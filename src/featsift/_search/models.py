@@ -10,14 +10,13 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
 
 from .._kernels.fit_bayes import fit_bayes
 from .._kernels.fit_job import Job
 from .._kernels.fit_linear import fit_linear
 from .._kernels.fit_logistic import fit_logistic
 from .._kernels.fit_neighbours import fit_neighbours
+from .estimator import unwrap
 
 
 class Model(NamedTuple):
@@ -30,17 +29,6 @@ class Model(NamedTuple):
 
 
 LEAST_SQUARES = Model("least squares", fit_linear, 0.0)
-
-
-def unwrap(estimator: Any) -> tuple[Any, bool]:
-    """The model behind a StandardScaler, if that is all there is, and whether it is scaled."""
-    if type(estimator) is Pipeline:
-        steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
-        if len(steps) == 1:
-            return unwrap(steps[0])
-        if len(steps) == 2 and type(steps[0]) is StandardScaler:
-            return steps[1], bool(steps[0].with_std)
-    return estimator, False
 
 
 def recognise(estimator: Any) -> Model | None:

@@ -17,14 +17,13 @@ from .._inputs.outcome import Reading, is_survival
 from .._kernels.jit import Array
 from .._screening.result import Screening
 from .._screening.screen import screen
-from .._search.choice import is_bare, needs_imputing
+from .._search.estimator import is_bare, needs_imputing, read_target
 from .._search.folds import Folds, joined, split_rows
 from .._search.refit import FIT_FAILURES
 from .._search.scoring import read_scoring, resolution
 from ..statistics._choice import StatisticLike
 from .base import Selector, check_count
 from .encoder import Encoder
-from .search import read_target
 
 _USUAL_KS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 _TIE = 1e-12

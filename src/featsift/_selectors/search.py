@@ -7,18 +7,16 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
+from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.multiclass import check_classification_targets
 
-from .._inputs.labels import read_labels
 from .._inputs.matrix import column_mask, per_row
-from .._inputs.outcome import is_survival
 from .._kernels.jit import Array
 from .._progress import Progress, reporting
-from .._search.choice import cross_validation, information, is_bare
+from .._search.choice import cross_validation, information
 from .._search.design import Design, read_design
+from .._search.estimator import is_bare, read_target
 from .._search.folds import split_rows
 from .._search.objective import Objective, Scored, Space
 from .._threads import Threads
@@ -133,30 +131,3 @@ class Search(MetaEstimatorMixin, Selector):
         tags.target_tags.required = inner.target_tags.required
         tags.input_tags.sparse = inner.input_tags.sparse
         return tags
-
-
-def read_target(y: Any, rows: int, estimator: Any) -> Array | None:
-    """y as an array that the estimator can be fitted to."""
-    supervised = is_classifier(estimator) or is_regressor(estimator)
-    if y is None and not supervised:
-        return None
-    if is_survival(y):
-        return np.asarray(y)
-    if y is not None and (values := np.asarray(y)).ndim == 2 and values.shape[1] > 1:
-        if len(values) != rows:
-            raise ValueError(f"X has {rows} rows but y has {len(values)}; they must match.")
-        return values
-    labels = read_labels(y, "y", rows)
-    if labels.incomplete:
-        raise ValueError("y contains NaN or other missing values. Drop those rows first.")
-    values = labels.levels[labels.codes]
-    if values.dtype.kind == "f" and np.isinf(labels.levels).any():
-        raise ValueError("y contains an infinity. Drop those rows first.")
-    if is_classifier(estimator):
-        if values.dtype.kind not in "biuU":
-            check_classification_targets(values)
-        if len(labels.levels) < 2:
-            raise ValueError("y has only one class; a classifier needs two or more.")
-    elif is_regressor(estimator) and values.dtype.kind not in "biuf":
-        raise ValueError("y holds labels, but the estimator is a regressor. Use a classifier.")
-    return values

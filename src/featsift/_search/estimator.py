@@ -1,0 +1,61 @@
+"""What the user's estimator needs of X and y."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._inputs.labels import read_labels
+from .._inputs.outcome import is_survival
+from .._kernels.jit import Array
+
+
+def unwrap(estimator: Any) -> tuple[Any, bool]:
+    """The model behind a StandardScaler, if that is all there is, and whether it is scaled."""
+    if type(estimator) is Pipeline:
+        steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
+        if len(steps) == 1:
+            return unwrap(steps[0])
+        if len(steps) == 2 and type(steps[0]) is StandardScaler:
+            return steps[1], bool(steps[0].with_std)
+    return estimator, False
+
+
+def is_bare(estimator: Any) -> bool:
+    """Whether it brings no preprocessing of its own, a StandardScaler aside."""
+    return not isinstance(unwrap(estimator)[0], Pipeline)
+
+
+def needs_imputing(estimator: Any) -> bool:
+    return is_bare(estimator) and not get_tags(unwrap(estimator)[0]).input_tags.allow_nan
+
+
+def read_target(y: Any, rows: int, estimator: Any) -> Array | None:
+    """y as an array that the estimator can be fitted to."""
+    supervised = is_classifier(estimator) or is_regressor(estimator)
+    if y is None and not supervised:
+        return None
+    if is_survival(y):
+        return np.asarray(y)
+    if y is not None and (values := np.asarray(y)).ndim == 2 and values.shape[1] > 1:
+        if len(values) != rows:
+            raise ValueError(f"X has {rows} rows but y has {len(values)}; they must match.")
+        return values
+    labels = read_labels(y, "y", rows)
+    if labels.incomplete:
+        raise ValueError("y contains NaN or other missing values. Drop those rows first.")
+    values = labels.levels[labels.codes]
+    if values.dtype.kind == "f" and np.isinf(labels.levels).any():
+        raise ValueError("y contains an infinity. Drop those rows first.")
+    if is_classifier(estimator):
+        if values.dtype.kind not in "biuU":
+            check_classification_targets(values)
+        if len(labels.levels) < 2:
+            raise ValueError("y has only one class; a classifier needs two or more.")
+    elif is_regressor(estimator) and values.dtype.kind not in "biuf":
+        raise ValueError("y holds labels, but the estimator is a regressor. Use a classifier.")
+    return values
