@@ -123,9 +123,7 @@ class Batched(Objective):
         if len(left):
             found, doubts, _ = batches.run(self.model, subset, moves[left], batches.classes)
             if (unsure := doubts.any(axis=1)).any():
-                refitted = self.refit.some_scores(
-                    subset, moves[left[unsure]], doubts[unsure], False
-                )
+                refitted = self.refit.some_scores(subset, moves[left[unsure]], doubts[unsure])
                 found[doubts] = refitted[doubts[unsure]]
             scores[left] = found
         self.advance(len(moves))

@@ -75,9 +75,9 @@ class Refit(Objective):
         return 100_000
 
     def fold_scores(self, subset: Subset, moves: Array) -> Array:
-        return self.some_scores(subset, moves, np.ones((len(moves), self.folds), bool), True)
+        return self.some_scores(subset, moves, np.ones((len(moves), self.folds), bool))
 
-    def some_scores(self, subset: Subset, moves: Array, wanted: Array, report: bool) -> Array:
+    def some_scores(self, subset: Subset, moves: Array, wanted: Array) -> Array:
         """Only the scores marked in `wanted` are sure to be filled in."""
         subsets, jobs = [moved(subset, move) for move in moves], []
         for each, folds in zip(subsets, wanted, strict=True):
@@ -91,8 +91,8 @@ class Refit(Objective):
             if problem and not self.problem:
                 self.problem = problem
                 self._blame_the_settings(each, folds)
-            self.advance(report)
-        self.advance(report * (len(moves) - len(jobs)))
+            self.advance(1)
+        self.advance(len(moves) - len(jobs))
         return np.array([self._known[each][0] for each in subsets])
 
     def _blame_the_settings(self, subset: Subset, folds: Array) -> None:
