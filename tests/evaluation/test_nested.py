@@ -9,6 +9,7 @@ from scipy import sparse, stats
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import (
     GridSearchCV,
@@ -251,6 +252,15 @@ def test_the_model_sees_what_the_selector_saw():
         nested_cv(FilterSelector(threshold=2), LOGISTIC, frame, y).versus_random_subsets(2).pvalue
         == 1
     )
+
+
+def test_masked_values_are_missing():
+    (X, y), cv = signal(width=3), StratifiedKFold(3)
+    X[::7, 0] = X[3::9, 1] = np.nan
+    masked = np.ma.masked_equal(np.nan_to_num(X, nan=999), 999)
+    report = nested_cv(FilterSelector(k=3), Ridge(), masked, y, outer=cv, n_jobs=1)
+    expected = cross_val_score(make_pipeline(SimpleImputer(), Ridge()), X, y, cv=cv)
+    assert_allclose(report.scores, expected)
 
 
 def test_names_predictions_and_ties_in_the_report():

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from sklearn import config_context
 from sklearn.cluster import KMeans
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -208,6 +209,14 @@ def test_routed_weights_reach_the_estimator_beside_missing_values():
         routed = SequentialSelector(model, n_features_to_select=1)
         make_pipeline(routed, model).fit(X, y, sample_weight=weights)
     assert routed.score_ == plain.score_
+
+
+def test_masked_values_are_missing():
+    X, y = decoyed()
+    X[::7, 1] = X[3::9, 2] = np.nan
+    masked = np.ma.masked_equal(np.nan_to_num(X, nan=999), 999)
+    step = SequentialSelector(OLS, n_features_to_select=6).fit(masked, y).path_[-1]
+    assert_allclose(step.fold_scores, cross_val_score(make_pipeline(SimpleImputer(), OLS), X, y))
 
 
 def test_doubts_about_sparse_columns_are_settled():

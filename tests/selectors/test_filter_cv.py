@@ -4,6 +4,7 @@ import sklearn
 from numpy.testing import assert_allclose
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.exceptions import FitFailedWarning
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, StratifiedGroupKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
@@ -35,6 +36,14 @@ def test_one_screening_for_each_fold_and_one_more(monkeypatch):
     monkeypatch.setattr(filter_cv, "screen", lambda *a, **k: calls.append(1) or screen(*a, **k))
     selector = FilterSelectorCV(LogisticRegression(), ks=[1, 3, 30, 100], cv=3).fit(X, y)
     assert (len(calls), selector.get_support(indices=True).tolist()) == (4, [0, 1, 2])
+
+
+def test_a_pipeline_gets_nan_for_masked_values():
+    gaps = np.where(np.arange(120)[:, None] % 7 == np.arange(3), np.nan, X[:, :3])
+    masked = np.ma.masked_equal(np.nan_to_num(gaps, nan=999), 999)
+    model = make_pipeline(SimpleImputer(), GaussianNB())
+    selector = FilterSelectorCV(model, ks=[3], scoring="roc_auc").fit(masked, y)
+    assert_allclose(selector.fold_scores_[0], cross_val_score(model, gaps, y, scoring="roc_auc"))
 
 
 def test_noise_scores_as_chance():

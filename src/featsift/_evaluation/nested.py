@@ -16,6 +16,7 @@ from .._inputs.outcome import Reading, is_survival
 from .._inputs.seeds import read_seed
 from .._kernels.jit import Array
 from .._progress import Progress
+from .._search.design import unmasked
 from .._search.estimator import is_bare, needs_imputing, read_target
 from .._search.folds import joined
 from .._selectors.base import Selector
@@ -168,7 +169,7 @@ def _values(X: Any, whole: Pipeline) -> tuple[Any, Array | None]:
         key, layer = given.get("layer", (None, None))
         X, names = unpack(X, layer)
         whole.set_params(**{key: None} if key else {})
-    X = X.tocsr() if issparse(X) else X if is_frame(X) else np.asarray(X)
+    X = X.tocsr() if issparse(X) else X if is_frame(X) else unmasked(X)
     if "missing" in given:
         if not isinstance(X, np.ndarray):
             raise ValueError("The selector's missing= would not reach the model. Put NaN in X.")

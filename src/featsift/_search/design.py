@@ -63,11 +63,20 @@ class Design:
         return np.flatnonzero(np.isin(self.terms, terms))
 
 
+def unmasked(values: Any) -> Any:
+    """A sparse matrix, or a plain array with NaN where it was masked. Estimators ignore masks."""
+    if np.ma.is_masked(values):
+        return values.astype(np.float64).filled(np.nan)
+    return values if issparse(values) else np.asarray(values)
+
+
 def read_design(X: Any, feature_groups: Any, bare: bool = True) -> Design:
     """A `bare` estimator needs numbers; any other deals with a frame's columns itself."""
     matrix = read_matrix(X) if is_frame(X) else None
     if matrix is None:
-        values = check_array(X, accept_sparse="csc", ensure_all_finite=False, input_name="X")
+        values = check_array(
+            unmasked(X), accept_sparse="csc", ensure_all_finite=False, input_name="X"
+        )
         owners = np.arange(values.shape[1])
     elif bare:
         values, owners = one_hot(matrix)

@@ -9,13 +9,11 @@ from .._inputs.blocks import KERNEL_DTYPES
 from .._inputs.sources import COPIED_CELLS, by_width, index
 from .._kernels.centred import column_products, weighted_sum
 from .._kernels.jit import Array
+from .design import unmasked
 
 
 class _Dense:
-    def __init__(self, values: Any) -> None:
-        if np.ma.is_masked(values):
-            values = values.astype(np.float64).filled(np.nan)
-        values = np.asarray(values)
+    def __init__(self, values: Array) -> None:
         self.values = values if values.dtype in KERNEL_DTYPES else values.astype(np.float64)
         self.shape = values.shape
 
@@ -86,7 +84,7 @@ class _Sparse:
 
 def hold(values: Any) -> _Dense | _Sparse:
     """One holder serves every fold."""
-    return _Sparse(values) if issparse(values) else _Dense(values)
+    return _Sparse(values) if issparse(values) else _Dense(unmasked(values))
 
 
 class Standardised:

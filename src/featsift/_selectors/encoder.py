@@ -14,6 +14,7 @@ from .._inputs.labels import Labels, read_labels
 from .._inputs.matrix import Matrix, read_matrix
 from .._inputs.sources import index
 from .._kernels.jit import Array
+from .._search.design import unmasked
 from .base import check_names
 
 
@@ -129,13 +130,13 @@ class Encoder(TransformerMixin, BaseEstimator):
         if wanted.all() and not self.levels_ and len(matrix.parts) == 1 and not matrix.reasons:
             _, columns, source = matrix.parts[0]
             if not source.coded:
-                return _numbers(source.load(columns))
+                return unmasked(source.load(columns))
         values = np.full((matrix.rows, len(self.owners_)), np.nan, order="F")
         for part in matrix.parts:
             columns = np.asarray(part.columns)[wanted[index(part.columns)]]
             if part.kind != "categorical" and not np.isin(columns, list(self.levels_)).any():
                 if len(columns):
-                    values[:, self.owners_.searchsorted(columns)] = _numbers(
+                    values[:, self.owners_.searchsorted(columns)] = unmasked(
                         part.source.load(columns)
                     )
                 continue
@@ -187,12 +188,6 @@ def _is_numbers(X: Any) -> bool:
 def _is_blank(X: Any, j: int) -> bool:
     """Polars and Arrow give no type to a column of nothing but nulls."""
     return is_frame(X) and bool(by_position(X).get_column(str(j)).is_null().all())
-
-
-def _numbers(slab: Any) -> Any:
-    if np.ma.is_masked(slab):
-        return slab.astype(np.float64).filled(np.nan)
-    return slab if issparse(slab) else np.asarray(slab)
 
 
 def _labels(part: Part, j: int, rows: int) -> Labels:

@@ -17,6 +17,7 @@ from .._inputs.outcome import Reading, is_survival
 from .._kernels.jit import Array
 from .._screening.result import Screening
 from .._screening.screen import screen
+from .._search.design import unmasked
 from .._search.estimator import is_bare, needs_imputing, read_target
 from .._search.folds import Folds, joined, split_rows
 from .._search.refit import FIT_FAILURES
@@ -220,6 +221,4 @@ def _take(X: Any, columns: Array) -> Any:
         return take_columns(X, columns)
     X = X.X if is_annotated(X) else X if hasattr(X, "shape") else as_array(X)
     part = (X.tocsr() if issparse(X) and X.format != "csc" else X)[:, columns]
-    if issparse(part):
-        return part.tocsr()
-    return part if isinstance(part, np.ndarray) else np.asarray(part)
+    return part.tocsr() if issparse(part) else unmasked(part)
