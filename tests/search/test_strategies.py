@@ -3,6 +3,7 @@ import itertools
 import joblib
 import numpy as np
 import pytest
+from anndata import AnnData
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from sklearn import config_context
@@ -217,6 +218,16 @@ def test_masked_values_are_missing():
     masked = np.ma.masked_equal(np.nan_to_num(X, nan=999), 999)
     step = SequentialSelector(OLS, n_features_to_select=6).fit(masked, y).path_[-1]
     assert_allclose(step.fold_scores, cross_val_score(make_pipeline(SimpleImputer(), OLS), X, y))
+
+
+@pytest.mark.parametrize("store", [np.asarray, csr_array])
+def test_an_anndata_lends_its_names_and_its_outcome(store):
+    X, y = decoyed()
+    data = AnnData(store(X), {"y": y})
+    data.var_names = list("abcdef")
+    selector = SequentialSelector(OLS, n_features_to_select=2, fixed_features=["f"]).fit(data, "y")
+    assert selector.transform(data).var_names.tolist() == ["a", "f"]
+    assert_allclose(selector.path_[-1].fold_scores, cross_val_score(OLS, X[:, [0, 5]], y))
 
 
 def test_doubts_about_sparse_columns_are_settled():

@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from .._inputs.blocks import Names, plain
 from .._inputs.encoding import one_hot
 from .._inputs.frames import is_frame, take_columns
-from .._inputs.matrix import column_mask, read_matrix
+from .._inputs.matrix import column_mask, read_matrix, unpack
 from .._kernels.jit import Array
 from .._lazy import lazy
 
@@ -72,17 +72,18 @@ def unmasked(values: Any) -> Any:
 
 def read_design(X: Any, feature_groups: Any, bare: bool = True) -> Design:
     """A `bare` estimator needs numbers; any other deals with a frame's columns itself."""
+    X, labels = unpack(X, None)
     matrix = read_matrix(X) if is_frame(X) else None
     if matrix is None:
         values = check_array(
             unmasked(X), accept_sparse="csc", ensure_all_finite=False, input_name="X"
         )
         owners = np.arange(values.shape[1])
+        names: Names = range(len(owners)) if labels is None else labels
     elif bare:
-        values, owners = one_hot(matrix)
+        (values, owners), names = one_hot(matrix), matrix.names
     else:
-        values, owners = np.zeros((matrix.rows, 0)), np.arange(matrix.shape[1])
-    names = range(values.shape[1]) if matrix is None else matrix.names
+        values, owners, names = np.zeros((matrix.rows, 0)), np.arange(matrix.shape[1]), matrix.names
     terms = group_columns(feature_groups, names)
     starts = np.append(0, np.bincount(terms[owners], minlength=terms.max() + 1).cumsum())
     design = Design(values, terms[owners].argsort(kind="stable"), starts, terms, names)
