@@ -263,6 +263,16 @@ def test_masked_values_are_missing():
     assert_allclose(report.scores, expected)
 
 
+@pytest.mark.parametrize("statistic", ["auto", "t"])
+@pytest.mark.parametrize("categories", [[1, 0], ["low", "high"], ["no", "yes"]])
+def test_the_last_ordered_category_stays_positive(categories, statistic):
+    X, y = signal(width=2)
+    ordered = pd.Series(pd.Categorical.from_codes(y, categories, ordered=True))
+    selector = FilterSelector(statistic, k=1, alternative="greater")
+    report = nested_cv(selector, LOGISTIC, X * [-1, 1], ordered, n_jobs=1)
+    assert report.frequency.tolist() == [0, 1]
+
+
 def test_names_predictions_and_ties_in_the_report():
     (X, y), names = signal(width=6), list("abcdef")
     labels, options = np.array(["ham", "spam"])[y], {"feature_names": names, "random_state": 0}

@@ -11,6 +11,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from .._inputs.frames import is_frame
+from .._inputs.labels import read_labels
 from .._inputs.matrix import Matrix, is_annotated, per_row, read_matrix, unpack
 from .._inputs.outcome import Reading, is_survival
 from .._inputs.seeds import read_seed
@@ -94,18 +95,16 @@ def nested_cv(
     """
     whole = Pipeline([("selector", clone(selector)), ("model", clone(model))])
     values, names = _values(X, whole)
-    matrix, seed, classify = (
-        read_matrix(values, names=feature_names),
-        read_seed(random_state),
-        is_classifier(model),
-    )
+    matrix, seed = read_matrix(values, names=feature_names), read_seed(random_state)
+    classify = is_classifier(model)
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError(
             "scoring must be one name or one callable. For other measures, use the predictions."
         )
     given = {"groups": groups, "strata": strata, "subjects": subjects, "covariates": covariates}
     extras = {name: per_row(X, value, name) for name, value in given.items() if value is not None}
-    target = read_target(per_row(X, y, "y"), matrix.rows, model)
+    y = per_row(X, y, "y")
+    target = read_target(y, matrix.rows, model)
     if target is None:
         raise ValueError("nested_cv needs an outcome, but y is None.")
     if (together := joined(extras.get("groups"), extras.get("subjects"), matrix.rows)) is not None:
@@ -127,12 +126,8 @@ def nested_cv(
     keys = {key for settings in candidates for key in settings}
     _check_grid(whole, keys, candidates)
     cores = None if n_jobs is None else max(count_threads(n_jobs) // (len(folds) + 1), 1)
-    _settle(
-        whole,
-        "auto" if is_survival(target) else "classes" if classify else "numeric",
-        seeds[1],
-        cores,
-    )
+    reading: Reading = "auto" if is_survival(target) else "classes" if classify else "numeric"
+    _settle(whole, reading, _positive_by_order(y, target), seeds[1], cores)
     selecting, modelling = (links_of(name, step, keys) for name, step in whole.steps)
     _check_selector(selecting, extras, matrix.rows)
     if _needs_encoding(model, values, matrix):
@@ -186,19 +181,35 @@ def _check_grid(whole: Pipeline, keys: set[str], candidates: list[dict[str, Any]
         clone(whole).set_params(**clone(settings, safe=False))
 
 
-def _settle(whole: Pipeline, reading: Reading, seed: int, cores: int | None) -> None:
+def _positive_by_order(y: Any, target: Array) -> Any:
+    """The later of two ordered categories, if `target` has lost that order; else None."""
+    if target.ndim > 1 or is_survival(target):
+        return None
+    given, plain = (read_labels(values, "y", len(target)) for values in (y, target))
+    kept = plain.ordered and np.array_equal(plain.levels, given.levels)
+    return (
+        given.levels.tolist()[1] if given.ordered and len(given.levels) == 2 and not kept else None
+    )
+
+
+def _settle(whole: Pipeline, reading: Reading, positive: Any, seed: int, cores: int | None) -> None:
     """Fill in what must be the same in every fold: seeds, cores, and how y is read."""
     for step in whole.get_params().values():
         own = step.get_params(deep=False) if hasattr(step, "fit") else {}
         if own.get("random_state", 0) is None:
             step.set_params(random_state=seed)
-        if isinstance(step, Selector) and own.get("n_jobs", 0) is None:
+        if not isinstance(step, Selector):
+            continue
+        if own.get("n_jobs", 0) is None:
             step.set_params(n_jobs=cores)
-        if isinstance(step, Selector) and own.get("outcome") == "auto":
-            free = (
-                implied_reading(read_request(own.get("statistic", "auto")), ["numeric"]) == "auto"
-            )
-            step.set_params(outcome=reading if free else "auto")
+        read_as = own.get("outcome")
+        if read_as == "auto":
+            read_as = implied_reading(read_request(own.get("statistic", "auto")), ["numeric"])
+        if read_as == "auto":
+            read_as = reading
+            step.set_params(outcome=reading)
+        if read_as == "classes" and own.get("positive", 0) is None:
+            step.set_params(positive=positive)
 
 
 def _check_selector(links: list[Link], extras: dict[str, Any], rows: int) -> None:
