@@ -38,6 +38,11 @@ def links_of(name: str, estimator: Any, grid_keys: set[str]) -> list[Link]:
     return [link for step, part in steps for link in links_of(f"{name}__{step}", part, grid_keys)]
 
 
+def identity(settings: Settings) -> tuple[tuple[str, int], ...]:
+    """A key for some of a grid's settings, whose values may be neither hashable nor comparable."""
+    return tuple((name, id(value)) for name, value in settings.items())
+
+
 def accepted(estimator: Any, extras: dict[str, Any]) -> dict[str, Any]:
     parameters = inspect.signature(estimator.fit).parameters
     return {name: value for name, value in extras.items() if name in parameters}
@@ -85,7 +90,7 @@ class Split:
             if not stage.train.shape[1]:
                 break
             own = _own(link, settings)
-            before, key = key, (key, tuple((name, id(value)) for name, value in own.items()))
+            before, key = key, (key, identity(own))
             if key not in self._stages:
                 self._stages[key] = self._advance(stage, link, own, before, place < selecting)
             stage = self._stages[key]
@@ -123,10 +128,7 @@ class Split:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "No feature")
             if type(step) is FilterSelector and (step.k is not None or step.threshold is not None):
-                key = (
-                    before,
-                    tuple((name, id(value)) for name, value in own.items() if name not in _LIMITS),
-                )
+                key = before, identity({k: v for k, v in own.items() if k not in _LIMITS})
                 if key not in self._screened:
                     self._screened[key] = step.fit(stage.train, self.train.y, **extras)
                 step = self._screened[key]._with_limits(step.k, step.threshold)

@@ -9,7 +9,7 @@ from sklearn.exceptions import FitFailedWarning
 
 from .._inputs.frames import take_columns
 from .._kernels.jit import Array
-from .fitting import Link, Rows, Settings, Split
+from .fitting import Link, Rows, Settings, Split, identity
 from .resampling import resample
 
 
@@ -91,7 +91,7 @@ class Protocol:
         distinct, prefixes = {}, ("model__", *(link.prefix for link in kept))
         for candidate in self.candidates if settings is None else [settings]:
             own = {key: value for key, value in candidate.items() if key.startswith(prefixes)}
-            distinct[tuple((key, id(value)) for key, value in own.items())] = own
+            distinct[identity(own)] = own
         return replace(self, selector=kept, candidates=list(distinct.values()))
 
     def on_subsets(self, data: Rows, train: Array, test: Array, subsets: Array) -> list[float]:

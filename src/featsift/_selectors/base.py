@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._inputs.frames import column_names, is_frame, take_columns
-from .._inputs.matrix import is_annotated
+from .._inputs.matrix import Matrix, is_annotated
 from .._inputs.outcome import is_survival
 from .._kernels.jit import Array
 
@@ -94,6 +94,11 @@ def check_names(fitted: BaseEstimator, X: Any) -> None:
 def refuse_survival(y: Any) -> None:
     if is_survival(y):
         raise ValueError("This selector cannot allow for censoring. Use FilterSelector('cox').")
+
+
+def require_usable(matrix: Matrix) -> None:
+    if not matrix.parts:
+        raise ValueError(f"X has no usable column: {matrix.names[0]!r} {matrix.reasons[0]}.")
 
 
 def check_count(value: Any, name: str, least: int = 1) -> None:

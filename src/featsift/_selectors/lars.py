@@ -16,7 +16,7 @@ from .._search.design import refuse_infinities
 from .._search.folds import Folds, split_rows
 from .._search.lars import HeldOut, Knot, follow_path
 from .._search.standardised import Standardised, hold
-from .base import Selector, check_count, refuse_survival
+from .base import Selector, check_count, refuse_survival, require_usable
 
 _METHODS = ("lar", "lasso", "stagewise")
 _PATIENCE = 50  # knots
@@ -83,8 +83,7 @@ class LarsSelector(Selector):
             check_count(self.k, "k")
         matrix = read_matrix(X)
         y, groups = _read_response(per_row(X, y, "y"), matrix.rows), per_row(X, groups, "groups")
-        if not matrix.parts:
-            raise ValueError(f"X has no usable column: {matrix.names[0]!r} {matrix.reasons[0]}.")
+        require_usable(matrix)
         values, owners = one_hot(matrix)
         held, rows = hold(values), np.flatnonzero(y == y)
         refuse_infinities(held.infinite(), owners, matrix.names)

@@ -11,7 +11,7 @@ from .._kernels.jit import Array
 from .._search.discrete import MOST_LEVELS, Discrete
 from .._search.redundancy import add_by_mrmr, drop_by_blankets, excess
 from .._threads import Threads
-from .base import Selector, check_count, refuse_survival
+from .base import Selector, check_count, refuse_survival, require_usable
 
 _ROWS_PER_CELL = 5
 _USUAL_POOL = 500
@@ -42,8 +42,7 @@ class _ByInformation(Selector):
         outcome = read_outcome(per_row(X, y, "y"), matrix.rows, self.outcome)
         filled = (len(outcome.values) / _ROWS_PER_CELL) ** (1 / dimensions)
         bins = int(self.bins or np.clip(filled + 1e-9, 3, 10))
-        if not matrix.parts:
-            raise ValueError(f"X has no usable column: {matrix.names[0]!r} {matrix.reasons[0]}.")
+        require_usable(matrix)
         support = np.zeros(matrix.shape[1], bool)
         with Threads(self.n_jobs) as threads:
             data = Discrete(matrix, outcome, bins, threads)
