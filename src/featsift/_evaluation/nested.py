@@ -24,9 +24,10 @@ from .._selectors.base import Selector
 from .._selectors.encoder import Encoder
 from .._threads import count_threads
 from ..statistics._choice import implied_reading, read_request
+from .experiment import Experiment
 from .fitting import Link, Rows, accepted, links_of
 from .protocol import Protocol
-from .report import Experiment, Report
+from .report import Report
 from .resampling import resample
 
 

@@ -2,50 +2,19 @@
 
 import html
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from .._kernels.jit import Array
-from .._progress import Progress, reporting
 from .._screening.table import Table
-from .._search.folds import Folds
 from .._selectors.base import check_count
-from .._workers import Workers
 from .baselines import AllFeatures, RandomSubsets
-from .fitting import Rows
-from .protocol import FoldResult, Protocol
+from .experiment import Experiment
+from .protocol import Protocol
 
 _SHOWN = 10
-
-
-@dataclass(frozen=True)
-class Experiment:
-    protocol: Protocol
-    data: Rows
-    folds: Folds
-    seed: int
-    n_jobs: int | None
-    progress: Progress
-
-    def spread(self, function: Callable[..., Any], calls: list[tuple[Any, ...]]) -> list[Any]:
-        results = []
-        with reporting(self.progress, len(calls), "folds") as advance:
-            for result in Workers(self.n_jobs).map(function, calls, len(calls)):
-                results.append(result)
-                advance(1)
-        return results
-
-    def run(self, protocol: Protocol, final: bool) -> list[FoldResult]:
-        splits = [*self.folds, *[(np.arange(len(self.data.y)), None)] * final]
-        seeds = np.random.SeedSequence(self.seed).generate_state(len(splits)).tolist()
-        return self.spread(
-            protocol.run,
-            [(self.data, *split, seed) for split, seed in zip(splits, seeds, strict=True)],
-        )
 
 
 class Report:
@@ -122,21 +91,8 @@ class Report:
         fold's tuned settings.
         """
         check_count(count, "count")
-        experiment, sizes = self._experiment, self.selected.sum(axis=1)
-        rng = np.random.default_rng(experiment.seed)
-        subsets = np.array(
-            [rng.choice(len(self.feature), sizes.max(), replace=False) for _ in range(count)]
-        )
-        calls = [
-            (
-                experiment.protocol.without_selection(settings),
-                experiment.data,
-                *fold,
-                subsets[:, :size],
-            )
-            for settings, fold, size in zip(self.best_params, self.folds, sizes, strict=True)
-        ]
-        scores = np.array(experiment.spread(Protocol.on_subsets, calls))
+        sizes = self.selected.sum(axis=1)
+        scores = self._experiment.on_random_subsets(count, sizes, self.best_params)
         return RandomSubsets(self.mean, scores[self.scores == self.scores].mean(axis=0))
 
     def top(self, k: int = _SHOWN) -> Table:
