@@ -76,9 +76,8 @@ def test_the_same_choices_as_a_grid_search_from_fewer_screenings(monkeypatch):
     ours = nested_cv(selector, LOGISTIC, X, y, param_grid=grid, outer=cv, inner=cv, n_jobs=1)
     search = GridSearchCV(Pipeline([("selector", SelectKBest()), ("model", LOGISTIC)]), grid, cv=cv)
     theirs = cross_validate(search, X, y, cv=cv, return_estimator=True)
-    assert (
-        len(calls) == 4 * 4
-    )  # for each outer fold and for all rows: three inner sets, and the whole
+    # For each outer fold and for all rows: three inner sets, and the whole.
+    assert len(calls) == 4 * 4
     assert_allclose(ours.scores, theirs["test_score"])
     assert ours.best_params == [fitted.best_params_ for fitted in theirs["estimator"]]
     assert_array_equal(
@@ -140,9 +139,8 @@ def test_stability_random_subsets_and_workers():
     )
     report = nested_cv(selector, model, sparse.csr_array(X), y, random_state=0, n_jobs=1)
     shared = (report.selected @ report.selected.T.astype(int))[np.triu_indices(5, 1)].mean()
-    assert_allclose(
-        report.stability, (shared - 16 / 200) / (4 - 16 / 200)
-    )  # Kuncheva's, at equal sizes
+    # At equal sizes the index is Kuncheva's.
+    assert_allclose(report.stability, (shared - 16 / 200) / (4 - 16 / 200))
     assert report.versus_random_subsets(19).pvalue == 0.05
     assert_array_equal(
         nested_cv(selector, model, X, y, random_state=0, n_jobs=2).scores, report.scores

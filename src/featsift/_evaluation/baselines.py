@@ -24,11 +24,8 @@ class AllFeatures:
     def __init__(self, selected: Array, scores: Array, held_out: float) -> None:
         defined = ~np.isnan(selected - scores)
         gaps = (selected - scores)[defined]
-        self.scores, self.mean, self.difference = (
-            scores,
-            float(scores[defined].mean()),
-            float(gaps.mean()),
-        )
+        self.scores, self.mean = scores, float(scores[defined].mean())
+        self.difference = float(gaps.mean())
         self.pvalue, self.pvalue_paired = (_two_sided(gaps, extra) for extra in (held_out, 0))
 
     def __repr__(self) -> str:

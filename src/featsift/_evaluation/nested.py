@@ -112,8 +112,8 @@ def nested_cv(
         extras["groups"] = together
     if not isinstance(inner, Integral) and not hasattr(inner, "split"):
         raise ValueError("inner must be a number of folds or a splitter, as its rows vary by fold.")
-    seeds = np.random.SeedSequence(seed).generate_state(3).tolist()
-    folds = resample(outer, target, together, classify, seeds[0])
+    split_seed, step_seed, fold_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
+    folds = resample(outer, target, together, classify, split_seed)
     pooled = scoring in ("roc_auc", "r2") or (scoring is None and is_regressor(model))
     if pooled and all(len(test) == 1 for _, test in folds):
         raise ValueError(
@@ -128,7 +128,7 @@ def nested_cv(
     _check_grid(whole, keys, candidates)
     cores = None if n_jobs is None else max(count_threads(n_jobs) // (len(folds) + 1), 1)
     reading: Reading = "auto" if is_survival(target) else "classes" if classify else "numeric"
-    _settle(whole, reading, _positive_by_order(y, target), seeds[1], cores)
+    _settle(whole, reading, _positive_by_order(y, target), step_seed, cores)
     selecting, modelling = (links_of(name, step, keys) for name, step in whole.steps)
     _check_selector(selecting, extras, matrix.rows)
     if _needs_encoding(model, values, matrix):
@@ -137,14 +137,8 @@ def nested_cv(
     protocol = Protocol(
         selecting, modelling, candidates, inner, check_scoring(model, scoring), classify
     )
-    experiment = Experiment(
-        protocol,
-        Rows(values, target, np.arange(matrix.rows), extras),
-        folds,
-        seeds[2],
-        n_jobs,
-        progress,
-    )
+    data = Rows(values, target, np.arange(matrix.rows), extras)
+    experiment = Experiment(protocol, data, folds, fold_seed, n_jobs, progress)
     name = scoring if isinstance(scoring, str) else "score"
     return Report(experiment, np.asarray(matrix.names if names is None else names), name, seed)
 

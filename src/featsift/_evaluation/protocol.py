@@ -58,11 +58,8 @@ class Protocol:
             key.startswith("selector__") for settings in self.candidates for key in settings
         ):
             data, selector = replace(data, X=outer.through(selector, {}, len(selector)).train), []
-        folds, problem = (
-            data.split(lambda y, groups: resample(self.inner, y, groups, self.classify, seed)),
-            None,
-        )
-        scores = np.full((len(self.candidates), len(folds)), np.nan)
+        folds = data.split(lambda y, groups: resample(self.inner, y, groups, self.classify, seed))
+        scores, problem = np.full((len(self.candidates), len(folds)), np.nan), None
         for f, (fitted, held_out) in enumerate(folds):
             split = Split(data.take(fitted), data.take(held_out), self.classify)
             for c, settings in enumerate(self.candidates):

@@ -105,10 +105,8 @@ def redundancy(X: Any, *, threshold: float = 0.75, variance: float = 0.9) -> Red
     clusters = order = np.zeros(1, np.intp)
     if len(correlation) > 1:
         tree = hierarchy.average(squareform(1 - np.abs(np.nan_to_num(correlation)), checks=False))
-        clusters, order = (
-            hierarchy.fcluster(tree, 1 - threshold, "distance") - 1,
-            hierarchy.leaves_list(tree),
-        )
+        clusters = hierarchy.fcluster(tree, 1 - threshold, "distance") - 1
+        order = hierarchy.leaves_list(tree)
     values /= np.nanmax(np.abs(values), axis=0)
     values = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))
     explained = (np.linalg.svd(values, compute_uv=False) ** 2).cumsum()

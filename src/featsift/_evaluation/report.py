@@ -46,11 +46,8 @@ class Report:
     def __init__(self, experiment: Experiment, feature: Array, scoring: str, seed: int) -> None:
         *results, final = experiment.run(experiment.protocol, final=True)
         self._experiment, self.feature, self.scoring = experiment, feature, scoring
-        self.folds, self.seed, self.candidates = (
-            experiment.folds,
-            seed,
-            experiment.protocol.candidates,
-        )
+        self.folds, self.seed = experiment.folds, seed
+        self.candidates = experiment.protocol.candidates
         self.scores = np.array([result.score for result in results])
         if np.isnan(self.scores).all():
             raise ValueError(
@@ -103,22 +100,19 @@ class Report:
 
     def _summary(self) -> list[str]:
         sizes, undefined = self.selected.sum(axis=1), int(np.isnan(self.scores).sum())
-        kept = f"{sizes.min():,}" + f" to {sizes.max():,} (mean {sizes.mean():.3g})" * bool(
-            np.ptp(sizes)
-        )
+        kept = f"{sizes.min():,}"
+        if np.ptp(sizes):
+            kept += f" to {sizes.max():,} (mean {sizes.mean():.3g})"
+        gaps = f", undefined in {undefined} folds" if undefined else ""
         lines = [
             f"Nested cross-validation on {len(sizes)} folds: {self.scoring} {self.mean:.4g}, "
-            f"standard deviation {self.std:.2g}"
-            + f", undefined in {undefined} folds"
-            * bool(undefined),
+            f"standard deviation {self.std:.2g}{gaps}",
             f"Folds kept {kept} of {len(self.feature):,} features, "
             f"{(self.frequency == 1).sum():,} of them every time; stability {self.stability:.2f}",
         ]
         for key, value in self.final_params.items():
-            chosen = Counter(repr(settings.get(key)) for settings in self.best_params).most_common(
-                5
-            )
-            by_folds = ", ".join(f"{option} ({count})" for option, count in chosen)
+            chosen = Counter(repr(settings.get(key)) for settings in self.best_params)
+            by_folds = ", ".join(f"{option} ({count})" for option, count in chosen.most_common(5))
             lines.append(f"{key}: {value!r} on all rows; folds chose {by_folds}")
         return lines
 

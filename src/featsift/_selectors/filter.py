@@ -152,11 +152,12 @@ class FilterSelector(Selector):
 
     def _permutations(self) -> int | str | Array:
         given = self.permutations
-        if isinstance(given, str) and self.fwer is not None:
+        if self.fwer is None:
+            return 0 if given is None else given
+        if given is None:
+            return math.ceil(_EXCEEDANCES / self.fwer)
+        if isinstance(given, str):
             raise ValueError("Adaptive permutations give no family-wise error. Leave them out.")
-        if given is None or self.fwer is None:
-            default = 0 if self.fwer is None else math.ceil(_EXCEEDANCES / self.fwer)
-            return default if given is None else given
         count = len(given) if isinstance(given, np.ndarray | list) else given
         if isinstance(count, Real) and (count + 1) * self.fwer * (1 + _TIE) < 1:
             raise ValueError(

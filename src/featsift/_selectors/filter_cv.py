@@ -126,14 +126,8 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
         folds = split_rows(self.cv, rows, target, together, is_classifier(self.estimator))
         options = {"strata": strata, "subjects": subjects, "covariates": covariates}
         options |= {"categorical": self.categorical, "n_jobs": self.n_jobs}
-        whole = screen(
-            X,
-            y,
-            self.statistic,
-            outcome="auto" if is_survival(y) else self._reading(),
-            positive=self.positive,
-            **options,
-        )
+        reading = self._reading(y)
+        whole = screen(X, y, self.statistic, outcome=reading, positive=self.positive, **options)
         if not is_survival(y):
             options["outcome"] = "numeric" if whole.classes is None else "classes"
         options["positive"] = (
@@ -158,12 +152,14 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
             check_count(k, "Each of ks")
         return np.array(sizes)
 
-    def _reading(self) -> Reading:
-        if self.outcome == "auto" and is_classifier(self.estimator):
+    def _reading(self, y: Any) -> Reading:
+        if is_survival(y):
+            return "auto"
+        if self.outcome != "auto":
+            return self.outcome
+        if is_classifier(self.estimator):
             return "classes"
-        return (
-            "numeric" if self.outcome == "auto" and is_regressor(self.estimator) else self.outcome
-        )
+        return "numeric" if is_regressor(self.estimator) else "auto"
 
     def _try_sizes(self, X: Any, y: Array, folds: Folds, scorer: Any, options: Any) -> str:
         """Fill in `fold_scores_`, and say what went wrong first."""
