@@ -246,6 +246,28 @@ def path(selector: Any, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
+def _tuned_sizes(report: Any) -> tuple[Array, Array, Array, float]:
+    """The sizes in a grid; the best score at each, by fold and on all rows; and the size chosen."""
+    ends, tuned = ("__k", "__n_features_to_select"), getattr(report, "final_params", ())
+    keys = [key for key in tuned if key.startswith("selector") and key.endswith(ends)]
+    if not keys:
+        raise ValueError(
+            "Pass a fitted FilterSelectorCV, or a report whose grid tunes selector__k."
+        )
+
+    def size(settings: dict[str, Any]) -> float:
+        k = settings.get(keys[-1])
+        if k == "all":
+            return len(report.feature)
+        return int(k) if isinstance(k, int | np.integer) else np.nan
+
+    tried = np.array([size(settings) for settings in report.candidates], float)
+    sizes = np.unique(tried[tried == tried])
+    scores = np.array([np.fmax.reduce(report.inner_scores[:, tried == k], axis=1) for k in sizes])
+    final = np.array([np.fmax.reduce(report.final_scores[tried == k]) for k in sizes])
+    return sizes, scores, final, size(report.final_params)
+
+
 def performance(source: Any, *, ax: "Axes | None" = None) -> "Axes":
     """Score against the number of features kept.
 
@@ -253,36 +275,12 @@ def performance(source: Any, *, ax: "Axes | None" = None) -> "Axes":
     `n_features_to_select`. A report gives each fold's best inner score at that number.
     """
     if hasattr(source, "ks_"):
-        sizes, scores, chosen = source.ks_, source.fold_scores_, source.k_
+        sizes, scores, final, chosen = source.ks_, source.fold_scores_, None, source.k_
     else:
-        ends = ("__k", "__n_features_to_select")
-        keys = [
-            key
-            for key in getattr(source, "final_params", ())
-            if key.startswith("selector") and key.endswith(ends)
-        ]
-        if not keys:
-            raise ValueError(
-                "Pass a fitted FilterSelectorCV, or a report whose grid tunes selector__k."
-            )
-        limits = [settings.get(keys[-1]) for settings in (*source.candidates, source.final_params)]
-        *listed, chosen = (k if isinstance(k, int | np.integer) else np.nan for k in limits)
-        tried = np.array(
-            [
-                len(source.feature) if k == "all" else v
-                for k, v in zip(limits, listed, strict=False)
-            ],
-            float,
-        )
-        sizes = np.unique(tried[tried == tried])
-        chosen = len(source.feature) if limits[-1] == "all" else chosen
-        scores = np.array(
-            [np.fmax.reduce(source.inner_scores[:, tried == size], axis=1) for size in sizes]
-        )
+        sizes, scores, final, chosen = _tuned_sizes(source)
     ax = _axes(ax, "features kept", "score used for tuning")
     _with_spread(ax, sizes, scores)
-    if not hasattr(source, "ks_"):
-        final = [np.fmax.reduce(source.final_scores[tried == size]) for size in sizes]
+    if final is not None:
         ax.plot(sizes, final, "--", color=_MARKED, linewidth=1, label="on all rows")
     if chosen == chosen:  # a setting such as k=None is no number of features
         ax.axvline(chosen, color=_MARKED, linewidth=1, label=f"chosen: {chosen:,}")

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from sklearn.feature_selection import SelectKBest
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
@@ -58,6 +59,15 @@ def test_the_null_and_the_observed_values_share_a_scale():
     assert_allclose(result.compared, result.strength)
     threshold = plot.null(result, ax=Figure().subplots()).lines[0].get_xdata()[0]
     assert (result.null_max > threshold).mean() == pytest.approx(0.05, abs=0.006)
+
+
+def test_performance_counts_all_as_every_column():
+    options = {"param_grid": {"selector__k": ["all", 2]}, "outer": 2, "inner": 2, "n_jobs": 1}
+    found = featsift.nested_cv(SelectKBest(), GaussianNB(), X.iloc[:, 2:], Y, **options)
+    mean, final, chosen = plot.performance(found, ax=Figure().subplots()).lines
+    assert_allclose(mean.get_data(), [[2, 28], found.inner_scores.mean(axis=0)[::-1]])
+    assert_allclose(final.get_ydata(), found.final_scores[::-1])
+    assert chosen.get_xdata()[0] == [28, 2][found.final_scores.argmax()]
 
 
 def test_points_are_thinned_but_the_extremes_stay():
