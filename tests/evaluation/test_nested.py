@@ -9,6 +9,7 @@ from scipy import sparse, stats
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import (
     GridSearchCV,
@@ -75,9 +76,8 @@ def test_the_same_choices_as_a_grid_search_from_fewer_screenings(monkeypatch):
     ours = nested_cv(selector, LOGISTIC, X, y, param_grid=grid, outer=cv, inner=cv, n_jobs=1)
     search = GridSearchCV(Pipeline([("selector", SelectKBest()), ("model", LOGISTIC)]), grid, cv=cv)
     theirs = cross_validate(search, X, y, cv=cv, return_estimator=True)
-    assert (
-        len(calls) == 4 * 4
-    )  # for each outer fold and for all rows: three inner sets, and the whole
+    # For each outer fold and for all rows: three inner sets, and the whole.
+    assert len(calls) == 4 * 4
     assert_allclose(ours.scores, theirs["test_score"])
     assert ours.best_params == [fitted.best_params_ for fitted in theirs["estimator"]]
     assert_array_equal(
@@ -139,9 +139,8 @@ def test_stability_random_subsets_and_workers():
     )
     report = nested_cv(selector, model, sparse.csr_array(X), y, random_state=0, n_jobs=1)
     shared = (report.selected @ report.selected.T.astype(int))[np.triu_indices(5, 1)].mean()
-    assert_allclose(
-        report.stability, (shared - 16 / 200) / (4 - 16 / 200)
-    )  # Kuncheva's, at equal sizes
+    # At equal sizes the index is Kuncheva's.
+    assert_allclose(report.stability, (shared - 16 / 200) / (4 - 16 / 200))
     assert report.versus_random_subsets(19).pvalue == 0.05
     assert_array_equal(
         nested_cv(selector, model, X, y, random_state=0, n_jobs=2).scores, report.scores
@@ -251,6 +250,25 @@ def test_the_model_sees_what_the_selector_saw():
         nested_cv(FilterSelector(threshold=2), LOGISTIC, frame, y).versus_random_subsets(2).pvalue
         == 1
     )
+
+
+def test_masked_values_are_missing():
+    (X, y), cv = signal(width=3), StratifiedKFold(3)
+    X[::7, 0] = X[3::9, 1] = np.nan
+    masked = np.ma.masked_equal(np.nan_to_num(X, nan=999), 999)
+    report = nested_cv(FilterSelector(k=3), Ridge(), masked, y, outer=cv, n_jobs=1)
+    expected = cross_val_score(make_pipeline(SimpleImputer(), Ridge()), X, y, cv=cv)
+    assert_allclose(report.scores, expected)
+
+
+@pytest.mark.parametrize("statistic", ["auto", "t"])
+@pytest.mark.parametrize("categories", [[1, 0], ["low", "high"], ["no", "yes"]])
+def test_the_last_ordered_category_stays_positive(categories, statistic):
+    X, y = signal(width=2)
+    ordered = pd.Series(pd.Categorical.from_codes(y, categories, ordered=True))
+    selector = FilterSelector(statistic, k=1, alternative="greater")
+    report = nested_cv(selector, LOGISTIC, X * [-1, 1], ordered, n_jobs=1)
+    assert report.frequency.tolist() == [0, 1]
 
 
 def test_names_predictions_and_ties_in_the_report():

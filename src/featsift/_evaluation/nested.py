@@ -11,21 +11,23 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from .._inputs.frames import is_frame
+from .._inputs.labels import read_labels
 from .._inputs.matrix import Matrix, is_annotated, per_row, read_matrix, unpack
 from .._inputs.outcome import Reading, is_survival
 from .._inputs.seeds import read_seed
 from .._kernels.jit import Array
 from .._progress import Progress
-from .._search.choice import is_bare, needs_imputing
+from .._search.design import unmasked
+from .._search.estimator import is_bare, needs_imputing, read_target
 from .._search.folds import joined
 from .._selectors.base import Selector
 from .._selectors.encoder import Encoder
-from .._selectors.search import read_target
 from .._threads import count_threads
 from ..statistics._choice import implied_reading, read_request
+from .experiment import Experiment
 from .fitting import Link, Rows, accepted, links_of
 from .protocol import Protocol
-from .report import Experiment, Report
+from .report import Report
 from .resampling import resample
 
 
@@ -94,26 +96,24 @@ def nested_cv(
     """
     whole = Pipeline([("selector", clone(selector)), ("model", clone(model))])
     values, names = _values(X, whole)
-    matrix, seed, classify = (
-        read_matrix(values, names=feature_names),
-        read_seed(random_state),
-        is_classifier(model),
-    )
+    matrix, seed = read_matrix(values, names=feature_names), read_seed(random_state)
+    classify = is_classifier(model)
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError(
             "scoring must be one name or one callable. For other measures, use the predictions."
         )
     given = {"groups": groups, "strata": strata, "subjects": subjects, "covariates": covariates}
     extras = {name: per_row(X, value, name) for name, value in given.items() if value is not None}
-    target = read_target(per_row(X, y, "y"), matrix.rows, model)
+    y = per_row(X, y, "y")
+    target = read_target(y, matrix.rows, model)
     if target is None:
         raise ValueError("nested_cv needs an outcome, but y is None.")
     if (together := joined(extras.get("groups"), extras.get("subjects"), matrix.rows)) is not None:
         extras["groups"] = together
     if not isinstance(inner, Integral) and not hasattr(inner, "split"):
         raise ValueError("inner must be a number of folds or a splitter, as its rows vary by fold.")
-    seeds = np.random.SeedSequence(seed).generate_state(3).tolist()
-    folds = resample(outer, target, together, classify, seeds[0])
+    split_seed, step_seed, fold_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
+    folds = resample(outer, target, together, classify, split_seed)
     pooled = scoring in ("roc_auc", "r2") or (scoring is None and is_regressor(model))
     if pooled and all(len(test) == 1 for _, test in folds):
         raise ValueError(
@@ -127,12 +127,8 @@ def nested_cv(
     keys = {key for settings in candidates for key in settings}
     _check_grid(whole, keys, candidates)
     cores = None if n_jobs is None else max(count_threads(n_jobs) // (len(folds) + 1), 1)
-    _settle(
-        whole,
-        "auto" if is_survival(target) else "classes" if classify else "numeric",
-        seeds[1],
-        cores,
-    )
+    reading: Reading = "auto" if is_survival(target) else "classes" if classify else "numeric"
+    _settle(whole, reading, _positive_by_order(y, target), step_seed, cores)
     selecting, modelling = (links_of(name, step, keys) for name, step in whole.steps)
     _check_selector(selecting, extras, matrix.rows)
     if _needs_encoding(model, values, matrix):
@@ -141,14 +137,8 @@ def nested_cv(
     protocol = Protocol(
         selecting, modelling, candidates, inner, check_scoring(model, scoring), classify
     )
-    experiment = Experiment(
-        protocol,
-        Rows(values, target, np.arange(matrix.rows), extras),
-        folds,
-        seeds[2],
-        n_jobs,
-        progress,
-    )
+    data = Rows(values, target, np.arange(matrix.rows), extras)
+    experiment = Experiment(protocol, data, folds, fold_seed, n_jobs, progress)
     name = scoring if isinstance(scoring, str) else "score"
     return Report(experiment, np.asarray(matrix.names if names is None else names), name, seed)
 
@@ -169,7 +159,7 @@ def _values(X: Any, whole: Pipeline) -> tuple[Any, Array | None]:
         key, layer = given.get("layer", (None, None))
         X, names = unpack(X, layer)
         whole.set_params(**{key: None} if key else {})
-    X = X.tocsr() if issparse(X) else X if is_frame(X) else np.asarray(X)
+    X = X.tocsr() if issparse(X) else X if is_frame(X) else unmasked(X)
     if "missing" in given:
         if not isinstance(X, np.ndarray):
             raise ValueError("The selector's missing= would not reach the model. Put NaN in X.")
@@ -186,19 +176,35 @@ def _check_grid(whole: Pipeline, keys: set[str], candidates: list[dict[str, Any]
         clone(whole).set_params(**clone(settings, safe=False))
 
 
-def _settle(whole: Pipeline, reading: Reading, seed: int, cores: int | None) -> None:
+def _positive_by_order(y: Any, target: Array) -> Any:
+    """The later of two ordered categories, if `target` has lost that order; else None."""
+    if target.ndim > 1 or is_survival(target):
+        return None
+    given, plain = (read_labels(values, "y", len(target)) for values in (y, target))
+    kept = plain.ordered and np.array_equal(plain.levels, given.levels)
+    return (
+        given.levels.tolist()[1] if given.ordered and len(given.levels) == 2 and not kept else None
+    )
+
+
+def _settle(whole: Pipeline, reading: Reading, positive: Any, seed: int, cores: int | None) -> None:
     """Fill in what must be the same in every fold: seeds, cores, and how y is read."""
     for step in whole.get_params().values():
         own = step.get_params(deep=False) if hasattr(step, "fit") else {}
         if own.get("random_state", 0) is None:
             step.set_params(random_state=seed)
-        if isinstance(step, Selector) and own.get("n_jobs", 0) is None:
+        if not isinstance(step, Selector):
+            continue
+        if own.get("n_jobs", 0) is None:
             step.set_params(n_jobs=cores)
-        if isinstance(step, Selector) and own.get("outcome") == "auto":
-            free = (
-                implied_reading(read_request(own.get("statistic", "auto")), ["numeric"]) == "auto"
-            )
-            step.set_params(outcome=reading if free else "auto")
+        read_as = own.get("outcome")
+        if read_as == "auto":
+            read_as = implied_reading(read_request(own.get("statistic", "auto")), ["numeric"])
+        if read_as == "auto":
+            read_as = reading
+            step.set_params(outcome=reading)
+        if read_as == "classes" and own.get("positive", 0) is None:
+            step.set_params(positive=positive)
 
 
 def _check_selector(links: list[Link], extras: dict[str, Any], rows: int) -> None:

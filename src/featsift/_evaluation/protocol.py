@@ -9,7 +9,7 @@ from sklearn.exceptions import FitFailedWarning
 
 from .._inputs.frames import take_columns
 from .._kernels.jit import Array
-from .fitting import Link, Rows, Settings, Split
+from .fitting import Link, Rows, Settings, Split, identity
 from .resampling import resample
 
 
@@ -58,11 +58,8 @@ class Protocol:
             key.startswith("selector__") for settings in self.candidates for key in settings
         ):
             data, selector = replace(data, X=outer.through(selector, {}, len(selector)).train), []
-        folds, problem = (
-            data.split(lambda y, groups: resample(self.inner, y, groups, self.classify, seed)),
-            None,
-        )
-        scores = np.full((len(self.candidates), len(folds)), np.nan)
+        folds = data.split(lambda y, groups: resample(self.inner, y, groups, self.classify, seed))
+        scores, problem = np.full((len(self.candidates), len(folds)), np.nan), None
         for f, (fitted, held_out) in enumerate(folds):
             split = Split(data.take(fitted), data.take(held_out), self.classify)
             for c, settings in enumerate(self.candidates):
@@ -91,7 +88,7 @@ class Protocol:
         distinct, prefixes = {}, ("model__", *(link.prefix for link in kept))
         for candidate in self.candidates if settings is None else [settings]:
             own = {key: value for key, value in candidate.items() if key.startswith(prefixes)}
-            distinct[tuple((key, id(value)) for key, value in own.items())] = own
+            distinct[identity(own)] = own
         return replace(self, selector=kept, candidates=list(distinct.values()))
 
     def on_subsets(self, data: Rows, train: Array, test: Array, subsets: Array) -> list[float]:

@@ -17,14 +17,14 @@ from .._inputs.outcome import Reading, is_survival
 from .._kernels.jit import Array
 from .._screening.result import Screening
 from .._screening.screen import screen
-from .._search.choice import is_bare, needs_imputing
+from .._search.design import unmasked
+from .._search.estimator import is_bare, needs_imputing, read_target
 from .._search.folds import Folds, joined, split_rows
 from .._search.refit import FIT_FAILURES
 from .._search.scoring import read_scoring, resolution
 from ..statistics._choice import StatisticLike
 from .base import Selector, check_count
 from .encoder import Encoder
-from .search import read_target
 
 _USUAL_KS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 _TIE = 1e-12
@@ -126,14 +126,8 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
         folds = split_rows(self.cv, rows, target, together, is_classifier(self.estimator))
         options = {"strata": strata, "subjects": subjects, "covariates": covariates}
         options |= {"categorical": self.categorical, "n_jobs": self.n_jobs}
-        whole = screen(
-            X,
-            y,
-            self.statistic,
-            outcome="auto" if is_survival(y) else self._reading(),
-            positive=self.positive,
-            **options,
-        )
+        reading = self._reading(y)
+        whole = screen(X, y, self.statistic, outcome=reading, positive=self.positive, **options)
         if not is_survival(y):
             options["outcome"] = "numeric" if whole.classes is None else "classes"
         options["positive"] = (
@@ -158,12 +152,14 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
             check_count(k, "Each of ks")
         return np.array(sizes)
 
-    def _reading(self) -> Reading:
-        if self.outcome == "auto" and is_classifier(self.estimator):
+    def _reading(self, y: Any) -> Reading:
+        if is_survival(y):
+            return "auto"
+        if self.outcome != "auto":
+            return self.outcome
+        if is_classifier(self.estimator):
             return "classes"
-        return (
-            "numeric" if self.outcome == "auto" and is_regressor(self.estimator) else self.outcome
-        )
+        return "numeric" if is_regressor(self.estimator) else "auto"
 
     def _try_sizes(self, X: Any, y: Array, folds: Folds, scorer: Any, options: Any) -> str:
         """Fill in `fold_scores_`, and say what went wrong first."""
@@ -221,6 +217,4 @@ def _take(X: Any, columns: Array) -> Any:
         return take_columns(X, columns)
     X = X.X if is_annotated(X) else X if hasattr(X, "shape") else as_array(X)
     part = (X.tocsr() if issparse(X) and X.format != "csc" else X)[:, columns]
-    if issparse(part):
-        return part.tocsr()
-    return part if isinstance(part, np.ndarray) else np.asarray(part)
+    return part.tocsr() if issparse(part) else unmasked(part)
