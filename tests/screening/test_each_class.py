@@ -39,3 +39,14 @@ def test_hundreds_of_classes():
     X = sparse.csr_array((np.ones(1500), (np.arange(1500), y)))
     results = featsift.screen_each_class(X, y)
     assert [result.ranking[0] for result in results.values()] == list(range(500))
+
+
+@pytest.mark.parametrize("j", [0, 5999])
+def test_the_only_two_by_two_table_of_a_wide_matrix_keeps_its_effect(j):
+    X, y = np.random.default_rng(0).integers(0, 3, (400, 6000), "i1"), np.arange(400) % 40
+    X[:, j] = np.arange(400) % 3 == 0
+    ours = featsift.screen_each_class(X, y, "chi2", method="asymptotic")[1]
+    a, b, c, d = ((X[rows, j] == level).sum() for rows in (y == 1, y != 1) for level in (1, 0))
+    assert_allclose(ours.effect[j], np.log(a * d / (b * c)))
+    assert_allclose(ours.stderr[j] ** 2, 1 / a + 1 / b + 1 / c + 1 / d)
+    assert np.isnan(np.delete(ours.effect, j)).all()

@@ -12,7 +12,7 @@ from .._inputs.blocks import Block
 from .._inputs.matrix import per_row, read_matrix
 from .._inputs.outcome import Outcome, read_outcome
 from .._inputs.seeds import read_seed
-from .._inputs.sources import index
+from .._inputs.sources import Columns, as_columns, index, pick
 from .._inputs.study import read_study
 from .._inputs.versus import Versus, others
 from .._kernels.jit import Array
@@ -89,12 +89,19 @@ class _AllAtOnce:
     reference: int | None
     job: BlockJob | None  # None for the two sides' descriptions alone
 
-    def __call__(self, statistic: Statistic, block: Block, worker: Worker) -> dict[str, Array]:
-        size = max(_RESULT_CELLS // len(self.outcome.bounds), 32)
-        if block.width > size:
-            runs = np.array_split(np.arange(block.width), -(-block.width // size))
-            parts = [self(statistic, block.take(run), worker) for run in runs]
-            return {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
+    def __call__(
+        self, statistic: Statistic, block: Block, worker: Worker
+    ) -> list[tuple[Columns, dict[str, Array]]]:
+        """Runs of the block's columns, and their fields. A run lacks those it has no value for."""
+        runs = -(-block.width // max(_RESULT_CELLS // len(self.outcome.bounds), 32))
+        if runs == 1:
+            return [(range(block.width), self._fields(statistic, block, worker))]
+        return [
+            (as_columns(run), self._fields(statistic, block.take(run), worker))
+            for run in np.array_split(np.arange(block.width), runs)
+        ]
+
+    def _fields(self, statistic: Statistic, block: Block, worker: Worker) -> dict[str, Array]:
         pivot, n, total, *_ = block.sums(self.outcome)
         fields = {}
         for name, amount in (
@@ -175,9 +182,10 @@ def screen_each_class(
     passes, tested = 1 if at_once else 1 + len(pairs), width - len(matrix.reasons)
     with reporting(progress, tested * passes, "columns") as advance:
         with Threads(n_jobs) as threads:
-            for columns, found in spread(plan._replace(outcome=outcome), work, threads):
-                for name, values in found.items():
-                    fields[name][:, index(columns)] = values
+            for columns, runs in spread(plan._replace(outcome=outcome), work, threads):
+                for run, found in runs:
+                    for name, values in found.items():
+                        fields[name][:, index(pick(columns, run))] = values
                 advance(len(columns))
         seed = None if at_once else read_seed(random_state)
         for k, pair in pairs.items():
