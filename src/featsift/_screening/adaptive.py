@@ -16,7 +16,6 @@ from .._progress import Progress, reporting
 from .._pvalues.adjustment import adjust
 from .._threads import Threads
 from .block_job import BlockJob
-from .joint import use_permutation_pvalues
 from .plan import Plan
 from .runner import run_blocks
 
@@ -62,7 +61,6 @@ def permute_adaptively(
                     active[:] = False
             advance(before - int(active.sum()))
     fields.update(pvalue_permutation=pvalues, relabellings=drawn)
-    use_permutation_pvalues(fields)
 
 
 def _only(plan: Plan, wanted: Array) -> Plan:

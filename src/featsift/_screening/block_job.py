@@ -14,7 +14,7 @@ from .._permutation.forms import Scale
 from .._permutation.relabellings import Relabellings, count_arrangements, relabel
 from .._permutation.rescoring import rescore
 from .._permutation.stepdown import Cover
-from .._pvalues.methods import ASYMPTOTIC, NONE, PERMUTATION
+from .._pvalues.methods import ASYMPTOTIC, NONE
 from .._pvalues.tails import Alternative
 from ..statistics import Measures, Statistic
 from .spread import Worker
@@ -50,8 +50,6 @@ class BlockJob:
             pvalues = self.relabellings.pvalues(counts)
             if self.relabellings.enumerated:
                 self._enumerate_incomplete(statistic, block, measures, pvalues, worker)
-            if log_p is None:
-                log_p, method = np.log(pvalues), np.array(PERMUTATION)
         if block.whole is not None and self.family:
             measures, log_p, method = self._with_all_rows(statistic, block.whole, log_p, method)
         fields = {

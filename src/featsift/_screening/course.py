@@ -8,6 +8,7 @@ from .._inputs.seeds import read_seed
 from .._kernels.jit import Array
 from .._permutation.relabellings import read_permutations, relabel
 from .._progress import Progress
+from .._pvalues.methods import NONE, PERMUTATION
 from .._threads import Threads
 from .adaptive import permute_adaptively
 from .block_job import BlockJob
@@ -68,6 +69,16 @@ def carry_out(
             permute_adaptively(told, job, fields, seed, threads, progress)
         elif joint and relabellings is not None:
             permute_jointly(plan, relabellings, fields, threads, progress)
+    if permuting or adaptive:
+        _use_permutation_pvalues(fields)
     if relabellings is None:
         return Findings(fields, seed=seed if adaptive else None)
     return Findings(fields, relabellings.enumerated, relabellings.seed)
+
+
+def _use_permutation_pvalues(fields: dict[str, Array]) -> None:
+    """For the columns whose statistic has no formula."""
+    pvalues = fields["pvalue_permutation"]
+    if "method" in fields and (lacking := fields["method"] == NONE).any():
+        logs = fields.setdefault("log10_pvalue", np.full(len(pvalues), np.nan))
+        logs[lacking], fields["method"][lacking] = np.log10(pvalues[lacking]), PERMUTATION

@@ -12,7 +12,6 @@ from .._inputs.outcome import Outcome
 from .._kernels.jit import Array
 from .._permutation.relabellings import Relabellings
 from .._progress import Progress, reporting
-from .._pvalues.methods import NONE, PERMUTATION
 from .._pvalues.tails import Alternative
 from .._threads import Threads
 from ..statistics import Statistic
@@ -84,12 +83,3 @@ def permute_jointly(
     fields.update(
         pvalue_permutation=pvalues[0], pvalue_fwer=pvalues[1], null_max=maxima, compared=observed
     )
-    use_permutation_pvalues(fields)
-
-
-def use_permutation_pvalues(fields: dict[str, Array]) -> None:
-    """For the columns whose statistic has no formula."""
-    pvalues = fields["pvalue_permutation"]
-    if (lacking := fields.get("method", np.zeros(1)) == NONE).any():
-        logs = fields.setdefault("log10_pvalue", np.full(len(pvalues), np.nan))
-        logs[lacking], fields["method"][lacking] = np.log10(pvalues[lacking]), PERMUTATION
