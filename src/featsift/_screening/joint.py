@@ -13,12 +13,11 @@ from .._kernels.jit import Array
 from .._permutation.relabellings import Relabellings
 from .._progress import Progress, reporting
 from .._pvalues.tails import Alternative
+from .._pvalues.ties import bars_of
 from .._threads import Threads
 from ..statistics import Statistic
 from .plan import Plan
 from .spread import Worker, spread
-
-_TIE = 1e-10
 
 
 def _apply(function: Callable[[Block], Any], _: Statistic, block: Block, __: Worker) -> Any:
@@ -67,7 +66,7 @@ def permute_jointly(
     outcome = plan.outcome
     observed = compared(outcome.values)
     tested = observed.argsort()[: np.count_nonzero(observed == observed)]
-    bars = observed[tested] - _TIE * np.nan_to_num(np.abs(observed[tested]), posinf=0)
+    bars = bars_of(observed[tested])
     counts, maxima = np.zeros((2, len(tested))), np.full(len(relabellings), np.nan)
     with reporting(progress, len(relabellings), "permutations") as advance:
         for b, order in enumerate(relabellings.orders if len(tested) else ()):
