@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from .._kernels.finish import find_extremes
 from .._kernels.jit import Array
-from .._kernels.layout import decode, some_columns, to_panel
+from .._kernels.layout import some_columns, to_panel
 from .._kernels.moments import class_moments
 from .._kernels.null_shapes import Sample
 from .._kernels.pairs import level_moments, paired_rank_sums, paired_sums
@@ -18,14 +18,13 @@ from .._lazy import lazy
 from .._pvalues.sound import sample_of_rows
 from .outcome import Outcome
 from .summaries import Moments, Products, Tables
+from .tabulation import guess_levels, tables_of_codes, tables_of_levels
 
 Names = range | Array
 KERNEL_DTYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int8), np.dtype(bool))
 _EXACT_INTEGERS = 2**53
-_FEW_LEVELS = 8
 _TILE_CELLS = 2**18
 TABLE_CELLS = 2**21
-USUAL_MISSING = -127
 
 
 def plain(name: Any) -> Any:
@@ -76,7 +75,7 @@ class Block:
         return block
 
     def _take(self, columns: Array) -> "Block":
-        return Block(_columns(self.values, columns), self._names(columns))
+        return Block(copy_columns(self.values, columns), self._names(columns))
 
     def take_rows(self, rows: Array) -> "Block":
         return Block(self.values[rows], self.names)
@@ -279,19 +278,8 @@ class Block:
     def tables(self, outcome: Outcome) -> Iterator[Tables]:
         """Tables that cover every column once. Values must be whole numbers."""
         (panel, absent), left = self._countable(), np.arange(self.width)
-        sample = panel[:: max(len(panel) // 8, 1)]
-        sample = sample[sample != absent] if absent is not None and absent == absent else sample
-        low, high = (
-            float(f.reduce(sample, None)) if sample.size else 0.0 for f in (np.fmin, np.fmax)
-        )
-        if high - low < _FEW_LEVELS and low.is_integer() and abs(low) < 2**23:
-            levels = np.arange(low, high + 1 if high.is_integer() else high)
-            counted = levels if absent is None else np.append(levels, absent)
-            counts = count_levels(panel, outcome.order, outcome.bounds, counted)
-            if absent in levels:
-                counts[np.flatnonzero(levels == absent)] = 0
-            complete = counts.sum(axis=(0, 1), dtype=np.int32) == len(panel)
-            counts = counts[: len(levels)]
+        if (levels := guess_levels(panel, absent)) is not None:
+            counts, complete = tables_of_levels(panel, levels, absent, outcome)
             if complete.all():
                 yield Tables(slice(None), counts, levels, self)
                 return
@@ -319,51 +307,14 @@ class Block:
         if panel.dtype.kind == "f" and (broken := not_whole(panel)).any():
             column = int(broken.any(axis=0).argmax())
             raise self._continuous(column, panel[broken[:, column], column][0])
-        coded, classes = self.codes, len(outcome.bounds) - 1
-        levels = int(np.fmax.reduce(coded.values, None, initial=0)) + 1
-        cells = np.fmin(coded.values, levels).astype(np.intp)  # missing values go one past the end
-        cells = (cells * classes + outcome.classes[:, None]) * self.width + np.arange(self.width)
-        counts: Array = np.bincount(cells.ravel(), minlength=(levels + 1) * classes * self.width)
-        counts = counts.astype(np.int32).reshape(levels + 1, classes, self.width)
-        return Tables(columns, counts[:levels], np.arange(levels), coded)
+        counts = tables_of_codes(self.codes.values, outcome)
+        return Tables(columns, counts, np.arange(len(counts)), self.codes)
 
 
-def _columns(values: Array, columns: Array) -> Array:
+def copy_columns(values: Array, columns: Array) -> Array:
     """`take` is the faster, but it would first copy a strided matrix whole."""
     return values.take(columns, axis=1) if values.flags.c_contiguous else values[:, columns]
 
 
 def not_whole(values: Array) -> Array:
     return np.asarray(((values != np.rint(values)) & (values == values)) | np.isinf(values))
-
-
-class Bytes(Block):
-    """int8 values, perhaps with a code for missing ones. Tables are counted without decoding."""
-
-    def __init__(self, raw: Array, names: Names, missing: int | None) -> None:
-        self._raw, self.names, self._missing = raw, names, missing
-
-    @lazy
-    def values(self) -> Array:
-        if self._missing is not None:
-            return decode(self._countable()[0], self._missing)
-        if self._raw.min() == USUAL_MISSING:
-            coded = self._raw == USUAL_MISSING
-            genotypes = coded.any(axis=0) & (coded | (self._raw.view(np.uint8) <= 2)).all(axis=0)
-            if genotypes.any():
-                raise self.refuse(
-                    int(genotypes.argmax()),
-                    f"holds {USUAL_MISSING} among the genotypes 0, 1 and 2. If that means "
-                    f"missing, pass missing={USUAL_MISSING}; if not, convert X to int16.",
-                )
-        return self._raw
-
-    def _take(self, columns: Array) -> Block:
-        return Bytes(_columns(self._raw, columns), self._names(columns), self._missing)
-
-    def as_levels(self) -> Block:
-        return self
-
-    def _countable(self) -> tuple[Array, float | None]:
-        self._raw = to_panel(self._raw)
-        return self._raw, self._missing

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.sparse import csc_array, issparse
 
 from .._kernels.jit import Array
-from .blocks import USUAL_MISSING, Block, Bytes, Names
+from .blocks import Block, Names
+from .byte_blocks import USUAL_MISSING, ByteBlock
 from .sources import COPIED_CELLS, Columns, Compressed, Source, as_columns, by_width, index, pick
 from .sparse_blocks import SparseBlock
 from .subjects import Subjects, average_runs
@@ -61,9 +62,9 @@ class Reader:
         absent, values = np.ma.getmask(values), np.asarray(values)
         if values.dtype == np.int8 and absent is np.ma.nomask:
             code = int(self.missing) if self.missing in range(-128, 128) else None  # type: ignore[arg-type]
-            return Bytes(values, names, code)
+            return ByteBlock(values, names, code)
         if values.dtype == np.int8 and self.missing is None:
-            values = Bytes(np.where(absent, 0, values), names, None).values  # it checks for a code
+            values = ByteBlock(np.where(absent, 0, values), names, None).values  # checks for a code
         if self.missing is not None:
             absent = absent | (values == self.missing)
         if absent.any():
