@@ -109,65 +109,55 @@ def read_frame(
     X: Any, names: Array, declared: Array, missing: float | None
 ) -> tuple[list[Part], dict[int, str]]:
     """The parts, and why any other column cannot be tested. `declared` marks categorical ones."""
-    alike: dict[tuple[ColumnKind, Any], list[int]] = defaultdict(list)
+    numbers: dict[tuple[ColumnKind, Any], list[int]] = defaultdict(list)
+    coded: dict[ColumnKind, list[int]] = defaultdict(list)
     labels: dict[int, Labels] = {}
     reasons: dict[int, str] = {}
-    pandas, categorical = hasattr(X, "iloc"), set()
-    frame: Any = (
-        None if isinstance(X, np.ndarray) or (pandas and _all_numbers(X)) else by_position(X)
-    )
-    types = (
-        [object] * len(names)
-        if isinstance(X, np.ndarray)
-        else X.dtypes
-        if pandas
-        else frame.schema.dtypes()
-    )
+    pandas = hasattr(X, "iloc")
+    frame: Any = None
+    if isinstance(X, np.ndarray):
+        types = [object] * len(names)
+    else:
+        frame = None if pandas and _all_numbers(X) else by_position(X)
+        types = X.dtypes if pandas else frame.schema.dtypes()
     for j, dtype in enumerate(types):
         if kind := _number_kind(dtype):
-            alike["categorical" if declared[j] else kind, dtype].append(j)
+            numbers["categorical" if declared[j] else kind, dtype].append(j)
             continue
-        series, name = None if frame is None else frame.get_column(str(j)), repr(plain(names[j]))
-        if series is not None and series.dtype not in (
-            nw.String,
-            nw.Object,
-            nw.Categorical,
-            nw.Enum,
-        ):
-            reasons[j] = (
-                "holds dates or times" if series.dtype.is_temporal() else f"has the type {dtype}"
-            )
-            continue
-        try:
-            labels[j] = (
-                read_labels(X[:, j], name, len(X)) if series is None else read_text(series, name)
-            )
-        except (TypeError, ValueError):
-            reasons[j] = "holds values of mixed types"
-            continue
-        if series is not None and series.dtype in (nw.Categorical, nw.Enum):
-            categorical.add(j)
-    for j, own in labels.items():
-        kind = (
-            "numeric" if own.numeric and j not in categorical and not declared[j] else "categorical"
-        )
-        if (
-            kind == "categorical"
-            and not declared[j]
-            and (reason := _objection(own, j in categorical))
-        ):
-            reasons[j] = reason
+        column = X[:, j] if frame is None else frame.get_column(str(j))
+        found = _read_column(column, repr(plain(names[j])), dtype, declared[j])
+        if isinstance(found, str):
+            reasons[j] = found
         else:
-            alike["boolean" if own.levels.dtype == bool else kind, None].append(j)
-    parts = []
-    for (kind, dtype), columns in alike.items():
-        source = (
-            Coded(labels, missing)
-            if dtype is None
-            else _Numbers(X if pandas else frame, _conversion(dtype))
-        )
-        parts.append(Part(kind, as_columns(np.array(columns)), source))
+            kind, labels[j] = found
+            coded[kind].append(j)
+    parts = [
+        Part(kind, as_columns(np.array(own)), _Numbers(X if pandas else frame, _conversion(dtype)))
+        for (kind, dtype), own in numbers.items()
+    ]
+    parts += [
+        Part(kind, as_columns(np.array(own)), Coded(labels, missing)) for kind, own in coded.items()
+    ]
     return parts, reasons
+
+
+def _read_column(
+    column: Any, name: str, dtype: Any, declared: bool
+) -> tuple[ColumnKind, Labels] | str:
+    """The kind and labels of an array or series of no numeric type, or why it cannot be tested."""
+    series = not isinstance(column, np.ndarray)
+    categorical_type = series and column.dtype in (nw.Categorical, nw.Enum)
+    if series and not categorical_type and column.dtype not in (nw.String, nw.Object):
+        return "holds dates or times" if column.dtype.is_temporal() else f"has the type {dtype}"
+    try:
+        labels = read_text(column, name) if series else read_labels(column, name, len(column))
+    except (TypeError, ValueError):
+        return "holds values of mixed types"
+    if labels.numeric and not categorical_type and not declared:
+        return "numeric", labels
+    if not declared and (reason := _objection(labels, categorical_type)):
+        return reason
+    return "boolean" if labels.levels.dtype == bool else "categorical", labels
 
 
 def _all_numbers(X: Any) -> bool:

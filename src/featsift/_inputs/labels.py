@@ -9,6 +9,8 @@ import numpy as np
 
 from .._kernels.jit import Array
 
+_TRUE = frozenset({True})
+
 
 class Labels(NamedTuple):
     levels: Array  # the distinct values that occur, in order
@@ -62,7 +64,7 @@ def read_labels(given: Any, name: str, rows: int) -> Labels:
         codes[~absent] = found
     kind = levels.dtype.kind
     labels = Labels(levels, codes, kind in "iuf" and categories is None, kind in "biuf", incomplete)
-    return in_order(labels, categories) if categories else labels
+    return _in_order(labels, categories)
 
 
 def as_array(given: Any) -> Array:
@@ -85,7 +87,9 @@ def _categories(given: Any) -> list[Any] | None:
     return [] if isinstance(dtype, nw.Categorical) else None
 
 
-def in_order(labels: Labels, categories: list[Any]) -> Labels:
+def _in_order(labels: Labels, categories: list[Any] | None) -> Labels:
+    if not categories:
+        return labels
     places = {category: place for place, category in enumerate(categories)}
     order = np.argsort([places[level] for level in labels.levels.tolist()])
     codes = np.append(order.argsort(), -1)[labels.codes]
@@ -93,7 +97,7 @@ def in_order(labels: Labels, categories: list[Any]) -> Labels:
 
 
 def read_text(series: Any, name: str) -> Labels:
-    """The same for a narwhals series of strings or objects, without a Python object per row."""
+    """`read_labels` for a narwhals series of strings or objects, without an object per row."""
     native = series.to_native()
     if series.implementation.is_pandas_like():
         codes, distinct = native.factorize()
@@ -111,8 +115,7 @@ def read_text(series: Any, name: str) -> Labels:
     labels = read_labels(np.asarray(distinct, object), name, len(distinct))
     codes = np.append(labels.codes, -1)[codes]
     labels = labels._replace(codes=codes, incomplete=bool((codes < 0).any()))
-    categories = _categories(native)
-    return in_order(labels, categories) if categories else labels
+    return _in_order(labels, _categories(native))
 
 
 def _absent(values: Array) -> Array:
@@ -120,9 +123,6 @@ def _absent(values: Array) -> Array:
         return np.asarray(values != values)
     # pandas' NA is neither equal nor unequal to itself.
     return np.array([v is None or (v == v) not in _TRUE for v in values], bool)
-
-
-_TRUE = frozenset({True})
 
 
 def _narrow(objects: Array, name: str) -> Array:
