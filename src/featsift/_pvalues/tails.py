@@ -21,7 +21,9 @@ def oriented(signed: Array, alternative: Alternative) -> Array:
     return signed if alternative == "greater" else -signed
 
 
-def log_normal(gap: Array, sd: Array, alternative: Alternative, continuity: float = 0.0) -> Array:
+def log_normal(
+    gap: Array, alternative: Alternative, sd: Array | float = 1.0, continuity: float = 0.0
+) -> Array:
     """The normal tail of a statistic that lies `gap` above its expectation."""
     tail: Array = log_ndtr((continuity - oriented(gap, alternative)) / sd)
     return np.minimum(tail + _LOG_2, 0.0) if alternative == "two-sided" else tail

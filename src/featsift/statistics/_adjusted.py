@@ -15,7 +15,7 @@ from .._pvalues import sound
 from .._pvalues.tails import Alternative
 from ._conditional import Conditional, explained, gathered
 from ._directional import Pair, shrunk
-from ._least_squares import fit_columns, residuals_of
+from ._least_squares import adjusted_column, fit_columns, residuals_of
 from ._nuisance import indicators, nuisance, orthonormal, tested
 from ._record import Measures
 from ._sides import Layout, layout_of
@@ -90,11 +90,7 @@ class Adjusted(Conditional):
 
     def exchangeable(self, block: Block, j: int, outcome: Outcome) -> Array:
         column = block.column(j)
-        return (
-            column
-            if self.swapped
-            else residuals_of(column[:, None], outcome.derived(nuisance))[:, 0]
-        )
+        return column if self.swapped else adjusted_column(column, outcome)
 
     def sound_tails(
         self,

@@ -51,7 +51,7 @@ class Conditional(Statistic):
             return log_f(value / df1, df1, df2) if self.linear_model else log_chi2(value, df1)
         if self.linear_model:
             return log_student(signed_root(value), df2, alternative)
-        return log_normal(signed_root(value), np.ones(1), alternative)
+        return log_normal(signed_root(value), alternative)
 
     def compared(self, measures: Measures) -> Array:
         return np.asarray(measures.details[2])

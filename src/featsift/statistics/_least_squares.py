@@ -44,11 +44,16 @@ def partial_fit(
 
 
 def residuals_of(values: Array, basis: Array) -> Array:
-    """Each column's, on its own rows."""
+    """Each column's, on its own rows and in units of its largest value."""
     values = values.astype(np.float64)
     values /= np.fmax.reduce(np.abs(values), axis=0)
     values -= np.fmax.reduce(values, axis=0)
     return less_fit(values, basis, np.nan)
+
+
+def adjusted_column(column: Array, outcome: Outcome) -> Array:
+    """What the covariates and strata leave of a column, in units of its largest value."""
+    return residuals_of(column[:, None], outcome.derived(nuisance))[:, 0]
 
 
 def less_fit(values: Array, basis: Array, gap: float) -> Array:

@@ -50,6 +50,10 @@ class Measures:
     interval_low: Array | None = None
     interval_high: Array | None = None
 
+    def testable(self) -> Array:
+        """The places of the columns that have a statistic."""
+        return np.flatnonzero(~np.isnan(self.statistic))
+
     def by_df(self) -> Iterator[tuple[int, Array]]:
         """The testable columns, grouped by the first detail: their degrees of freedom."""
         df = np.where(np.isnan(self.statistic), 0, self.details[0])
@@ -156,7 +160,7 @@ class Statistic:
 
     def scales(self, measures: Measures) -> Iterator[tuple[Scale, Array]]:
         """The testable columns, grouped by the scale of their compared values."""
-        yield Scale(self.name, rooted=False), np.flatnonzero(~np.isnan(measures.statistic))
+        yield Scale(self.name, rooted=False), measures.testable()
 
     def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
         """The compared value as a function of sums, for fast permutations.
@@ -178,7 +182,7 @@ class Standardised(Statistic):
         return np.asarray(z * np.abs(z))
 
     def scales(self, measures: Measures) -> Iterator[tuple[Scale, Array]]:
-        yield Scale(self.name), np.flatnonzero(~np.isnan(measures.statistic))
+        yield Scale(self.name), measures.testable()
 
 
 @dataclass(frozen=True)

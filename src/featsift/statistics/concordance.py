@@ -49,7 +49,7 @@ class Kendall(Standardised):
         return np.asarray(measures.details[0])
 
     def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array:
-        return log_normal(self.z(measures), np.ones(1), alternative)
+        return log_normal(self.z(measures), alternative)
 
     def sound_tails(
         self,
@@ -74,8 +74,6 @@ class Kendall(Standardised):
         a = some.sample(every, outcome, True)
         b = some.outcome_sample(every, n < len(outcome.values), outcome, True)
         found = sound.linear(a, b, weaker + 1e-12 * z * (weaker == 0), alternative)
-        found.log_p[(distinct > 2) & (found.log_p < log_normal(z, np.ones(1), alternative))] = (
-            np.nan
-        )
+        found.log_p[(distinct > 2) & (found.log_p < log_normal(z, alternative))] = np.nan
         tails.fill(heavy, found)
         return tails

@@ -59,7 +59,7 @@ class _Correlation(Standardised):
         return sound.linear(a, b, z, alternative, student=True)
 
     def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
-        columns = np.flatnonzero(~np.isnan(measures.statistic))
+        columns = measures.testable()
         source = block.ranks if self.ranked else block
         scores, _, squares, rounding = centred_scores(source, columns, source.moments(outcome))
         weights = outcome_weights(outcome, self.ranked)

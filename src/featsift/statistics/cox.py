@@ -101,6 +101,6 @@ class Cox(ChiSquared):
             return pair.tails(z, alternative)
         tails = sound.linear(a, b, z, alternative, welch=True)  # it too estimates its own variance
         inflated = np.isnan(tails.log_p) & (z * z < 0.8 * measures.statistic[columns])
-        tails.log_p[inflated] = log_normal(z[inflated], np.ones(1), alternative)
+        tails.log_p[inflated] = log_normal(z[inflated], alternative)
         tails.method[inflated] = ASYMPTOTIC
         return tails

@@ -17,7 +17,7 @@ from .._pvalues import sound
 from .._pvalues.methods import SADDLEPOINT
 from .._pvalues.tails import Alternative, log_normal
 from ._directional import shrunk, worth
-from ._least_squares import less_fit, partial_fit, residuals_of
+from ._least_squares import adjusted_column, less_fit, partial_fit
 from ._nuisance import indicators, nuisance, orthonormal
 from ._record import ChiSquared, Measures, Standardised, Statistic
 
@@ -145,7 +145,7 @@ class Logistic(Standardised):
         return Measures(z, n, np.abs(z), z * stderr, stderr)
 
     def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array:
-        return log_normal(measures.statistic, np.ones(1), alternative)
+        return log_normal(measures.statistic, alternative)
 
     def _scores(self, block: Block, null: _Null) -> Array:
         """Columns times the roots, less their fit, of unit length; zero in the rows they lack."""
@@ -172,7 +172,7 @@ class Logistic(Standardised):
         return sound.Tails(log_p, np.full(len(columns), SADDLEPOINT))
 
     def exchangeable(self, block: Block, j: int, outcome: Outcome) -> Array:
-        return residuals_of(block.column(j)[:, None], outcome.derived(nuisance))[:, 0]
+        return adjusted_column(block.column(j), outcome)
 
     def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
         columns = np.flatnonzero(~np.isnan(measures.statistic) & _shares_the_fit(block, outcome))

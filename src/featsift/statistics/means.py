@@ -102,7 +102,7 @@ class PooledT(_TwoMeans):
     name = "pooled_t"
 
     def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
-        columns = np.flatnonzero(~np.isnan(measures.statistic))
+        columns = measures.testable()
         moments = block.moments(outcome)
         scores, _, squares, rounding = centred_scores(block, columns, moments)
         (n0, n1), df = moments.n[:, columns], measures.n[columns] - 2
@@ -121,7 +121,7 @@ class WelchT(_TwoMeans):
         """With squares taken about the overall mean, the variance is linear in class 0's sum of
         squares, less a multiple of the squared difference. That multiple is the curvature.
         """
-        columns = np.flatnonzero(~np.isnan(measures.statistic))
+        columns = measures.testable()
         moments = block.moments(outcome)
         scores, mean, squares, rounding = centred_scores(block, columns, moments)
         (n0, n1), n = moments.n[:, columns], measures.n[columns]

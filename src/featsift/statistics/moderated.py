@@ -15,7 +15,7 @@ from .._pvalues import sound
 from .._pvalues.methods import ASYMPTOTIC
 from .._pvalues.tails import Alternative, log_student
 from ._adjusted import Adjusted
-from ._least_squares import fit_columns, residuals_of
+from ._least_squares import adjusted_column, fit_columns, residuals_of
 from ._nuisance import nuisance, tested
 from ._record import Each, Measures, Standardised, Statistic
 from .means import PooledT
@@ -134,8 +134,7 @@ class ModeratedT(Standardised):
 
     def exchangeable(self, block: Block, j: int, outcome: Outcome) -> Array:
         column = block.column(j).astype(np.float64)
-        residuals = residuals_of(column[:, None], outcome.derived(nuisance))[:, 0]
-        return np.asarray(residuals * np.fmax.reduce(np.abs(column)))
+        return np.asarray(adjusted_column(column, outcome) * np.fmax.reduce(np.abs(column)))
 
     def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
         """Those of the ordinary t, with the prior's squares added to the residual ones."""

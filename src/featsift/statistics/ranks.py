@@ -16,7 +16,7 @@ from .._pvalues.tails import Alternative, log_normal
 from ._record import ChiSquared, Measures, Standardised
 
 
-def centred_rank_sums(block: Block, outcome: Outcome) -> tuple[Array, Array]:
+def _centred_rank_sums(block: Block, outcome: Outcome) -> tuple[Array, Array]:
     """Class sizes; and class sums of the centred ranks, followed by the sum of their squares.
 
     Every step is exact in float64 up to 200,000 rows, so equal columns get equal results.
@@ -27,8 +27,9 @@ def centred_rank_sums(block: Block, outcome: Outcome) -> tuple[Array, Array]:
     return moments.n, centred
 
 
-def _ranks_of(block: Block, outcome: Outcome, columns: Array, n: Array, squares: Array) -> Sample:
+def _ranks_of(block: Block, outcome: Outcome, measures: Measures, columns: Array) -> Sample:
     """Some columns' ranks. Those without ties or gaps, told by their squares, share one segment."""
+    n, squares = measures.n[columns], measures.details[-1][columns]
     rows = n.max()
     tied = (n != rows) | (squares != (rows**3 - rows) / 12)
     if tied.all():
@@ -52,14 +53,14 @@ class AUC(Standardised):
 
     def measure(self, block: Block, outcome: Outcome) -> Measures:
         out = np.empty((6, block.width))
-        sizes, centred = centred_rank_sums(block, outcome)
+        sizes, centred = _centred_rank_sums(block, outcome)
         finish_auc(sizes, centred, out)
         details = out[4], out[5], centred[-1]
         return Measures(out[0], out[1], out[2], out[3], details=details, sizes=sizes)
 
     def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array:
         gap, sd, _ = measures.details
-        return log_normal(gap, sd, alternative, continuity=0.5)
+        return log_normal(gap, alternative, sd, continuity=0.5)
 
     def sound_tails(
         self,
@@ -70,16 +71,14 @@ class AUC(Standardised):
         alternative: Alternative,
     ) -> sound.Tails:
         classes = sound.sample_of_sizes(np.asarray(measures.sizes)[:, columns])
-        ranks = _ranks_of(
-            block, outcome, columns, measures.n[columns], measures.details[2][columns]
-        )
+        ranks = _ranks_of(block, outcome, measures, columns)
         return sound.linear(ranks, classes, self.z(measures)[columns], alternative)
 
     def z(self, measures: Measures) -> Array:
         return np.asarray(measures.details[0] / measures.details[1])
 
     def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
-        columns = np.flatnonzero(~np.isnan(measures.statistic))
+        columns = measures.testable()
         contrast = {(0, 0): -1 / measures.details[1][columns]}
         yield SumForm(columns, [block.ranks.scores(columns)], [contrast], Scale(self.name))
 
@@ -93,7 +92,7 @@ class Kruskal(ChiSquared):
     summary = "ranks"
 
     def measure(self, block: Block, outcome: Outcome) -> Measures:
-        sizes, centred = centred_rank_sums(block, outcome)
+        sizes, centred = _centred_rank_sums(block, outcome)
         sums, squares = centred[:-1], centred[-1]
         n, df = sizes.sum(axis=0), (sizes > 0).sum(axis=0) - 1
         h = (n - 1) * (sums**2 / np.maximum(sizes, 1)).sum(axis=0) / squares
@@ -109,9 +108,7 @@ class Kruskal(ChiSquared):
         alternative: Alternative,
     ) -> sound.Tails:
         sizes, h = measures.details[1][:, columns], measures.statistic[columns]
-        ranks = _ranks_of(
-            block, outcome, columns, measures.n[columns], measures.details[2][columns]
-        )
+        ranks = _ranks_of(block, outcome, measures, columns)
         return sound.within_classes(ranks, sizes, h)
 
     def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
