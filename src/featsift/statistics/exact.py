@@ -17,10 +17,17 @@ from .._pvalues.methods import EXACT, MONTE_CARLO
 from .._pvalues.sound import log_factorials
 from .._pvalues.tails import Alternative
 from ._record import Measures, Statistic
-from .tables import pearson_forms, two_levels
+from .tables import pearson_forms
 
 _TAIL, _Z = 0.025, 1.96
 _INVERTED = [1, 0, 3, 2]  # the order of cells that inverts an odds ratio
+
+
+def _four_cells(counts: Array) -> Array:
+    """A row for each table with two levels in use: the lesser's counts, then the greater's."""
+    used, columns = np.asarray(counts.any(axis=1)), np.arange(counts.shape[2])
+    low, high = used.argmax(axis=0), len(used) - 1 - used[::-1].argmax(axis=0)
+    return np.hstack([counts[low, :, columns], counts[high, :, columns]])
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class _Exact(Statistic):
             results[:, columns], used = pearson_chi2(counts)[:3], np.asarray(counts.any(axis=1))
             lines[columns] = np.minimum(used.sum(axis=0), counts.any(axis=0).sum(axis=0))
             if outcome.kind == "two classes" and len(square := np.flatnonzero(df[columns] == 1)):
-                cells[columns[square]] = np.hstack(two_levels(counts[:, :, square]))
+                cells[columns[square]] = _four_cells(counts[:, :, square])
         a, b, c, d = cells.T.astype(float)
         ratio, v = a * d / (b * c), np.sqrt(chi2 / (n * (lines - 1)))
         error = np.where(ratio == ratio, np.sqrt(1 / a + 1 / b + 1 / c + 1 / d), np.nan)

@@ -21,13 +21,6 @@ _TERM_CELLS = 2**21
 _MOST_LEVELS = 24
 
 
-def two_levels(counts: Array) -> tuple[Array, Array]:
-    """For tables with two levels in use: the lesser's and the greater's (columns, classes)."""
-    used, columns = np.asarray(counts.any(axis=1)), np.arange(counts.shape[2])
-    low, high = used.argmax(axis=0), len(used) - 1 - used[::-1].argmax(axis=0)
-    return counts[low, :, columns], counts[high, :, columns]
-
-
 @dataclass(frozen=True)
 class Chi2(ChiSquared):
     """Pearson's statistic of the levels x classes table, without Yates's correction.
