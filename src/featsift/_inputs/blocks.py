@@ -186,7 +186,7 @@ class Block:
         return sample_of_rows(some_columns((self.ranks if ranked else self).panel, columns))
 
     def outcome_sample(self, columns: Array, gaps: Array, outcome: Outcome, ranked: bool) -> Sample:
-        """The same of a numeric outcome, on each column's own rows. `gaps` says which lack any."""
+        """A numeric outcome's `sample`, on each column's own rows. `gaps` says which lack any."""
         y, index = outcome.centred_ranks if ranked else outcome.centred, gaps.cumsum() * gaps
         if not gaps.any():
             return sample_of_rows(y[None])._replace(segments=index)

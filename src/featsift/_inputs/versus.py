@@ -54,11 +54,8 @@ class Versus(Block):
     def rank_sums(self, outcome: Outcome) -> Moments:
         if self.reference is None:
             return self._paired_off(self.block.rank_sums(self.outcome))
-        codes, sizes, rows = (
-            self.block.codes,
-            np.diff(self.outcome.bounds),
-            len(self.outcome.values),
-        )
+        codes, rows = self.block.codes, len(self.outcome.values)
+        sizes = np.diff(self.outcome.bounds)
         if isinstance(codes, SparseBlock):
             stored = codes.stored.indptr, codes.stored.indices, codes.stored.data
         else:

@@ -151,8 +151,7 @@ def within_classes(scores: Sample, sizes: Array, q: Array, student: bool = False
     if not two.all():
         scores = scores.take(~two)
         tails.fill(
-            ~two,
-            _quadratic(scores, _shapes(scores), sizes[:, ~two], q[~two], False, student),
+            ~two, _quadratic(scores, _shapes(scores), sizes[:, ~two], q[~two], False, student)
         )
     return tails
 
@@ -182,18 +181,10 @@ def _larger(levels: Array, classes: Array, q: Array) -> Tails:
 
 
 def _quadratic(
-    sample: Sample,
-    shapes: Array,
-    sizes: Array,
-    q: Array,
-    tabled: bool,
-    student: bool,
+    sample: Sample, shapes: Array, sizes: Array, q: Array, tabled: bool, student: bool
 ) -> Tails:
-    tails, doubts, sizes = (
-        Tails.blank(len(q)),
-        np.empty(len(q), bool),
-        np.ascontiguousarray(sizes.T),
-    )
+    tails, doubts = Tails.blank(len(q)), np.empty(len(q), bool)
+    sizes = np.ascontiguousarray(sizes.T)
     doubt_quadratic(shapes, sizes, q, tabled, student, doubts)
     if len(some := np.flatnonzero(doubts)):
         logs = log_factorials(2 * sizes.sum(axis=1).max())

@@ -19,8 +19,8 @@ from .block_job import BlockJob
 from .plan import Plan
 from .runner import run_blocks
 
-ENOUGH = 20  # relabellings that reach a column; its p-value is then known to about a fifth
-SETTLED = 0.005  # the run ends once every column left has this false discovery rate
+_ENOUGH = 20  # relabellings that reach a column; its p-value is then known to about a fifth
+_SETTLED = 0.005  # the run ends once every column left has this false discovery rate
 _FIRST = 64
 _LEAST = 4000
 _ENUMERATED = 10_000
@@ -46,18 +46,16 @@ def permute_adaptively(
             key = int(np.random.SeedSequence([seed, done]).generate_state(1, np.uint64)[0])
             relabellings = relabel(size, outcome, key, threads.map)
             own = replace(job, relabellings=relabellings, sound=False, family=False)
-            found = run_blocks(_only(plan, active), own, threads, False)["pvalue_permutation"][
-                active
-            ]
+            found = run_blocks(_only(plan, active), own, threads, False)["pvalue_permutation"]
             done, before = done + size, int(active.sum())
             drawn[active] = done
             if relabellings.enumerated:
-                pvalues[active], active[:] = found, False
+                pvalues[active], active[:] = found[active], False
             else:
-                counts[active] += np.rint(found * (size + 1)) - 1
+                counts[active] += np.rint(found[active] * (size + 1)) - 1
                 pvalues[active] = (counts[active] + 1) / (done + 1)
-                active &= counts < ENOUGH
-                if done >= _LEAST and (adjust(pvalues)[active] <= SETTLED).all():
+                active &= counts < _ENOUGH
+                if done >= _LEAST and (adjust(pvalues)[active] <= _SETTLED).all():
                     active[:] = False
             advance(before - int(active.sum()))
     fields.update(pvalue_permutation=pvalues, relabellings=drawn)

@@ -17,7 +17,7 @@ class Plan(NamedTuple):
     matrix: Matrix
     outcome: Outcome
     groups: list[tuple[Statistic, Part]]
-    alternative: Alternative = "two-sided"
+    alternative: Alternative
 
 
 def make_plan(

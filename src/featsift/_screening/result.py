@@ -9,7 +9,7 @@ from .._inputs.sources import index
 from .._kernels.jit import Array
 from .._lazy import lazy
 from .._pvalues.adjustment import Adjustment, adjust
-from .._pvalues.methods import METHODS
+from .._pvalues.methods import METHODS, UNTESTED
 from .._pvalues.tails import oriented
 from .course import Findings
 from .plan import Plan
@@ -125,7 +125,7 @@ class Screening:
 
     @lazy
     def method(self) -> Array:
-        codes = np.where(np.isnan(self.statistic), 0, self._optional("method"))
+        codes = np.where(np.isnan(self.statistic), UNTESTED, self._optional("method"))
         return np.array(METHODS)[codes.astype(np.intp)]
 
     @lazy
@@ -180,10 +180,7 @@ class Screening:
             (self.enumerated, f"all {self.permutations:,} relabellings"),
             (self.permutations and not self.enumerated, f"{self.permutations:,} permutations"),
             (untested := np.isnan(self.statistic).sum(), f"{untested:,} untested"),
-            (
-                self.dropped,
-                f"{self.dropped:,} rows dropped for a missing outcome or design",
-            ),
+            (self.dropped, f"{self.dropped:,} rows dropped for a missing outcome or design"),
         ]
         return ", ".join(text for applies, text in notes if applies)
 

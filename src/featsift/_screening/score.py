@@ -93,11 +93,8 @@ def _score_tiny(
     block.positions, block.kind = block.names, "numeric"
     block.keeps_ranks = False
     chosen = choose(request, "numeric", outcome, 0)
-    return (
-        chosen.first_pass(lambda work: map(work, [block]), outcome)
-        .measure(block, outcome)
-        .statistic
-    )
+    told = chosen.first_pass(lambda work: map(work, [block]), outcome)
+    return told.measure(block, outcome).statistic
 
 
 def _each(y: Any, several: bool) -> list[Any]:

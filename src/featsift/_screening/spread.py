@@ -57,19 +57,16 @@ def spread(
     workers: list[Worker] | None = None,
 ) -> Iterator[tuple[Columns, Any]]:
     """Each block's columns and result. `workers` receives the workers once all is done."""
-    matrix, tasks = plan.matrix, []
+    matrix, outcome, tasks = plan.matrix, plan.outcome, []
     for statistic, (kind, columns, source) in plan.groups:
-        outcome, size = plan.outcome, min(cells or statistic.block_cells, statistic.block_cells)
-        dense = not (statistic.summary or statistic.sparse) or outcome.merged is not None
-        levels = statistic.reads_levels
         reader = Reader(
             kind,
-            None if source.coded or kind == "boolean" else matrix.missing,
-            outcome.kept,
-            size,
-            dense,
-            outcome.merged,
-            levels,
+            missing=None if source.coded or kind == "boolean" else matrix.missing,
+            rows=outcome.kept,
+            cells=min(cells or statistic.block_cells, statistic.block_cells),
+            dense=not (statistic.summary or statistic.sparse) or outcome.merged is not None,
+            merged=outcome.merged,
+            levels=statistic.reads_levels,
         )
         tasks += [
             (Task(statistic, reader, slab, pick(matrix.names, slab)), source)

@@ -84,9 +84,8 @@ class Adjusted(Conditional):
     def _swap(self, block: Block, j: int, outcome: Outcome) -> tuple[Block, Outcome]:
         rows = np.flatnonzero(block.column(j) == block.column(j))
         labels, codes = np.unique(block.column(j)[rows], return_inverse=True)
-        return Block(outcome.values[rows, None], range(1)), replace(
-            outcome.take(rows), values=codes, labels=tuple(labels)
-        )
+        classes = replace(outcome.take(rows), values=codes, labels=tuple(labels))
+        return Block(outcome.values[rows, None], range(1)), classes
 
     def exchangeable(self, block: Block, j: int, outcome: Outcome) -> Array:
         column = block.column(j)

@@ -88,6 +88,10 @@ def choose(request: Request, kind: ColumnKind, outcome: Outcome, example: Any) -
         )
         fitted.prepare(outcome)
         return fitted
+    raise _misfit(named, kind, outcome, example)
+
+
+def _misfit(named: Statistic, kind: ColumnKind, outcome: Outcome, example: Any) -> ValueError:
     reading = f"a {outcome.kind} outcome"
     if outcome.labels is not None:
         listed = ", ".join(map(repr, outcome.labels[:5])) + ", ..." * (len(outcome.labels) > 5)
@@ -95,11 +99,11 @@ def choose(request: Request, kind: ColumnKind, outcome: Outcome, example: Any) -
     cure = ' If y is a number, pass outcome="numeric".' * bool(_fitted(named, kind, "numeric"))
     fitting = [name for name, s in BY_NAME.items() if _fitted(s, kind, outcome.kind)]
     if not fitting:
-        raise ValueError(
+        return ValueError(
             f"No statistic fits the {kind} column {plain(example)!r} with {reading}. Code it as "
             "indicators, drop it, or pass it as strata."
         )
-    raise ValueError(
+    return ValueError(
         f"{named.name!r} does not fit the {kind} column {plain(example)!r} with {reading}. Use one "
         f"of {fitting}, or 'auto', or a mapping with the keys 'numeric' and 'categorical'.{cure}"
     )
@@ -116,25 +120,18 @@ def _conditional(statistic: Statistic, outcome: Outcome, example: Any) -> Statis
         return Stratified(inner, inner is not statistic)
     if inner.summary == "values":
         return Adjusted(inner, inner is not statistic)
-    cure = "Use a statistic of means or 'logistic', or pass categorical covariates as strata"
+    cannot = f"{statistic.name!r}, for column {plain(example)!r}, cannot"
+    if outcome.covariates is None:
+        raise ValueError(f"{cannot} compare within strata or paired subjects. Use 'auto'.")
     raise ValueError(
-        f"{statistic.name!r}, for column {plain(example)!r}, cannot "
-        + (
-            "compare within strata or paired subjects. Use 'auto'."
-            if outcome.covariates is None
-            else f"adjust for covariates. {cure}."
-        )
+        f"{cannot} adjust for covariates. Use a statistic of means or 'logistic', or pass "
+        "categorical covariates as strata."
     )
 
 
 def _fitted(statistic: Statistic, kind: ColumnKind, outcome: OutcomeKind) -> Statistic | None:
     if outcome in statistic.outcomes and (kind == "boolean" or kind in statistic.columns):
         return statistic
-    within_classes = (
-        statistic.summary in ("values", "ranks") and "numeric" not in statistic.outcomes
-    )
-    return (
-        Swapped(statistic)
-        if within_classes and kind != "numeric" and outcome == "numeric"
-        else None
-    )
+    within_classes = statistic.summary in ("values", "ranks")
+    swappable = within_classes and "numeric" not in statistic.outcomes
+    return Swapped(statistic) if swappable and kind != "numeric" and outcome == "numeric" else None

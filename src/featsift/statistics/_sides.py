@@ -51,10 +51,8 @@ class Side(NamedTuple):
 def numbers(values: Array, by: Layout, ranked: bool) -> Side:
     """Ranks are taken within strata, and divided by one more than their number (van Elteren)."""
     if ranked:
-        keys = Block(values, range(values.shape[1])).ranks.values + by.strata[:, None] * (
-            len(values) + 1.0
-        )
-        values = Block(keys, range(values.shape[1])).ranks.values
+        names, offsets = range(values.shape[1]), by.strata[:, None] * (len(values) + 1.0)
+        values = Block(Block(values, names).ranks.values + offsets, names).ranks.values
     values = values.astype(np.float64)
     values -= np.fmax.reduceat(values, by.starts)[by.strata]
     present = values == values
@@ -68,9 +66,8 @@ def numbers(values: Array, by: Layout, ranked: bool) -> Side:
 def _tally(codes: Array, levels: int, groups: Array, weights: Array | None = None) -> Array:
     """Shaped (groups, columns, levels)."""
     width, size = codes.shape[1], (int(groups[-1]) + 1) * codes.shape[1] * (levels + 1)
-    cells = (groups[:, None] * width + np.arange(width)) * (levels + 1) + np.fmin(
-        codes, levels
-    ).astype(np.intp)
+    level = np.fmin(codes, levels).astype(np.intp)  # missing values go one past the end
+    cells = (groups[:, None] * width + np.arange(width)) * (levels + 1) + level
     totals = np.bincount(cells.ravel(), None if weights is None else weights.ravel(), size)
     return totals.reshape(-1, width, levels + 1)[:, :, :levels].astype(np.float64)
 

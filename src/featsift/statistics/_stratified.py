@@ -2,6 +2,7 @@
 a linear model with a term for each stratum for means.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,13 +12,13 @@ import numpy as np
 from .._inputs.blocks import Block
 from .._inputs.outcome import Outcome
 from .._kernels.jit import Array
-from .._permutation.forms import SumForm, Weights
+from .._permutation.forms import Scale, SumForm, Weights
 from .._pvalues import sound
 from .._pvalues.tails import Alternative
 from ._conditional import Conditional, explained, gathered
 from ._directional import Pair, by_stratum, shrunk
 from ._record import Measures
-from ._sides import Side, cross, layout, levels, numbers, whiten
+from ._sides import Layout, Side, cross, layout, levels, numbers, whiten
 
 _CELLS = 2**22
 _MOST_CONTRASTS = 16
@@ -29,6 +30,10 @@ class _Pairing(NamedTuple):
     x: Side
     y: Side
     unit: Array | float  # of the response
+
+    @property
+    def dimensions(self) -> tuple[int, int]:
+        return self.x.squares.shape[2], self.y.squares.shape[2]
 
     def sums(self) -> Array:
         return cross(self.x, self.y).reshape(len(self.columns), -1)
@@ -109,9 +114,7 @@ class Stratified(Conditional):
             rho = gap / np.sqrt(x.squares.sum(axis=(0, 2, 3)) * y.squares.sum(axis=(0, 2, 3)))
             return Measures(rho, n, np.abs(rho), rho, details=details)
         counts = np.asarray(y.counts if x.counts is None else x.counts)
-        gap /= (counts.prod(axis=2) / (sizes + 1)).sum(
-            axis=0
-        )  # a weighted mean of the strata's AUC
+        gap /= (counts.prod(axis=2) / (sizes + 1)).sum(axis=0)  # to a weighted mean of strata's AUC
         return Measures(0.5 + gap, n, 0.5 + np.abs(gap), 2 * gap, details=details)
 
     def check(self, block: Block, outcome: Outcome) -> None:
@@ -151,46 +154,36 @@ class Stratified(Conditional):
         for scale, columns in self.scales(measures):
             columns = columns[measures.n[columns] == rows]
             for pairing in self._pairings(block.take(columns), outcome) if len(columns) else ():
-                some, x, y, _ = pairing
-                dimensions, curvature = (x.squares.shape[2], y.squares.shape[2]), None
-                if dimensions[0] * dimensions[1] > _MOST_CONTRASTS:
-                    continue
-                if self.linear_model:
-                    (matrix, total), left = pairing.by_model(), measures.details[1][columns[some]]
-                    matrix, curvature = matrix * np.sqrt(left / total)[:, None, None], 1 / left
-                else:
-                    matrix = pairing.by_permutation()
-                matrix, weights = (
-                    matrix[:, : scale.df].reshape(len(some), scale.df, *dimensions),
-                    None,
-                )
-                if y.counts is None:
-                    norm = np.sqrt(y.squares.sum())
-                    matrix, weights = (
-                        matrix * norm,
-                        Weights(y.values[by.rows.argsort(), 0] / norm, 1e-14),
-                    )
-                else:  # from classes' sums to cumulative sums
-                    matrix = -np.diff(matrix, axis=3, prepend=0)
-                terms = (
-                    [x.values]
-                    if x.counts is None
-                    else [
-                        numbers(x.values == m + 1, by, False).values for m in range(dimensions[0])
-                    ]
-                )
-                contrasts = [
-                    {(k, m): matrix[:, c, m, k] for m, k in np.ndindex(dimensions)}
-                    for c in range(scale.df)
-                ]
-                terms = [term[by.rows.argsort()] for term in terms]
-                rounding = [1e-13 * np.abs(term).max(axis=0) for term in terms]
-                yield SumForm(
-                    columns[some],
-                    terms,
-                    contrasts,
-                    scale,
-                    curvature,
-                    rounding=rounding,
-                    weights=weights,
-                )
+                if math.prod(pairing.dimensions) <= _MOST_CONTRASTS:
+                    own = columns[pairing.columns]
+                    yield self._form(pairing, own, scale, measures.details[1][own], by)
+
+    def _form(
+        self, pairing: _Pairing, columns: Array, scale: Scale, left: Array, by: Layout
+    ) -> SumForm:
+        """`left` is a linear model's residual degrees of freedom."""
+        x, y, dimensions, unsorted = pairing.x, pairing.y, pairing.dimensions, by.rows.argsort()
+        curvature = weights = None
+        if self.linear_model:
+            matrix, total = pairing.by_model()
+            matrix, curvature = matrix * np.sqrt(left / total)[:, None, None], 1 / left
+        else:
+            matrix = pairing.by_permutation()
+        matrix = matrix[:, : scale.df].reshape(len(columns), scale.df, *dimensions)
+        if y.counts is None:
+            norm = np.sqrt(y.squares.sum())
+            matrix, weights = matrix * norm, Weights(y.values[unsorted, 0] / norm, 1e-14)
+        else:  # from classes' sums to cumulative sums
+            matrix = -np.diff(matrix, axis=3, prepend=0)
+        contrasts = [
+            {(k, m): matrix[:, c, m, k] for m, k in np.ndindex(dimensions)} for c in range(scale.df)
+        ]
+        if x.counts is None:
+            terms = [x.values[unsorted]]
+        else:
+            marks = (x.values == m + 1 for m in range(dimensions[0]))
+            terms = [numbers(mark, by, False).values[unsorted] for mark in marks]
+        rounding = [1e-13 * np.abs(term).max(axis=0) for term in terms]
+        return SumForm(
+            columns, terms, contrasts, scale, curvature, rounding=rounding, weights=weights
+        )

@@ -74,6 +74,7 @@ class Kendall(Standardised):
         a = some.sample(every, outcome, True)
         b = some.outcome_sample(every, n < len(outcome.values), outcome, True)
         found = sound.linear(a, b, weaker + 1e-12 * z * (weaker == 0), alternative)
-        found.log_p[(distinct > 2) & (found.log_p < log_normal(z, alternative))] = np.nan
+        smaller = found.log_p < log_normal(z, alternative)
+        found.log_p[smaller & (distinct > 2)] = np.nan
         tails.fill(heavy, found)
         return tails

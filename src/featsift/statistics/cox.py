@@ -96,9 +96,9 @@ class Cox(ChiSquared):
             values == values, outcome.derived(_martingale_residuals)[by.rows, None], np.nan
         )
         pair = Pair(values, residuals, by)
-        (a, b), z = pair.samples(), pair.z
         if outcome.strata is not None:
-            return pair.tails(z, alternative)
+            return pair.tails(pair.z, alternative)
+        (a, b), z = pair.samples(), pair.z
         tails = sound.linear(a, b, z, alternative, welch=True)  # it too estimates its own variance
         inflated = np.isnan(tails.log_p) & (z * z < 0.8 * measures.statistic[columns])
         tails.log_p[inflated] = log_normal(z[inflated], alternative)

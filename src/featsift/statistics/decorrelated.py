@@ -190,20 +190,12 @@ class CAT(_Decorrelated):
 
     def _marginal(self, block: Block, outcome: Outcome) -> tuple[Array, Array, Array]:
         varies, residuals, means, scale = self._within(block, outcome)
-        n, frequencies, share = (
-            len(residuals),
-            self._frequencies(outcome),
-            self.variance_shrinkage or 0.0,
-        )
-        variances = (1 - share) * (residuals**2).sum(axis=0) * scale**2 + share * self._target * (
-            n - 1
-        )
-        gaps = (means - frequencies @ means) * scale / np.sqrt(variances / (n - len(means)))
-        return (
-            varies,
-            _unit_length(residuals),
-            gaps.T / np.sqrt((1 - frequencies) / frequencies / n),
-        )
+        n, frequencies = len(residuals), self._frequencies(outcome)
+        share, squares = self.variance_shrinkage or 0.0, (residuals**2).sum(axis=0)
+        shrunk = (1 - share) * squares * scale**2 + share * self._target * (n - 1)
+        gaps = (means - frequencies @ means) * scale / np.sqrt(shrunk / (n - len(means)))
+        scores = gaps.T / np.sqrt((1 - frequencies) / frequencies / n)
+        return varies, _unit_length(residuals), scores
 
     def measure(self, block: Block, outcome: Outcome) -> Measures:
         scores = self._scores(block, outcome)

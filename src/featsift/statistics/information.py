@@ -1,6 +1,6 @@
 """Mutual information of the levels x classes table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -65,16 +65,17 @@ class MutualInfo(ChiSquared):
     def _tables(self, block: Block, outcome: Outcome) -> Iterator[tuple[Array, Array]]:
         block = binned(block, self.bins) if self._bins_columns else block
         places = np.arange(block.width)
-        parts = [(places, block, outcome)]
-        if outcome.labels is None:
-            if isinstance(block, SparseBlock) or (block.values == block.values).all():
-                parts = [(places, block, outcome.derived(self._classes))]
-            else:  # the outcome is binned on each column's own rows
-                parts = (  # type: ignore[assignment]
-                    (some, block.take(some).take_rows(rows), self._classes(outcome.take(rows)))
-                    for some, rows in block.patterns()
-                    if len(rows)
-                )
+        parts: Iterable[tuple[Array, Block, Outcome]]
+        if outcome.labels is not None:
+            parts = [(places, block, outcome)]
+        elif isinstance(block, SparseBlock) or (block.values == block.values).all():
+            parts = [(places, block, outcome.derived(self._classes))]
+        else:  # the outcome is binned on each column's own rows
+            parts = (
+                (some, block.take(some).take_rows(rows), self._classes(outcome.take(rows)))
+                for some, rows in block.patterns()
+                if len(rows)
+            )
         for some, part, classes in parts:
             for tables in part.tables(classes):
                 yield some[tables.columns], tables.counts

@@ -179,10 +179,8 @@ class Logistic(Standardised):
         if len(columns):
             null = outcome.derived(_fit_null)
             weights, length = _weights(null)
-            terms, contrast = (
-                [self._scores(block.take(columns), null)],
-                {(0, 0): np.full(len(columns), length)},
-            )
+            terms = [self._scores(block.take(columns), null)]
+            contrast = {(0, 0): np.full(len(columns), length)}
             yield SumForm(columns, terms, [contrast], Scale(self.name), weights=weights)
 
 
@@ -223,16 +221,12 @@ class _LogisticLevels(ChiSquared):
         columns: Array,
         alternative: Alternative,
     ) -> sound.Tails:
-        q, df, log_p = (
-            measures.statistic[columns],
-            measures.details[0][columns],
-            np.empty(len(columns)),
-        )
+        q, df = measures.statistic[columns], measures.details[0][columns]
+        log_p = np.empty(len(columns))
         for j, basis, null in self._bases(block.take(columns), outcome):
             z = np.sqrt(q[j : j + 1])
-            log_p[j] = _tails(
-                basis @ (null.residuals @ basis)[:, None] / z, null, z, bool(df[j] == 1)
-            )[0]
+            scores = basis @ (null.residuals @ basis)[:, None] / z
+            log_p[j] = _tails(scores, null, z, bool(df[j] == 1))[0]
         tails = shrunk(worth(log_p, np.sqrt(q)), q, df)
         tails.log_p[df == 1] = log_p[df == 1]
         return tails

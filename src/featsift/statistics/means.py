@@ -36,9 +36,7 @@ def centred_scores(
     rounding = _EPS / 2 * (np.abs(centre) + np.sqrt(squares))
     if not isinstance(scores, np.ndarray):  # sparse columns lie near zero already
         return scores, origin + mean, squares, rounding
-    large = np.flatnonzero(
-        np.abs(centre) > 1024 * grid
-    )  # elsewhere rounding is too small to matter
+    large = np.flatnonzero(np.abs(centre) > 1024 * grid)  # elsewhere rounding is negligible
     values = scores[:, large]
     whole = ~(np.abs(values - np.rint(values)) > 0).any(axis=0)
     rounding[large[whole & (np.abs(centre[large]) < 2**52) & (unit[large] == 1)]] = 0

@@ -113,11 +113,8 @@ class ModeratedT(Standardised):
             some.values, np.hstack([outcome.derived(nuisance), outcome.derived(tested)])
         )
         errors /= np.sqrt(np.nanmean(errors**2, axis=0))
-        skew, excess, n = (
-            np.nanmean(errors**3, axis=0),
-            np.nanmean(errors**4, axis=0) - 3,
-            measures.n[columns],
-        )
+        skew, excess = np.nanmean(errors**3, axis=0), np.nanmean(errors**4, axis=0) - 3
+        n = measures.n[columns]
         tied = np.fmax.reduce(some.codes.values, axis=0) < n / 2
         odd = np.flatnonzero(tied | ~(n / 6 * (skew**2 + excess**2 / 4) < _NOT_NORMAL))
         if len(odd):

@@ -142,9 +142,4 @@ def level_terms(
                 counts = tables.counts[:, :, some].astype(float)
                 used = np.argsort(~counts.any(axis=1), axis=0, kind="stable")[:count]
                 terms = [tables.coded.exceeds(some, limit) for limit in tables.levels[used[:-1]]]
-                yield (
-                    columns[some],
-                    freedom,
-                    terms,
-                    np.take_along_axis(counts, used[:, None], 0),
-                )
+                yield (columns[some], freedom, terms, np.take_along_axis(counts, used[:, None], 0))
