@@ -12,14 +12,12 @@ from .._inputs.outcome import Outcome
 from .._kernels.jit import Array
 from .._permutation.relabellings import Relabellings
 from .._progress import Progress, reporting
-from .._pvalues.methods import NONE, PERMUTATION
 from .._pvalues.tails import Alternative
+from .._pvalues.ties import bars_of
 from .._threads import Threads
 from ..statistics import Statistic
 from .plan import Plan
 from .spread import Worker, spread
-
-_TIE = 1e-10
 
 
 def _apply(function: Callable[[Block], Any], _: Statistic, block: Block, __: Worker) -> Any:
@@ -68,7 +66,7 @@ def permute_jointly(
     outcome = plan.outcome
     observed = compared(outcome.values)
     tested = observed.argsort()[: np.count_nonzero(observed == observed)]
-    bars = observed[tested] - _TIE * np.nan_to_num(np.abs(observed[tested]), posinf=0)
+    bars = bars_of(observed[tested])
     counts, maxima = np.zeros((2, len(tested))), np.full(len(relabellings), np.nan)
     with reporting(progress, len(relabellings), "permutations") as advance:
         for b, order in enumerate(relabellings.orders if len(tested) else ()):
@@ -84,12 +82,3 @@ def permute_jointly(
     fields.update(
         pvalue_permutation=pvalues[0], pvalue_fwer=pvalues[1], null_max=maxima, compared=observed
     )
-    use_permutation_pvalues(fields)
-
-
-def use_permutation_pvalues(fields: dict[str, Array]) -> None:
-    """For the columns whose statistic has no formula."""
-    pvalues = fields["pvalue_permutation"]
-    if (lacking := fields.get("method", np.zeros(1)) == NONE).any():
-        logs = fields.setdefault("log10_pvalue", np.full(len(pvalues), np.nan))
-        logs[lacking], fields["method"][lacking] = np.log10(pvalues[lacking]), PERMUTATION

@@ -15,7 +15,7 @@ from .._pvalues import sound
 from .._pvalues.tails import Alternative
 from ._conditional import Conditional, explained, gathered
 from ._directional import Pair, shrunk
-from ._least_squares import fit_columns, residuals_of
+from ._least_squares import adjusted_column, fit_columns, residuals_of
 from ._nuisance import indicators, nuisance, orthonormal, tested
 from ._record import Measures
 from ._sides import Layout, layout_of
@@ -84,17 +84,12 @@ class Adjusted(Conditional):
     def _swap(self, block: Block, j: int, outcome: Outcome) -> tuple[Block, Outcome]:
         rows = np.flatnonzero(block.column(j) == block.column(j))
         labels, codes = np.unique(block.column(j)[rows], return_inverse=True)
-        return Block(outcome.values[rows, None], range(1)), replace(
-            outcome.take(rows), values=codes, labels=tuple(labels)
-        )
+        classes = replace(outcome.take(rows), values=codes, labels=tuple(labels))
+        return Block(outcome.values[rows, None], range(1)), classes
 
     def exchangeable(self, block: Block, j: int, outcome: Outcome) -> Array:
         column = block.column(j)
-        return (
-            column
-            if self.swapped
-            else residuals_of(column[:, None], outcome.derived(nuisance))[:, 0]
-        )
+        return column if self.swapped else adjusted_column(column, outcome)
 
     def sound_tails(
         self,

@@ -36,9 +36,7 @@ def centred_scores(
     rounding = _EPS / 2 * (np.abs(centre) + np.sqrt(squares))
     if not isinstance(scores, np.ndarray):  # sparse columns lie near zero already
         return scores, origin + mean, squares, rounding
-    large = np.flatnonzero(
-        np.abs(centre) > 1024 * grid
-    )  # elsewhere rounding is too small to matter
+    large = np.flatnonzero(np.abs(centre) > 1024 * grid)  # elsewhere rounding is negligible
     values = scores[:, large]
     whole = ~(np.abs(values - np.rint(values)) > 0).any(axis=0)
     rounding[large[whole & (np.abs(centre[large]) < 2**52) & (unit[large] == 1)]] = 0
@@ -102,7 +100,7 @@ class PooledT(_TwoMeans):
     name = "pooled_t"
 
     def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
-        columns = np.flatnonzero(~np.isnan(measures.statistic))
+        columns = measures.testable()
         moments = block.moments(outcome)
         scores, _, squares, rounding = centred_scores(block, columns, moments)
         (n0, n1), df = moments.n[:, columns], measures.n[columns] - 2
@@ -121,7 +119,7 @@ class WelchT(_TwoMeans):
         """With squares taken about the overall mean, the variance is linear in class 0's sum of
         squares, less a multiple of the squared difference. That multiple is the curvature.
         """
-        columns = np.flatnonzero(~np.isnan(measures.statistic))
+        columns = measures.testable()
         moments = block.moments(outcome)
         scores, mean, squares, rounding = centred_scores(block, columns, moments)
         (n0, n1), n = moments.n[:, columns], measures.n[columns]

@@ -15,7 +15,7 @@ from .._pvalues import sound
 from .._pvalues.methods import ASYMPTOTIC
 from .._pvalues.tails import Alternative, log_student
 from ._adjusted import Adjusted
-from ._least_squares import fit_columns, residuals_of
+from ._least_squares import adjusted_column, fit_columns, residuals_of
 from ._nuisance import nuisance, tested
 from ._record import Each, Measures, Standardised, Statistic
 from .means import PooledT
@@ -113,11 +113,8 @@ class ModeratedT(Standardised):
             some.values, np.hstack([outcome.derived(nuisance), outcome.derived(tested)])
         )
         errors /= np.sqrt(np.nanmean(errors**2, axis=0))
-        skew, excess, n = (
-            np.nanmean(errors**3, axis=0),
-            np.nanmean(errors**4, axis=0) - 3,
-            measures.n[columns],
-        )
+        skew, excess = np.nanmean(errors**3, axis=0), np.nanmean(errors**4, axis=0) - 3
+        n = measures.n[columns]
         tied = np.fmax.reduce(some.codes.values, axis=0) < n / 2
         odd = np.flatnonzero(tied | ~(n / 6 * (skew**2 + excess**2 / 4) < _NOT_NORMAL))
         if len(odd):
@@ -134,8 +131,7 @@ class ModeratedT(Standardised):
 
     def exchangeable(self, block: Block, j: int, outcome: Outcome) -> Array:
         column = block.column(j).astype(np.float64)
-        residuals = residuals_of(column[:, None], outcome.derived(nuisance))[:, 0]
-        return np.asarray(residuals * np.fmax.reduce(np.abs(column)))
+        return np.asarray(adjusted_column(column, outcome) * np.fmax.reduce(np.abs(column)))
 
     def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
         """Those of the ordinary t, with the prior's squares added to the residual ones."""
