@@ -106,8 +106,8 @@ def ranking(
     best, values = best[order], values[order]
     colours = np.where(result.pvalue_fdr[best] > fdr, _QUIET, _MAIN)
     ax = _bars(ax, result.feature[best], _capped(values), label, colours)
-    if tests == {"auc"}:
-        ax.set_xlim(0.5, 1)
+    if len(tests) == 1 and (limits := result._strength_ranges[tests.pop()]):
+        ax.set_xlim(*limits)
     return ax
 
 

@@ -122,6 +122,21 @@ def test_permutations_equal_brute_force(statistic):
     )
 
 
+def test_beside_another_statistic_maxt_compares_normal_scores():
+    own = np.random.default_rng(3)
+    X, y = np.c_[own.normal(size=(30, 4)), own.integers(0, 5, (30, 2))], np.arange(30) % 2
+    shuffles = own.permuted(np.tile(np.arange(30), (40, 1)), axis=1)
+    Y = np.c_[y, y[shuffles].T]
+    values = np.c_[abs(featsift.score(X[:, :4], Y, "cat")), featsift.score(X[:, 4:], Y, "chi2")]
+    df = np.array([1, 1, 1, 1, 4, 4])
+    values = (np.cbrt(values / df) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))
+    _, adjusted, maxima = twins.count(values[0], values[1:], "greater")
+    mixed = {"numeric": "cat", "categorical": "chi2"}
+    ours = featsift.screen(X, y, mixed, categorical=[4, 5], permutations=shuffles)
+    assert_allclose(ours.pvalue_fwer, (adjusted + 1) / 41)
+    assert_allclose(ours.null_max, maxima)
+
+
 @pytest.mark.parametrize("name", ["cat", "car", "relief"])
 def test_units_storage_and_constant_columns_change_nothing(name):
     X, y = rng.poisson(0.5, (30, 40_000)) * 1.0, np.arange(30) % 2

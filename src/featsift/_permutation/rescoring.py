@@ -8,8 +8,8 @@ import numpy as np
 from .._inputs.blocks import Block
 from .._inputs.outcome import Outcome
 from .._kernels.jit import Array
+from .._pvalues.ties import TIE
 
-_TIE = 1e-10
 _CELLS = 2**18
 
 
@@ -42,4 +42,4 @@ def rescore(
     if not np.isfinite(observed):
         return observed, null
     usual = np.abs(null[np.isfinite(null)][:64])
-    return observed - _TIE * (abs(observed) + (np.median(usual) if len(usual) else 0) / 100), null
+    return observed - TIE * (abs(observed) + (np.median(usual) if len(usual) else 0) / 100), null

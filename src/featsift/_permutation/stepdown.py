@@ -51,7 +51,7 @@ def _unite(ranges: Array) -> Array:
     return np.array([which[opens[:-1]], start[opens[:-1]], reach[opens[1:]]])
 
 
-def normal_score(value: Array, df: int) -> Array:
+def normal_score(value: Array, df: Array | int) -> Array:
     """Wilson and Hilferty's map from chi-squared to the normal scale."""
     variance = 2 / (9 * df)
     return np.asarray((np.cbrt(value / df) - 1 + variance) / np.sqrt(variance))

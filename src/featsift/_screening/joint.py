@@ -9,8 +9,11 @@ import numpy as np
 
 from .._inputs.blocks import Block
 from .._inputs.outcome import Outcome
+from .._inputs.sources import pick
 from .._kernels.jit import Array
+from .._permutation.forms import Scale
 from .._permutation.relabellings import Relabellings
+from .._permutation.stepdown import normal_score
 from .._progress import Progress, reporting
 from .._pvalues.tails import Alternative
 from .._pvalues.ties import bars_of
@@ -42,8 +45,9 @@ def after_first_passes(plan: Plan, threads: Threads) -> Plan:
 
 def _compared(
     outcome: Outcome, alternative: Alternative, statistic: Statistic, block: Block, _: Worker
-) -> Array:
-    return statistic.evidence(statistic.measure(block, outcome), alternative)
+) -> tuple[Array, list[tuple[Scale, Array]]]:
+    measures = statistic.measure(block, outcome)
+    return statistic.evidence(measures, alternative), list(statistic.scales(measures))
 
 
 def permute_jointly(
@@ -55,16 +59,27 @@ def permute_jointly(
 ) -> None:
     """Repeat the whole screening under each relabelling, and add its p-values to the fields."""
 
-    def compared(values: Array) -> Array:
+    def compared(values: Array) -> tuple[Array, dict[Scale, list[Array]]]:
         own = plan._replace(outcome=replace(plan.outcome, values=values))
-        found = np.full(plan.matrix.shape[1], np.nan)
+        found, scales = np.full(plan.matrix.shape[1], np.nan), dict[Scale, list[Array]]()
         work = partial(_compared, own.outcome, plan.alternative)
-        for columns, part in spread(after_first_passes(own, threads), work, threads):
+        for columns, (part, groups) in spread(after_first_passes(own, threads), work, threads):
             found[columns] = part
-        return found
+            for scale, places in groups:
+                if len(places):
+                    scales.setdefault(scale, []).append(np.asarray(pick(columns, places)))
+        return found, scales
+
+    def common(values: Array) -> Array:
+        return normal_score(values, df) if len(scales) > 1 else values
 
     outcome = plan.outcome
-    observed = compared(outcome.values)
+    observed, scales = compared(outcome.values)
+    df = np.ones(len(observed))
+    for scale, parts in scales.items():
+        for columns in parts:
+            df[columns] = scale.df
+    observed = common(observed)
     tested = observed.argsort()[: np.count_nonzero(observed == observed)]
     bars = bars_of(observed[tested])
     counts, maxima = np.zeros((2, len(tested))), np.full(len(relabellings), np.nan)
@@ -72,7 +87,7 @@ def permute_jointly(
         for b, order in enumerate(relabellings.orders if len(tested) else ()):
             values = np.empty_like(outcome.values)
             values[order] = outcome.values[outcome.order]
-            null = np.fmax(compared(values)[tested], -np.inf)
+            null = np.fmax(common(compared(values)[0])[tested], -np.inf)
             counts += [null >= bars, np.maximum.accumulate(null) >= bars]
             maxima[b] = null.max()
             advance(1)

@@ -63,6 +63,7 @@ class Screening:
         fields, self.enumerated, self.seed = findings
         self._names, self._fields = plan.matrix.names, fields
         self._tests = [(statistic.name, part.columns) for statistic, part in plan.groups]
+        self._strength_ranges = {chosen.name: chosen.strength_range for chosen, _ in plan.groups}
         self._reasons = plan.matrix.reasons
         self._interval = [name for name in ("interval_low", "interval_high") if name in fields]
         self.statistic, self.strength = self._optional("statistic"), self._optional("strength")

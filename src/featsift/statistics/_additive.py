@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from .._kernels.fit_spline import (
+from .._kernels.jit import Array
+from .._kernels.null_logistic import logistic_tails
+from .._kernels.spline_fits import (
     FIELDS,
     LEAST_RESIDUAL,
     LEAST_WEIGHT,
@@ -15,8 +17,6 @@ from .._kernels.fit_spline import (
     ROWS,
     wood_statistic,
 )
-from .._kernels.jit import Array
-from .._kernels.null_logistic import logistic_tails
 from .._kernels.splines import SHAPES, spline_shapes
 from .._pvalues import sound
 from .._pvalues.methods import SADDLEPOINT

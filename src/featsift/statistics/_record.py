@@ -91,6 +91,7 @@ class Statistic:
     joint: ClassVar[bool] = False  # whether `first_pass` has to be repeated for each relabelling
     ranks_only: ClassVar[bool] = False  # whether columns without ties all have one null
     pooled: ClassVar[bool] = True  # whether, with a summary, it takes classes to vary alike
+    strength_range: ClassVar[tuple[float, float] | None] = None  # for the axis of a figure
     tolerated: ClassVar[float] = 1.3  # a sound p-value must be this many times larger to be used
     doubt_below: ClassVar[float] = 0.05
     block_cells: ClassVar[int] = 2**21  # more for statistics that only stream through the values

@@ -7,9 +7,9 @@ import numpy as np
 
 from .._inputs.blocks import Block
 from .._inputs.outcome import Outcome
-from .._kernels.fit_spline import CROSS, RANK, RESIDUAL_DF, ROWS, SIZE, SQUARES, fit_splines
 from .._kernels.jit import Array
 from .._kernels.layout import some_columns
+from .._kernels.spline_fits import CROSS, RANK, RESIDUAL_DF, ROWS, SIZE, SQUARES, fit_splines
 from .._kernels.splines import spline_shapes
 from .._pvalues.sound import Tails
 from .._pvalues.tails import Alternative, log_f

@@ -121,6 +121,9 @@ class Logistic(Standardised):
     def prepare(self, outcome: Outcome) -> None:
         _check(outcome)
 
+    def check(self, block: Block, outcome: Outcome) -> None:
+        block.moments(outcome)
+
     def measure(self, block: Block, outcome: Outcome) -> Measures:
         moments = block.moments(outcome)
         origin, mean, between, within, n, _ = moments.split()

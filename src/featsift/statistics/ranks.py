@@ -49,6 +49,7 @@ class AUC(Standardised):
     """
 
     name = "auc"
+    strength_range = 0.5, 1.0
     summary = "ranks"
 
     def measure(self, block: Block, outcome: Outcome) -> Measures:
