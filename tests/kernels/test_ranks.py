@@ -31,6 +31,9 @@ def test_the_network_sorts_any_number_of_rows(rows):
 
 CROWDED = {
     "outliers": lambda rng, shape: rng.normal(size=shape) * 1e30 ** (rng.random(shape) < 0.01),
+    "last bits": lambda rng, shape: (
+        1 + rng.integers(0, 99, shape) * 2.0**-52 + (rng.random(shape) < 0.5)
+    ),
     "offset": lambda rng, shape: 1e6 + rng.normal(size=shape),
     "jitter": lambda rng, shape: rng.integers(0, 3, shape) + 1e-6 * rng.normal(size=shape),
     "near twins": lambda rng, shape: (

@@ -180,3 +180,12 @@ def test_sorted_columns_fill_a_span_without_wrapping(name, rows):
     result = featsift.screen(np.c_[X, -X], y, name, permutations=permutations)
     assert_allclose(result.pvalue_permutation, 3 / 6)
     assert_allclose(result.null_max[:2], result.compared.max())
+
+
+def test_nearly_perfect_separation_counts_every_relabelling_that_repeats_the_classes():
+    rng, y = np.random.default_rng(0), np.array([0, 0, 1, 1, 1])
+    X = y[:, None] + rng.normal(size=(5, 200)) * 10 ** -rng.uniform(3, 14, 200)
+    permutations = shuffles(5, 300)
+    result = featsift.screen(X, y, "t", permutations=permutations)
+    repeats = (y[permutations] == y).all(axis=1).sum()
+    assert_allclose(result.pvalue_permutation, (repeats + 1) / 301)

@@ -55,6 +55,10 @@ def test_a_tail_does_not_depend_on_its_neighbours():
 
 
 def test_edges():
+    none, two = np.array([0, np.nan]), np.full(2, 2.0)
+    assert np.isnan(
+        [log_f(two, two, none), log_student(two, none, "less"), log_chi2(two, none)]
+    ).all()
     t, df = np.array([0, np.inf, -np.inf, np.nan]), np.full(4, 5.0)
     np.testing.assert_allclose(np.exp(log_student(t, df, "two-sided")), [1, 0, 0, np.nan])
     np.testing.assert_allclose(np.exp(log_student(t, df, "greater")), [0.5, 0, 1, np.nan])

@@ -45,10 +45,10 @@ def by_width(columns: Columns, rows: int, cells: int) -> Iterator[Columns]:
     if width < 4:  # very tall blocks get less than a strip
         borders = [*range(0, total, 8)]
     elif total <= width + 2 * _STRIP:  # a run that was cut already is not cut again
-        borders = [0][:total]
+        borders = [0] if total else []
     else:
         runs, strips = -(-total // max(width, _STRIP)), -(-total // _STRIP)
-        runs = round_up(runs, 4) if runs > 4 else runs  # so that threads end together
+        runs = round_up(runs, 4) if runs > 4 else runs  # whole runs' worth for each thread
         borders = [0]
         for run in range(1, 2 * runs, 2):
             size = strips * run // (2 * runs) - borders[-1] // _STRIP

@@ -1,8 +1,9 @@
 """Sort keys for a strip of columns.
 
-A value's key is a rough, rising function of it, with its row number in the lowest bits. So it
-fits in 32 bits, and one sort of keys yields the rows too. Where neighbours share the rough part,
-their true values are fetched and put in order by insertion.
+A value's key is a rough, rising function of it, with its row number in the lowest bits, so one
+sort of keys yields the rows too. Where neighbours share the rough part, their true values are
+fetched and put in order by insertion. Narrow keys have 32 bits and sort twice as fast. Wide ones
+keep nearly all of a float64, for tall columns and tight clusters.
 """
 
 from typing import Any
@@ -27,16 +28,16 @@ from .vectors import (
     where,
 )
 
-_TALL = 2**14  # more rows leave too few bits, and get 64-bit keys
-_BIAS = 2**61  # makes those positive, normal float64 numbers, which sort faster than integers
+_MAGNITUDE = 2**63 - 1
+_BIAS = 3 * 2**60  # makes wide keys positive, normal float64 numbers, which sort faster
 _SAMPLE = 8
 
 
-def blank_keys(rows: int) -> tuple[Array, Array]:
+def blank_keys(rows: int, wide: bool) -> tuple[Array, Array]:
     """Space for keys, padded with the greatest; and the same memory in the type to sort it by."""
-    keys = aligned_empty(padded_rows(rows) * LANES, np.int64 if rows > _TALL else np.int32)
-    keys[rows * LANES :] = 2 * _BIAS if rows > _TALL else 2**31 - 1
-    return keys, keys.view(np.float64) if rows > _TALL else keys
+    keys = aligned_empty(padded_rows(rows) * LANES, np.int64 if wide else np.int32)
+    keys[rows * LANES :] = 2 * _BIAS if wide else 2**31 - 1
+    return keys, keys.view(np.float64) if wide else keys
 
 
 @step
@@ -72,12 +73,19 @@ def make_keys(values: Array, rows: int, keys: Array) -> tuple[int, int]:
     shift = 8
     while 1 << shift < rows:
         shift += 1
-    top, bias = (2**31 >> shift, 0) if keys.itemsize == 4 else (2**23, _BIAS)
-    top -= 1
+    if keys.itemsize == 8:
+        for i in range(rows):
+            exact = convert(load(values, i * LANES, LANES), np.float64) + 0.0  # no -0.0
+            word = reinterpret(exact, np.int64)
+            word = where(exact == exact, word ^ (word >> 63 & _MAGNITUDE), _MAGNITUDE)
+            store(keys, i * LANES, ((word >> 2) + _BIAS) & (-1 << shift) | i)
+        return shift, ((_MAGNITUDE >> 2) + _BIAS) >> shift
+    top = (2**31 >> shift) - 1
     low = convert(splat(np.inf, LANES), values.dtype)
     high = 0 - low
     for i in range(rows):
         value = load(values, i * LANES, LANES)
+        value = where(absolute(value) < np.inf, value, np.nan)
         low, high = lesser(value, low), greater(value, high)
     origin, knee = _typical(values, rows)
     least, most = _warp(low, origin, knee), _warp(high, origin, knee)
@@ -86,8 +94,8 @@ def make_keys(values: Array, rows: int, keys: Array) -> tuple[int, int]:
         value = load(values, i * LANES, LANES)
         rough = lesser((_warp(value, origin, knee) - middle) * scale, top - 1)
         rough = convert(where(value == value, greater(rough, -top), top), np.int32)
-        store(keys, i * LANES, (convert(rough, keys.dtype) << shift) + (bias + i))
-    return shift, top + (bias >> shift)
+        store(keys, i * LANES, (rough << shift) + i)
+    return shift, top
 
 
 @step
@@ -98,7 +106,7 @@ def untangle(
 
     `ordered` receives those runs' values. A lane whose `patience` falls below zero is given up.
     """
-    tied = False
+    tied, tried = False, -1
     lanes, earlier = convert(lane_numbers(LANES), keys.dtype), load(values, 0, LANES)
     mask, fetched, before = (1 << shift) - 1, -1, load(keys, 0, LANES) >> shift
     for i in range(1, rows):
@@ -113,7 +121,7 @@ def untangle(
         fetched, own = i, gather(values, (load(keys, i * LANES, LANES) & mask) * LANES + lanes)
         store(ordered, i * LANES, own)
         tied |= bits(own == earlier) != 0
-        wrong, earlier = alike & bits(own < earlier), own
+        wrong, earlier = alike & tried & bits(own < earlier), own
         while wrong:
             lane = lowest_bit(wrong)
             wrong &= wrong - 1
@@ -129,6 +137,7 @@ def untangle(
                 at, below = below, np.uint64(below - np.uint64(LANES))
                 patience[lane] -= 1
             keys[at], ordered[at] = key, value
+            tried &= ~((patience[lane] < 0) << lane)
             tied |= at >= LANES and keys[below] >= key & ~mask and ordered[below] == value
             earlier = where(lanes == lane, ordered[i * LANES + lane], earlier)
     return tied

@@ -1,13 +1,13 @@
 """Rank every column of a panel, eight at a time: make keys, sort them, and number their rows.
 
-NumPy ranks the columns whose keys leave too many values in a tangle.
+Where narrow keys leave too many values in a tangle, wide ones take over, and after them NumPy.
 """
 
 import numpy as np
 
 from .jit import Array, aligned_empty, kernel, round_up, step
 from .keys import blank_keys, make_keys, untangle
-from .layout import flatten
+from .layout import flatten, to_panel
 from .moments import class_moments
 from .sorting import LANES, padded_rows, schedule, sort_strip
 from .vectors import (
@@ -24,32 +24,28 @@ from .vectors import (
     where,
 )
 
-_PATIENCE = 24  # steps of insertion for each value
+_TALL = 2**15  # more rows leave too few bits in a narrow key
 
 
-def rank_columns(panel: Array, dense: bool = False) -> Array:
+def rank_columns(panel: Array, dense: bool = False, wide: bool = False) -> Array:
     """Ranks from zero, NaN where the value is NaN. Ties get their mean rank.
 
     With `dense`, the distinct values of a column are numbered 0, 1, 2, ... instead.
     """
-    rows, width = panel.shape
+    (rows, width), no_sums = panel.shape, (np.empty(0, np.intp), np.empty((0, 0, 0)))
     padded = round_up(width, 2 * LANES) | 2 * LANES  # an odd number of cache lines
     ranks = aligned_empty(rows * padded, _rank_dtype(rows)).reshape(rows, padded)
-    if len(
-        left := _run(
-            panel, np.arange(rows), dense, ranks, np.empty(0, np.intp), np.empty((0, 0, 0))
-        )
-    ):
-        ranks[:, left] = rank_exactly(panel[:, left], dense)
+    if len(left := _run(panel, np.arange(rows), dense, wide, ranks, *no_sums)):
+        ranks[:, left] = _again(panel[:, left], dense, wide)
     return ranks[:, :width]
 
 
 def rank_moments(panel: Array, rows: Array, bounds: Array) -> Array:
-    """The ranks' `class_moments`, but that a column's squares may all be booked to one class."""
-    width, none = panel.shape[1], np.empty((0, 0), _rank_dtype(len(rows)))
+    """The `class_moments` of the ranks. Of the squares, only the sum over the classes is right."""
+    width, no_ranks = panel.shape[1], np.empty((0, 0), _rank_dtype(len(rows)))
     totals = np.zeros((4, len(bounds) - 1, round_up(width, LANES)))
-    if len(left := _run(panel, rows, False, none, bounds, totals)):
-        totals[:, :, left] = class_moments(rank_exactly(panel[:, left]), rows, bounds)
+    if len(left := _run(panel, rows, False, False, no_ranks, bounds, totals)):
+        totals[:, :, left] = class_moments(_again(panel[:, left], False, False), rows, bounds)
     return totals[:, :, :width]
 
 
@@ -57,24 +53,21 @@ def _rank_dtype(rows: int) -> type[np.floating]:
     return np.float32 if rows <= 2**23 else np.float64
 
 
-def _run(
-    panel: Array, rows: Array, dense: bool, ranks: Array, bounds: Array, totals: Array
-) -> Array:
-    """Fill `ranks` or `totals`, and list the columns that were given up."""
-    (count, width), size = panel.shape, padded_rows(len(rows)) * LANES
-    values = aligned_empty(2 * size, np.promote_types(panel.dtype, np.float32)).reshape(2, size)
-    strips = aligned_empty(2 * size, ranks.dtype).reshape(2, size)
-    patience = np.full(round_up(width, LANES), _PATIENCE * count)
-    scratch = (
-        *blank_keys(count),
-        schedule(count),
-        values[0],
-        values[1],
-        strips[0],
-        strips[1],
-        patience,
-    )
-    _rank(*flatten(panel), rows, dense, *scratch, ranks, bounds, totals)
+def _again(columns: Array, dense: bool, wide: bool) -> Array:
+    if wide or len(columns) > _TALL:
+        return rank_exactly(columns, dense)
+    return rank_columns(to_panel(columns), dense, wide=True)
+
+
+def _run(panel: Array, order: Array, dense: bool, wide: bool, *results: Array) -> Array:
+    """Fill in ranks, or totals by some bounds. List the columns that were given up."""
+    (rows, width), size = panel.shape, padded_rows(len(order)) * LANES
+    keys = *blank_keys(rows, wide or rows > _TALL), schedule(rows)
+    values = aligned_empty(2 * size, np.promote_types(panel.dtype, np.float32))
+    numbers = aligned_empty(2 * size, _rank_dtype(rows))
+    scratch = values[:size], values[size:], numbers[:size], numbers[size:]
+    patience = np.full(round_up(width, LANES), rows + 256)  # steps of insertion
+    _rank(*flatten(panel), order, dense, *keys, *scratch, patience, *results)
     return (patience[:width] < 0).nonzero()[0]
 
 

@@ -120,7 +120,9 @@ def log_f_tails(statistic: Array, df1: Array, df2: Array, out: Array) -> None:
         while others:
             at, others = j + lowest_bit(others), others & others - 1
             own = statistic[at] * df1[at] / df2[at]
-            out[at] = _log_beta_tail(own, df2[at] / 2, df1[at] / 2) if own < np.inf else -np.inf
+            out[at] = (
+                _log_beta_tail(own, df2[at] / 2, df1[at] / 2) if statistic[at] < np.inf else -np.inf
+            )
 
 
 @kernel
@@ -128,6 +130,7 @@ def log_chi2_tails(statistic: Array, df: Array, out: Array) -> None:
     """log P(chi-squared >= statistic) for whole degrees of freedom, where it is a finite sum."""
     for j in range(0, len(statistic), LANES):
         x, left = load_within(statistic, j, LANES) * 0.5, load_within(df, j, LANES)
+        x = where(left >= 1, x, np.nan)
         usable = (x > 0) & (x < np.inf)
         odd, left = nearest_whole(left * 0.5) * 2 != left, where(usable, left, 0)
         total, term, shape, scale = splat(0.0, LANES), splat(1.0, LANES), splat(1.0, LANES), 0 - x

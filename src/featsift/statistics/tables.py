@@ -115,6 +115,7 @@ def pearson_forms(name: str, block: Block, outcome: Outcome, freedom: Array) -> 
         ]
         # The statistic is n * sum(count^2 / (level's size * class's size)) - n. With two classes
         # the second's counts follow from the first's, which gives one more factor of n.
+        # The counts are floats, so their product cannot wrap around.
         sizes = np.maximum(levels, 1).prod(axis=0) * np.maximum(classes, 1).prod(axis=0)
         spacing = (n * n if len(classes) == 2 else n) / sizes
         yield SumForm(columns, terms, contrasts, Scale(name, df, rooted=False), spacing=spacing)
