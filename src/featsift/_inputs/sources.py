@@ -41,7 +41,7 @@ def by_width(columns: Columns, rows: int, cells: int) -> Iterator[Columns]:
     The first and the last are half as wide, so that threads do not keep in step and queue for the
     interpreter together.
     """
-    width, total = min(cells // rows, 2**15 if cells > 2**24 else 2**14), len(columns)
+    width, total = min(cells // rows, 2**17 if cells > 2**24 else 2**16), len(columns)
     if width < 4:  # very tall blocks get less than a strip
         borders = [*range(0, total, 8)]
     elif total <= width + 2 * _STRIP:  # a run that was cut already is not cut again
