@@ -99,11 +99,11 @@ def test_a_bar_leaves_the_start_method_open():
 
 
 def test_a_callable_hears_of_all_columns():
-    X, calls = np.random.default_rng(0).normal(size=(10, 40_000)), []
+    X, calls = np.random.default_rng(0).normal(size=(10, 140_000)), []
     featsift.screen(X, np.arange(10) % 2, progress=lambda *done: calls.append(done))
     assert len(calls) > 1
     assert calls == sorted(calls)
-    assert calls[-1] == (40_000, 40_000)
+    assert calls[-1] == (140_000, 140_000)
 
 
 def test_two_blocks_can_be_ranked_at_once(monkeypatch):

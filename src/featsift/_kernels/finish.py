@@ -40,7 +40,8 @@ def compare_means(
             part0, part1 = within0 / (n0 * (n0 - 1)), within1 / (n1 * (n1 - 1))
             variance = part0 + part1
             share = part0 / variance
-            df = (n0 - 1) * (n1 - 1) / (share * share * (n1 - 1) + (1 - share) ** 2 * (n0 - 1))
+            rest = 1 - share
+            df = (n0 - 1) * (n1 - 1) / (share * share * (n1 - 1) + rest * rest * (n0 - 1))
         gap, stderr = (pivot[1, j] - pivot[0, j]) + (mean1 - mean0), math.sqrt(variance)
         t, ratio = gap / stderr, within0 * (n1 - 1) / (within1 * (n0 - 1))
         out[6, j] = max(ratio, 1 / ratio) if min(n0, n1) > 1 else math.inf
@@ -66,8 +67,8 @@ def split_variance(pivot: Array, n: Array, total: Array, squares: Array, out: Ar
                 own = total[k, j] / n[k, j]
                 between += n[k, j] * (pivot[k, j] - origin + own - mean) ** 2
                 within += max(squares[k, j] - total[k, j] * own, 0.0)
-        for row, value in enumerate((origin, mean, between, within, rows, classes)):
-            out[row, j] = value
+        out[0, j], out[1, j], out[2, j] = origin, mean, between
+        out[3, j], out[4, j], out[5, j] = within, rows, classes
 
 
 @kernel

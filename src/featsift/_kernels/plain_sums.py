@@ -46,7 +46,7 @@ def sum_pairs(
                 value = scores[row, np.uint64(j)]
                 column[row], lacking[row] = value if value == value else 0.0, value != value
                 complete &= value == value
-        total, skipped, i = 0.0, 0, 0
+        total, skipped, i = 0.0, 0, np.int64(0)
         for k in range(len(cuts)):
             while i < cuts[k, j] + skipped:
                 stop = cuts[k, j] + skipped

@@ -237,7 +237,7 @@ def sift(
     sums (strips, sums, orders, STRIP) start at strip `origin` and at relabelling `first`.
     cover (3, all orders) holds the main range's start and end, and the maximum.
     """
-    count, found = sums.shape[2], 0
+    count, found = sums.shape[2], np.int64(0)
     for b in range(count):
         _set_gates(state, b, cover, first + b)
     while strip < origin + len(sums) and found + 2 * STRIP * count <= len(leads):

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Array, kernel, routine, step
+from .jit import Array, kernel, step
 from .special import log, log1p, scaled_erfc
 from .vectors import (
     bits,
     lesser,
     load_within,
-    lowest_bit,
     multiply_add,
     nearest_whole,
     splat,
@@ -66,7 +65,7 @@ def _student(w: Any, x: Any, rest: Any, a: Any) -> tuple[Any, Any]:
     return scaled, density
 
 
-@routine
+@step
 def _log_beta_tail(odds: float, a: float, b: float) -> float:
     """log I_x(a, b) at x = 1 / (1 + odds), by its continued fraction on the side that converges."""
     log_x = -math.log1p(odds)
@@ -92,15 +91,17 @@ def _log_beta_tail(odds: float, a: float, b: float) -> float:
 
 
 @kernel
-def log_f_tails(statistic: Array, df1: Array, df2: Array, out: Array) -> None:
+def log_f_tails(statistic: Array, df1: Array, df2: Array, out: Array) -> bool:
     """log P(F >= statistic). With df1 = 1 this is the two-sided Student tail at sqrt(F).
 
     It is I_x(df2 / 2, b), with b stepped up by ones from 0, or from the Student tail at 1 / 2.
+    Tails beyond that are left as +inf for `finish_f_tails`, and the result says if any are.
     """
+    unfinished = 0
     for j in range(0, len(statistic), LANES):
         df, a = load_within(df1, j, LANES), load_within(df2, j, LANES) * 0.5
         f = load_within(statistic, j, LANES)
-        odds = where(f == np.inf, f, f * df / (a + a))  # perfect separation may have no df
+        odds = f * df / (a + a)
         w, x = log1p(odds), 1 / (1 + odds)
         rest, odd = odds * x, nearest_whole(df * 0.5) * 2 != df
         total, term, b = splat(0.0, LANES), splat(1.0, LANES), where(odd, splat(0.5, LANES), 0)
@@ -114,15 +115,19 @@ def log_f_tails(statistic: Array, df1: Array, df2: Array, out: Array) -> None:
         while bits(left >= 2):
             total = where(left >= 2, total + term, total)
             term, b, left = term * rest * (a + b) / (b + 1), b + 1, left - 2
-        store(out, j, where(odds > 0, lesser(log(total) - a * w, 0), odds))  # NaN stays NaN
-        others = bits(odd) & bits(w > 1) | bits(odds > 1e300) | bits(df > _MOST_STEPS)
-        others = (others | bits(nearest_whole(df) != df)) & bits(odds > 0)
-        while others:
-            at, others = j + lowest_bit(others), others & others - 1
-            own = statistic[at] * df1[at] / df2[at]
-            out[at] = (
-                _log_beta_tail(own, df2[at] / 2, df1[at] / 2) if statistic[at] < np.inf else -np.inf
-            )
+        beyond = odd & (w > 1) | (odds > 1e300) | (df > _MOST_STEPS) | (nearest_whole(df) != df)
+        tail = where(beyond, np.inf, lesser(log(total) - a * w, 0))
+        tail = where(f == np.inf, -np.inf, where(odds > 0, tail, odds))  # NaN stays NaN
+        unfinished |= bits(tail > 0)
+        store(out, j, tail)
+    return unfinished != 0
+
+
+@kernel
+def finish_f_tails(statistic: Array, df1: Array, df2: Array, out: Array) -> None:
+    for j in range(len(statistic)):
+        if out[j] > 0:
+            out[j] = _log_beta_tail(statistic[j] * df1[j] / df2[j], df2[j] / 2, df1[j] / 2)
 
 
 @kernel

@@ -1,14 +1,13 @@
 """Natural logarithms of textbook p-values."""
 
 import math
-from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 from scipy.special import log_ndtr
 
 from .._kernels.jit import Array, round_up
-from .._kernels.tails import LANES, log_chi2_tails, log_f_tails
+from .._kernels.tails import LANES, finish_f_tails, log_chi2_tails, log_f_tails
 
 Alternative = Literal["two-sided", "greater", "less"]
 _LOG_2 = math.log(2)
@@ -41,14 +40,19 @@ def log_student(t: Array, df: Array, alternative: Alternative) -> Array:
 
 
 def log_f(statistic: Array, df1: Array, df2: Array) -> Array:
-    return _tails(log_f_tails, statistic, df1, df2)
+    arrays = _with_room(statistic, df1, df2)
+    if log_f_tails(*arrays):
+        finish_f_tails(*arrays)
+    return arrays[-1][: len(statistic)]
 
 
 def log_chi2(statistic: Array, df: Array) -> Array:
-    return _tails(log_chi2_tails, statistic, df)
+    arrays = _with_room(statistic, df)
+    log_chi2_tails(*arrays)
+    return arrays[-1][: len(statistic)]
 
 
-def _tails(kernel: Callable[..., None], *arrays: Array) -> Array:
+def _with_room(*arrays: Array) -> list[Array]:
+    """The arrays as kernels take them, and one more for the result."""
     out = np.empty(round_up(len(arrays[0]), LANES))
-    kernel(*(np.ascontiguousarray(a, float) for a in arrays), out)
-    return out[: len(arrays[0])]
+    return [*(np.ascontiguousarray(a, float) for a in arrays), out]
