@@ -231,7 +231,7 @@ def sift(
     state: State,
     cover: Array,
     leads: Array,
-) -> tuple[int, int]:
+) -> tuple[int, np.int64]:
     """Sift strips from `strip` on, while `leads` has room. Return the next strip and the leads.
 
     sums (strips, sums, orders, STRIP) start at strip `origin` and at relabelling `first`.
