@@ -48,12 +48,13 @@ def by_width(columns: Columns, rows: int, cells: int) -> Iterator[Columns]:
         borders = [0] if total else []
     else:
         runs, strips = -(-total // max(width, _STRIP)), -(-total // _STRIP)
-        runs = round_up(runs, 4) if runs > 4 else runs  # whole runs' worth for each thread
+        runs = round_up(runs, 4) if runs > 4 else runs  # so that threads get equal shares
         borders = [0]
         for run in range(1, 2 * runs, 2):
             size = strips * run // (2 * runs) - borders[-1] // _STRIP
-            if size > 0:  # a power of two would crowd cache sets
-                borders.append(borders[-1] + (size - (size % 8 == 0)) * _STRIP)
+            if size > 0:
+                size -= size % 8 == 0  # a power of two would crowd cache sets
+                borders.append(borders[-1] + size * _STRIP)
     return (columns[a:b] for a, b in itertools.pairwise([*borders, total]))
 
 

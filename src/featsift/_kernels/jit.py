@@ -55,7 +55,7 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def view(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A step that returns a slice, which without reference counts must be inlined before typing."""
+    """A step inlined before typing: a one-liner, or one that returns a slice, which needs that."""
     return numba.njit(**_POLICY, inline="always")(function)
 
 

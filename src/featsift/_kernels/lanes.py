@@ -8,7 +8,7 @@ unit divides every score. Results have a whole number of strips; the extra colum
 import numpy as np
 
 from .jit import Array, kernel
-from .subset_sums import PITCH, SWEEP
+from .subset_sums import PITCH, SWEEP, top_of
 from .vectors import (
     absolute,
     convert,
@@ -82,7 +82,7 @@ def narrow(scores: Array, per_unit: Array, centres: Array, strips: Array, found:
     zero = splat(0.0, _LANES)
     for j in range(0, width, _LANES):
         factor, centre = load(per_unit, j, _LANES), load(centres, j, _LANES)
-        top = j // PITCH * strips.shape[1] * PITCH + j % PITCH
+        top = top_of(strips, j)
         lost = net = total = sizes = busiest = zero
         for first in range(0, rows, SWEEP):
             size = zero

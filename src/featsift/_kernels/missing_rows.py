@@ -8,7 +8,7 @@ of them before the cut.
 import numpy as np
 
 from .jit import Array, kernel, step
-from .subset_sums import PITCH, STRIP
+from .subset_sums import PITCH, STRIP, top_of
 from .vectors import bits, convert, greater, load, prefetch, store, where
 
 _USUAL = 4  # steps taken without asking, since a wrong guess of the loop's end costs more
@@ -29,7 +29,7 @@ def find_moves(
     _, _, terms, count, _ = sums.shape
     for series in range(width // STRIP * len(cuts)):
         j, cut = series // len(cuts) * STRIP, cuts[series % len(cuts)]
-        top = j // PITCH * marks.shape[1] * PITCH + j % PITCH
+        top = top_of(marks, j)
         for b in range(count):
             at = ((series * terms + terms - 1) * count + b) * STRIP
             prefetch(orders, (b + 8) * orders.shape[1] + cut)
@@ -52,7 +52,7 @@ def move_cuts(
     _, _, terms, count, _ = sums.shape
     for series in range(width // STRIP * len(cuts)):
         j, cut = series // len(cuts) * STRIP, cuts[series % len(cuts)]
-        top = j // PITCH * strips.shape[1] * PITCH + j % PITCH
+        top = top_of(strips, j)
         for b in range(count):
             at = ((series * terms + term) * count + b) * STRIP
             prefetch(orders, (b + 8) * orders.shape[1] + cut)

@@ -83,11 +83,18 @@ def rank_exactly(matrix: Array, dense: bool = False) -> Array:
 
 @step
 def _number(
-    keys: Array, ordered: Array, rows: int, shift: int, absent: int, dense: bool, numbers: Array
+    keys: Array,
+    ordered: Array,
+    rows: int,
+    shift: int,
+    absent: int,
+    tied: bool,
+    dense: bool,
+    numbers: Array,
 ) -> None:
     """Number the sorted values, and turn their keys into the places that they came from."""
     position = convert(splat(0, LANES), numbers.dtype)
-    first, repeats, lanes = position - 1, position, convert(lane_numbers(LANES), keys.dtype)
+    first, lanes = position - 1, convert(lane_numbers(LANES), keys.dtype)
     before, rough_before = load(ordered, 0, LANES), (load(keys, 0, LANES) >> shift) - 1
     for i in range(rows):
         key, value = load(keys, i * LANES, LANES), load(ordered, i * LANES, LANES)
@@ -95,9 +102,8 @@ def _number(
         first = where(same, first, first + 1 if dense else position)
         store(numbers, i * LANES, where(key >> shift == absent, np.nan, first))
         store(keys, i * LANES, (key & (1 << shift) - 1) * LANES + lanes)
-        repeats = greater(position - first, repeats)
         before, rough_before, position = value, key >> shift, position + 1
-    if bits(repeats > 0) and not dense:
+    if tied and not dense:
         after, last = position, position
         for i in range(rows - 1, -1, -1):
             first, position = load(numbers, i * LANES, LANES), position - 1
@@ -163,7 +169,7 @@ def _rank(
         if len(bounds) == 3 and not (tied or gaps):
             _add_up_two(keys, rows, shift, bounds[1], totals, j)
             continue
-        _number(keys, ordered, rows, shift, absent, dense, numbers)
+        _number(keys, ordered, rows, shift, absent, tied, dense, numbers)
         for i in range(rows):
             for lane in range(LANES):
                 at = np.uint64(i * LANES + lane)

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Array, kernel, round_up, step
+from .jit import Array, kernel, round_up, step, view
 from .vectors import bits, convert, lesser, line_lanes, load, load_line, store
 
 STRIP = 32  # columns side by side
@@ -54,6 +54,12 @@ def _encode(orders: Array, cuts: Array, picked: Array, codes: Array) -> None:
             done = cuts[k]
             for sweep in range(codes.shape[1]):
                 codes[k, sweep, b] = bits(load(picked, sweep * SWEEP, SWEEP) != 0)
+
+
+@view
+def top_of(strips: Array, column: int) -> int:
+    """Where a column starts in strips shaped (pairs of strips, padded rows, PITCH)."""
+    return column // PITCH * strips.shape[1] * PITCH + column % PITCH
 
 
 @step
@@ -118,7 +124,7 @@ def sum_cuts(
     sweeps, line, apart = codes.shape[1], line_lanes(strips), cuts * terms * count * STRIP
     for index in range(-(-width // line) * cuts):
         j, k = index // cuts * line, index % cuts
-        top = j // PITCH * strips.shape[1] * PITCH + j % PITCH
+        top = top_of(strips, j)
         target = j // STRIP * apart + (k * terms + term) * count * STRIP + j % STRIP
         at, stride = (j // STRIP * cuts + k) * STRIP + j % STRIP, 0
         gap = cuts * STRIP
@@ -154,7 +160,7 @@ def sum_in_order(
     _, _, terms, count, _ = sums.shape
     line, gap = line_lanes(strips), len(cuts) * STRIP
     for j in range(0, width, line):
-        top = j // PITCH * strips.shape[1] * PITCH + j % PITCH
+        top = top_of(strips, j)
         lift = _lift(strips, top, strips.shape[1])
         for b in range(count):
             total, done = lift, 0

@@ -39,7 +39,7 @@ class TableSums(Sums):
         # Errors add less than a unit a row.
         short = (observed.reach / self.unit).max() + len(observed.outcome.order) < 2**15
         self.lanes = np.result_type(np.int16 if short else np.int32, *dtypes)
-        self.errors, self.fits = np.empty_like(self.unit), np.ones(len(observed.bar), bool)
+        self.errors = np.empty_like(self.unit)
         centres = np.rint(observed.mean / self.unit)
         middles = np.rint(observed.expected / self.unit)
         self.rest = middles * self.unit - observed.expected
@@ -50,7 +50,7 @@ class TableSums(Sums):
             self.errors[t] = self._add(scores, dtype, self.unit[t], centres[t], starts[:, t])
         self.errors *= self.unit
         if self.lanes.kind == "i":
-            self.fits &= (observed.reach + self.errors <= WIDE * self.unit).all(axis=0)
+            self.fits = (observed.reach + self.errors <= WIDE * self.unit).all(axis=0)
         if observed.incomplete:  # one more term marks the observed rows
             marks = (observed.form.terms[0] == observed.form.terms[0]).view(np.int8)
             dtype = np.int8 if len(observed.cuts) <= MOST_CUTS else np.int32

@@ -68,7 +68,7 @@ def carry_out(
         if adaptive:
             permute_adaptively(told, job, fields, seed, threads, progress)
         elif joint and relabellings is not None:
-            permute_jointly(plan, relabellings, fields, threads, progress)
+            permute_jointly(plan, told, relabellings, fields, threads, progress)
     if permuting or adaptive:
         _use_permutation_pvalues(fields)
     if relabellings is None:

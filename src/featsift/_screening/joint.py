@@ -45,41 +45,50 @@ def after_first_passes(plan: Plan, threads: Threads) -> Plan:
 
 def _compared(
     outcome: Outcome, alternative: Alternative, statistic: Statistic, block: Block, _: Worker
-) -> tuple[Array, list[tuple[Scale, Array]]]:
-    measures = statistic.measure(block, outcome)
-    return statistic.evidence(measures, alternative), list(statistic.scales(measures))
+) -> Array:
+    return statistic.evidence(statistic.measure(block, outcome), alternative)
+
+
+def _mixed_df(told: Plan, threads: Threads) -> Array | None:
+    """Each column's degrees of freedom, or None if all columns are on one scale."""
+    df, scales = np.ones(told.matrix.shape[1]), set()
+    for columns, groups in spread(told, partial(_scales, told.outcome), threads):
+        for scale, places in groups:
+            if len(places):
+                df[pick(columns, places)] = scale.df
+                scales.add(scale)
+    return df if len(scales) > 1 else None
+
+
+def _scales(
+    outcome: Outcome, statistic: Statistic, block: Block, _: Worker
+) -> list[tuple[Scale, Array]]:
+    return list(statistic.scales(statistic.measure(block, outcome)))
 
 
 def permute_jointly(
     plan: Plan,
+    told: Plan,
     relabellings: Relabellings,
     fields: dict[str, Array],
     threads: Threads,
     progress: Progress,
 ) -> None:
-    """Repeat the whole screening under each relabelling, and add its p-values to the fields."""
+    """Repeat the whole screening under each relabelling, and add its p-values to the fields.
 
-    def compared(values: Array) -> tuple[Array, dict[Scale, list[Array]]]:
-        own = plan._replace(outcome=replace(plan.outcome, values=values))
-        found, scales = np.full(plan.matrix.shape[1], np.nan), dict[Scale, list[Array]]()
-        work = partial(_compared, own.outcome, plan.alternative)
-        for columns, (part, groups) in spread(after_first_passes(own, threads), work, threads):
+    `told` is the plan after its first passes under the true labels.
+    """
+    outcome, df = plan.outcome, _mixed_df(told, threads)
+
+    def compared(own: Plan) -> Array:
+        found = np.full(plan.matrix.shape[1], np.nan)
+        for columns, part in spread(
+            own, partial(_compared, own.outcome, plan.alternative), threads
+        ):
             found[columns] = part
-            for scale, places in groups:
-                if len(places):
-                    scales.setdefault(scale, []).append(np.asarray(pick(columns, places)))
-        return found, scales
+        return found if df is None else normal_score(found, df)
 
-    def common(values: Array) -> Array:
-        return normal_score(values, df) if len(scales) > 1 else values
-
-    outcome = plan.outcome
-    observed, scales = compared(outcome.values)
-    df = np.ones(len(observed))
-    for scale, parts in scales.items():
-        for columns in parts:
-            df[columns] = scale.df
-    observed = common(observed)
+    observed = compared(told)
     tested = observed.argsort()[: np.count_nonzero(observed == observed)]
     bars = bars_of(observed[tested])
     counts, maxima = np.zeros((2, len(tested))), np.full(len(relabellings), np.nan)
@@ -87,7 +96,10 @@ def permute_jointly(
         for b, order in enumerate(relabellings.orders if len(tested) else ()):
             values = np.empty_like(outcome.values)
             values[order] = outcome.values[outcome.order]
-            null = np.fmax(common(compared(values)[0])[tested], -np.inf)
+            own = after_first_passes(
+                plan._replace(outcome=replace(outcome, values=values)), threads
+            )
+            null = np.fmax(compared(own)[tested], -np.inf)
             counts += [null >= bars, np.maximum.accumulate(null) >= bars]
             maxima[b] = null.max()
             advance(1)
