@@ -5,18 +5,36 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from numbers import Integral
 from typing import Self, TypeVar
 
-from ._kernels.jit import available_cores
+import numba
+
+from ._lazy import lazy
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def count_threads(n_jobs: int | None) -> int:
-    """None and -1 mean every core that this process may use, and -2 all but one."""
-    if n_jobs is None:
-        return available_cores()
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+def available_cores() -> int:
+    """Within a container's quota, and within the share that joblib gives each of its workers."""
+    from joblib import cpu_count  # on first use, as small calls need not wait for the import
+
+    return int(min(cpu_count(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+
+
+def _check_n_jobs(n_jobs: int | None) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}.")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """-1 means every core that this process may use, and -2 all but one. None means every core,
+    or fewer if `joblib.parallel_config` says so.
+    """
+    _check_n_jobs(n_jobs)
+    if n_jobs is None:
+        from joblib.parallel import get_active_backend
+
+        n_jobs = get_active_backend()[1] or -1
+        n_jobs = min(n_jobs, available_cores()) if n_jobs > 0 else n_jobs
     return int(n_jobs) if n_jobs > 0 else max(available_cores() + 1 + int(n_jobs), 1)
 
 
@@ -24,9 +42,15 @@ class Threads:
     """A pool for one call. One that outlived the call would hang in a forked child."""
 
     def __init__(self, n_jobs: int | None) -> None:
-        self.count = count_threads(n_jobs)
+        _check_n_jobs(n_jobs)
+        self._n_jobs = n_jobs
         self._pool: ThreadPoolExecutor | None = None
         self._abandoned = False
+
+    @lazy
+    def count(self) -> int:
+        """Counting cores takes longer than a small call, so it waits until there is a choice."""
+        return count_threads(self._n_jobs)
 
     def __enter__(self) -> Self:
         return self
@@ -39,7 +63,7 @@ class Threads:
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in order. A single item is not worth a thread."""
         items = list(items)
-        if self.count == 1 or len(items) < 2:
+        if len(items) < 2 or self.count == 1:
             return map(function, items)
         self._pool = self._pool or ThreadPoolExecutor(self.count, "featsift")
         return self._pool.map(function, items)

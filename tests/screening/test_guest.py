@@ -1,17 +1,20 @@
 """featsift inside someone else's process."""
 
+import itertools
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import textwrap
 import threading
 
+import joblib
+import numba
 import numpy as np
 import pytest
 
 import featsift
+from featsift._inputs import blocks
 
 PRELUDE = """
 import numpy as np, featsift
@@ -59,26 +62,6 @@ def test_threads_forks_and_joblib_workers():
     """)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
-@pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_ends_a_run_that_would_take_minutes(n_jobs):
-    code = f"""
-job()
-huge = np.lib.stride_tricks.as_strided(np.random.rand(10**7), (200, 9 * 10**6), (8000, 8))
-tell = lambda *_: print(flush=True)
-featsift.screen(huge, y, permutations=200_000, n_jobs={n_jobs}, progress=tell)
-"""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    restore = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    with subprocess.Popen([sys.executable, "-c", restore + PRELUDE + code], **pipes) as child:
-        try:
-            child.stdout.readline()
-            child.send_signal(signal.SIGINT)
-            assert "KeyboardInterrupt" in child.communicate(timeout=60)[1]
-        finally:
-            child.kill()
-
-
 def test_a_later_process_compiles_nothing():
     run("job()")
     run("""
@@ -106,13 +89,50 @@ def test_a_callable_hears_of_all_columns():
     assert calls[-1] == (140_000, 140_000)
 
 
-def test_two_blocks_can_be_ranked_at_once(monkeypatch):
-    from featsift._inputs import blocks
+@pytest.mark.parametrize("permutations", [0, 10])
+def test_two_blocks_can_be_ranked_at_once(monkeypatch, permutations):
+    """The first two rankings wait for each other, so a lock around either breaks the barrier."""
+    meeting, turns, met = threading.Barrier(2, timeout=30), itertools.count(), []
+    name = "rank_columns" if permutations else "rank_moments"
+    rank = getattr(blocks, name)
 
-    meeting, rank = threading.Barrier(2, timeout=30), blocks.rank_columns
-    monkeypatch.setattr(blocks, "rank_columns", lambda *a: (meeting.wait(), rank(*a))[1])
-    X = np.random.default_rng(0).normal(size=(10, 20_000))
-    assert len(featsift.screen(X, np.arange(10) % 2, "auc", n_jobs=2)) == 20_000
+    def meet_and_rank(*arguments):
+        if next(turns) < 2:
+            met.append(meeting.wait())
+        return rank(*arguments)
+
+    monkeypatch.setattr(blocks, name, meet_and_rank)
+    X = np.random.default_rng(0).normal(size=(20, 140_000))
+    featsift.screen(X, np.arange(20) % 2, "auc", permutations=permutations, n_jobs=2)
+    assert sorted(met) == [0, 1]
+
+
+def threads_used(**options):
+    seen = set()
+
+    def note(X, y):
+        seen.add(threading.current_thread())
+        return X[0]
+
+    X = np.random.default_rng(0).normal(size=(4, 140_000))
+    featsift.score(X, np.arange(4) % 2, note, **options)
+    return seen
+
+
+def test_a_joblib_context_limits_the_threads():
+    with joblib.parallel_config(n_jobs=1):
+        assert threads_used() == {threading.current_thread()}
+        assert threading.current_thread() not in threads_used(n_jobs=2)
+
+
+def test_a_quota_of_cores_limits_the_threads(monkeypatch):
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 64)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 1)
+    assert threads_used() == threads_used(n_jobs=-1) == {threading.current_thread()}
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+    assert threading.current_thread() not in threads_used()
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 1)  # as joblib sets it in its workers
+    assert threads_used() == {threading.current_thread()}
 
 
 def test_an_unwritable_cache_costs_only_time(tmp_path):

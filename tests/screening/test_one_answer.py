@@ -70,11 +70,17 @@ def test_threads_and_neighbours_change_nothing(name):
 
 
 @pytest.mark.parametrize("name", ["auc", "t", "chi2"])
-def test_memory_does_not_grow_with_the_matrix(name):
-    X, y = np.random.default_rng(0).integers(0, 3, (2000, 40_000), np.int8), np.arange(2000) < 700
-    featsift.screen(X[:, :64], y, name, permutations=50)
-    tracemalloc.start()
-    featsift.screen(X, y, name, permutations=50, n_jobs=2)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes * 0.75
+@pytest.mark.parametrize("permutations", [0, 50])
+def test_memory_does_not_grow_with_the_matrix(name, permutations):
+    """A column holds 2,000 bytes, and may add only its results: a tenth of that."""
+    X, y = np.random.default_rng(0).integers(0, 3, (2000, 80_000), np.int8), np.arange(2000) < 700
+    featsift.screen(X[:, :64], y, name, permutations=permutations)
+    widths, peaks = np.array([20_000, 40_000, 80_000]), []
+    for width in widths:
+        part = np.ascontiguousarray(X[:, :width])
+        tracemalloc.start()
+        featsift.screen(part, y, name, permutations=permutations, n_jobs=1)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert (np.array(peaks[1:]) - peaks[0] < 200 * (widths[1:] - widths[0])).all(), peaks
+    assert peaks[1] < X[:, : widths[1]].size * 0.75

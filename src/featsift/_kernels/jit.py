@@ -26,17 +26,33 @@ _POLICY: dict[str, Any] = {
     "_nrt": False,  # callers allocate, so there is no atomic reference counting in hot loops
 }
 _UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True}
+# The dots, the module, and the names, which may span lines within brackets.
+_RELATIVE_IMPORT = re.compile(r"^ *from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@functools.cache
+def _read_module(path: Path) -> tuple[int, list[Path]]:
+    """The checksum of a file's own text, and the files that its relative imports name."""
+    source, modules = path.read_text(encoding="utf-8"), []
+    for dots, dotted, names in _RELATIVE_IMPORT.findall(source):
+        module = path.parents[len(dots) - 1].joinpath(*dotted.split("."))
+        if module.is_dir():  # a name is then a module, or comes from the package's own file
+            modules += [module / "__init__", *(module / name for name in re.findall(r"\w+", names))]
+        else:
+            modules.append(module)
+    files = (m / "__init__.py" if m.is_dir() else m.with_suffix(".py") for m in modules)
+    return zlib.crc32(source.encode()), [file for file in files if file.is_file()]
 
 
 @functools.cache
 def _checksum(path: Path) -> int:
-    """Of a file and the kernel files that it imports. Numba notices a change to a kernel's own
-    file only; with this in the cache's file names, an upgrade cannot run stale code.
+    """Of a file and all that it imports from this package. Numba notices a change to a kernel's
+    own file only; with this in the cache's file names, an upgrade cannot run stale code.
     """
-    source = path.read_text(encoding="utf-8")
-    imported = re.findall(r"^from \.(\w+) import", source, re.MULTILINE)
-    parts = [_checksum(path.with_name(f"{name}.py")) for name in imported]
-    return zlib.crc32(f"{source}{parts}".encode())
+    files = [path]
+    for file in files:  # the list grows as it is read
+        files += [found for found in dict.fromkeys(_read_module(file)[1]) if found not in files]
+    return zlib.crc32(str([_read_module(file)[0] for file in files]).encode())
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -62,11 +78,6 @@ def view(function: Callable[..., Any]) -> Callable[..., Any]:
 def routine(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a piece that only kernels call, and that is too large to repeat in each caller."""
     return numba.njit(**_POLICY, **_UNWRAPPED)(function)
-
-
-def available_cores() -> int:
-    """The cores this process may use; joblib lowers the figure in its workers."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 def aligned_empty(size: int, dtype: DTypeLike) -> Array:
