@@ -6,7 +6,7 @@ Otherwise tables are drawn at random. Where few of those reach the goal, the cel
 raised to a power below one, which favours extreme tables, and the draws are weighted back.
 
 Margins are sorted and every table gets the same random numbers, so a tail depends on neither the
-order of the levels nor the other columns.
+order of the levels nor the other columns. Once `stop` is set, the results mean nothing.
 """
 
 import math
@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .hypergeometric import fall, log_add, log_chance, log_reaching, rise
+from .interrupts import run_interruptibly
 from .jit import Array, kernel, routine, step
 
 _CHEAP, _FAIR, _DEAR = 1e6, 3e6, 5e7  # steps of enumeration; smaller p-values are worth more
@@ -53,7 +54,11 @@ def cell_tails(counts: Array, scores: Array, logs: Array, seed: int) -> tuple[Ar
     tails, exact = np.empty(len(goals)), np.empty(len(goals), bool)
     start = np.random.SeedSequence(seed).generate_state(1, np.uint64)
     # The slack lets tables of equal score tie, whatever the rounding.
-    _tails(levels, classes, goals * (1 - 1e-14) - 1e-7, start, space, tails, exact)
+    arguments = levels, classes, goals * (1 - 1e-14) - 1e-7, start, space, tails, exact
+    if counts.shape[:2] == (2, 2):  # these take less time than the start of a thread
+        _tails(*arguments, np.zeros(1, bool))
+    else:
+        run_interruptibly(_tails, *arguments)
     return tails, exact
 
 
@@ -196,7 +201,7 @@ def _cost(rows: Array, columns: Array, power: float) -> float:
 
 
 @routine
-def _weighted(rows: Array, columns: Array, goal: float, space: _Space) -> float:
+def _weighted(rows: Array, columns: Array, goal: float, space: _Space, stop: Array) -> float:
     """Importance sampling, at the power under which about half of the tables reach the goal.
 
     A negative power would reach further in tables of small counts, but it misses likely tables.
@@ -205,12 +210,16 @@ def _weighted(rows: Array, columns: Array, goal: float, space: _Space) -> float:
     for _ in range(_PILOTS):
         middle, hits = -(((math.sqrt(-low) + math.sqrt(-high)) / 2) ** 2), 0
         for _ in range(_PILOT_DRAWS):
+            if stop[0]:
+                return 0.0
             hits += _draw(rows, columns, math.exp(middle), space)[0] >= goal
         low, high = (middle, high) if 2 * hits >= _PILOT_DRAWS else (low, middle)
     power = math.exp((low + high) / 2)
     draws = int(min(max(_SAMPLING / _cost(rows, columns, power), _FEWEST_DRAWS), _DRAWS))
     total = squares = bound = -math.inf
     for _ in range(draws):
+        if stop[0]:
+            return 0.0
         score, weight = _draw(rows, columns, power, space)
         bound = log_add(bound, weight + (1 - power) * (score - goal))
         if score >= goal:
@@ -221,7 +230,9 @@ def _weighted(rows: Array, columns: Array, goal: float, space: _Space) -> float:
 
 
 @routine
-def _tail(rows: Array, columns: Array, goal: float, space: _Space) -> tuple[float, bool]:
+def _tail(
+    rows: Array, columns: Array, goal: float, space: _Space, stop: Array
+) -> tuple[float, bool]:
     if len(rows) == len(columns) == 2:
         pool = rows[0] + rows[1]
         return log_reaching(pool, rows[0], columns[0], goal, space.scores, space.logs), True
@@ -231,6 +242,8 @@ def _tail(rows: Array, columns: Array, goal: float, space: _Space) -> tuple[floa
         draws = int(min(max(_SAMPLING / _cost(rows, columns, 1.0), _FEWEST_DRAWS), _DRAWS))
         hits = 0
         for drawn in range(1, draws + 1):
+            if stop[0]:
+                return 0.0, False
             hits += _draw(rows, columns, 1.0, space)[0] >= goal
             if hits == _ENOUGH_HITS:  # Besag and Clifford's (1991) sequential p-value
                 return math.log(hits / drawn), False
@@ -238,7 +251,7 @@ def _tail(rows: Array, columns: Array, goal: float, space: _Space) -> tuple[floa
         if 20 * hits >= draws:
             return plain, False
     if min(steps, turned) > math.log(budget):
-        weighted = _weighted(rows, columns, goal, space)
+        weighted = _weighted(rows, columns, goal, space, stop)
         return min(weighted, plain + math.log(2)), False
     if turned < steps:
         return _enumerate(columns, rows, goal, space), True
@@ -254,13 +267,16 @@ def _tails(
     space: _Space,
     tails: Array,
     exact: Array,
+    stop: Array,
 ) -> None:
     for j in range(len(goals)):
+        if stop[0]:
+            return
         i = k = 0
         while levels[j, i] == 0:
             i += 1
         while classes[j, k] == 0:
             k += 1
         space.random[0] = start[0]
-        tail, exact[j] = _tail(levels[j, i:], classes[j, k:], goals[j], space)
+        tail, exact[j] = _tail(levels[j, i:], classes[j, k:], goals[j], space, stop)
         tails[j] = min(tail, 0.0)

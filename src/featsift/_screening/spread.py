@@ -11,6 +11,7 @@ import numpy as np
 from .._inputs.blocks import Block, Names
 from .._inputs.reader import Reader
 from .._inputs.sources import Columns, Source, pick
+from .._kernels.interrupts import heeding
 from .._threads import Threads
 from ..statistics import Statistic
 from .plan import Plan
@@ -45,7 +46,8 @@ class Task(NamedTuple):
             block.positions, block.kind = pick(self.columns, places), self.reader.kind
             if block.whole is not None:
                 block.whole.positions, block.whole.kind = block.positions, block.kind
-            results.append((block.positions, work(self.statistic, block, worker)))
+            with heeding(worker.checkpoint):
+                results.append((block.positions, work(self.statistic, block, worker)))
         return results
 
 
