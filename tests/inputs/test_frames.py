@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import featsift
+from featsift._selectors.encoder import Encoder
 
 ROWS = 60
 rng = np.random.default_rng(0)
@@ -162,3 +163,23 @@ def test_set_output_converts_with_the_types(kind):
     selector = featsift.FilterSelector(k=2).set_output(transform="pandas")
     kept = selector.fit_transform(KINDS[kind](MIXED[["colour"]].assign(y=Y)), Y)
     assert kept.y.dtype == float
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "objects"])
+@pytest.mark.parametrize("name", ["auto", "pearson"])
+def test_a_column_without_values_is_untested(kind, name):
+    frame = pd.DataFrame({"empty": [None] * ROWS, "codes": CODES})
+    result = featsift.screen(KINDS.get(kind, pd.DataFrame.to_numpy)(frame), Y, name)
+    assert np.isnan(result.statistic[0]) and result.reason[0]
+    assert result.statistic[1] == featsift.score(CODES[:, None], Y, name)[0]
+
+
+@pytest.mark.parametrize("names", [[0, 1, 2], [1990, 2000, 2010], [("a", 1), ("a", 2), ("b", 1)]])
+def test_reordered_columns_are_refused_whatever_their_names(names):
+    frame = pd.DataFrame(np.c_[Y, CODES, np.cos(Y)], columns=names)
+    selector = featsift.FilterSelector(k=1).fit(frame, Y)
+    assert selector.transform(frame).equals(frame.iloc[:, :1])
+    assert_allclose(selector.transform(frame.to_numpy())[:, 0], Y)
+    for fitted in (selector, Encoder().fit(frame)):
+        with pytest.raises(ValueError, match="same order"):
+            fitted.transform(frame.iloc[:, ::-1])

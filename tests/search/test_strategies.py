@@ -93,7 +93,7 @@ def test_exhaustive_search_equals_brute_force():
 @pytest.mark.parametrize(("width", "count"), [(40, "1,099,511,627,775"), (100_000, "1e30103")])
 def test_a_hopeless_exhaustive_search_is_refused(width, count):
     with pytest.raises(ValueError, match=count):
-        ExhaustiveSelector(OLS).fit(np.ones((10, width)), np.arange(10.0))
+        ExhaustiveSelector(OLS).fit(np.ones((10, width)).cumsum(axis=0), np.arange(10.0))
 
 
 def test_ties_go_to_the_lower_index_and_copies_add_nothing():

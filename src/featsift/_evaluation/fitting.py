@@ -2,8 +2,9 @@
 
 import inspect
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -61,6 +62,11 @@ class Rows:
         extras = {name: take_rows(value, rows) for name, value in self.extras.items()}
         return Rows(take_rows(self.X, rows), self.y[rows], self.ids[rows], extras)
 
+    def distinct(self) -> "Rows":
+        """Without the copies that a bootstrap makes."""
+        first = np.unique(self.ids, return_index=True)[1]
+        return self if len(first) == len(self.ids) else self.take(np.sort(first))
+
     def split(self, split: Callable[[Array, Any], Folds]) -> Folds:
         return split_distinct(split, self.y, self.extras.get("groups"), self.ids)
 
@@ -96,17 +102,22 @@ class Split:
             stage = self._stages[key]
         return stage
 
-    def _configured(self, link: Link, own: Settings) -> Any:
-        """A step that splits rows itself gets splits that keep groups and copies together."""
-        step, rows = clone(link.estimator), self.train
+    @contextmanager
+    def _configured(self, link: Link, own: Settings, rows: Rows) -> Iterator[Any]:
+        """A step to fit. One that splits rows itself gets splits that keep groups and copies
+        together. Those fit these rows alone, so afterwards it has its own `cv` again.
+        """
+        step, splitters = clone(link.estimator), {}
         step = step.set_params(**clone(own, safe=False)) if own else step
         if "groups" in rows.extras or len(np.unique(rows.ids)) < len(rows.ids):
             for name, cv in step.get_params().items():
                 splits = cv is None or isinstance(cv, Integral) or hasattr(cv, "get_n_splits")
                 if name.rpartition("__")[2] == "cv" and splits:
-                    folds = rows.split(partial(self._split, cv))
-                    step.set_params(**{name: folds})
-        return step
+                    splitters[name] = cv
+                    step.set_params(**{name: rows.split(partial(self._split, cv))})
+        yield step
+        if splitters:
+            step.set_params(**splitters)
 
     def _split(self, cv: Any, y: Array, groups: Any) -> Folds:
         return split_rows(cv, len(y), y, groups, self.classify)
@@ -114,10 +125,11 @@ class Split:
     def _advance(
         self, stage: Stage, link: Link, own: Settings, before: Any, selects: bool
     ) -> Stage:
-        step = self._configured(link, own)
-        extras = accepted(step, self.train.extras) if selects else {}
-        if not (selects and hasattr(step, "get_support")):
-            train = step.fit_transform(stage.train, self.train.y, **extras)
+        rows = replace(self.train, X=stage.train)
+        if not hasattr(link.estimator, "get_support"):
+            with self._configured(link, own, rows) as step:
+                extras = accepted(step, rows.extras) if selects else {}
+                train = step.fit_transform(rows.X, rows.y, **extras)
             if selects and not _one_to_one(step, stage.train.shape[1], train.shape[1]):
                 raise ValueError(
                     f"{type(step).__name__} in the selector changes or reorders columns, so the "
@@ -125,15 +137,22 @@ class Split:
                 )
             test = self.test and step.transform(stage.test)
             return Stage(train, test, (*stage.fitted, step), stage.columns)
-        with warnings.catch_warnings():
+        rows = rows.distinct()  # a copy is no new evidence, but a test would count it as such
+        if not selects:
+            with self._configured(link, own, rows) as step:
+                step.fit(rows.X, rows.y)
+            train, test = step.transform(stage.train), self.test and step.transform(stage.test)
+            return Stage(train, test, (*stage.fitted, step), stage.columns)
+        with warnings.catch_warnings(), self._configured(link, own, rows) as step:
             warnings.filterwarnings("ignore", "No feature")
+            extras = accepted(step, rows.extras)
             if type(step) is FilterSelector and (step.k is not None or step.threshold is not None):
                 key = before, identity({k: v for k, v in own.items() if k not in _LIMITS})
                 if key not in self._screened:
-                    self._screened[key] = step.fit(stage.train, self.train.y, **extras)
+                    self._screened[key] = step.fit(rows.X, rows.y, **extras)
                 step = self._screened[key]._with_limits(step.k, step.threshold)
             else:
-                step.fit(stage.train, self.train.y, **extras)
+                step.fit(rows.X, rows.y, **extras)
         kept = step.get_support(indices=True)
         train, test = take_columns(stage.train, kept), self.test and take_columns(stage.test, kept)
         return Stage(train, test, (*stage.fitted, step), np.asarray(stage.columns)[kept])
@@ -141,10 +160,11 @@ class Split:
     def fit(self, links: list[Link], settings: Settings, selecting: int) -> Stage:
         """With the model last among the fitted. Given no column, it predicts from y alone."""
         stage = self.through(links[:-1], settings, selecting)
-        model = self._configured(links[-1], _own(links[-1], settings))
-        if not stage.train.shape[1]:
-            model = DummyClassifier() if is_classifier(model) else DummyRegressor()
-        return stage._replace(fitted=(*stage.fitted, model.fit(stage.train, self.train.y)))
+        with self._configured(links[-1], _own(links[-1], settings), self.train) as model:
+            if not stage.train.shape[1]:
+                model = DummyClassifier() if is_classifier(model) else DummyRegressor()
+            model.fit(stage.train, self.train.y)
+        return stage._replace(fitted=(*stage.fitted, model))
 
     def score(self, stage: Stage, scorer: Any) -> float:
         assert self.test is not None

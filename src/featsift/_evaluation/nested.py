@@ -1,5 +1,6 @@
 """Judge a selection on rows that it never saw."""
 
+import itertools
 from numbers import Integral
 from typing import Any
 
@@ -13,13 +14,17 @@ from sklearn.pipeline import Pipeline
 from .._inputs.frames import is_frame
 from .._inputs.labels import read_labels
 from .._inputs.matrix import Matrix, is_annotated, per_row, read_matrix, unpack
-from .._inputs.outcome import Reading, is_survival
+from .._inputs.missing_codes import decode_missing, refuse_undeclared_code
+from .._inputs.outcome import Reading
 from .._inputs.seeds import read_seed
+from .._inputs.sources import in_memory
+from .._inputs.study import read_study
+from .._inputs.survival import is_survival
 from .._kernels.jit import Array
 from .._progress import Progress
-from .._search.design import unmasked
 from .._search.estimator import is_bare, needs_imputing, read_target
 from .._search.folds import joined
+from .._search.scoring import read_scoring
 from .._selectors.base import Selector
 from .._selectors.encoder import Encoder
 from .._threads import count_threads
@@ -95,8 +100,10 @@ def nested_cv(
     (0.9, (5, 30))
     """
     whole = Pipeline([("selector", clone(selector)), ("model", clone(model))])
-    values, names = _values(X, whole)
+    settings = _selector_settings(whole)
+    values, names = _values(X, whole, settings)
     matrix, seed = read_matrix(values, names=feature_names), read_seed(random_state)
+    refuse_undeclared_code(matrix)
     classify = is_classifier(model)
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError(
@@ -105,7 +112,7 @@ def nested_cv(
     given = {"groups": groups, "strata": strata, "subjects": subjects, "covariates": covariates}
     extras = {name: per_row(X, value, name) for name, value in given.items() if value is not None}
     y = per_row(X, y, "y")
-    target = read_target(y, matrix.rows, model)
+    target = read_target(y, matrix.rows, model, settings.get("outcome", ("", "auto"))[1])
     if target is None:
         raise ValueError("nested_cv needs an outcome, but y is None.")
     if (together := joined(extras.get("groups"), extras.get("subjects"), matrix.rows)) is not None:
@@ -131,24 +138,29 @@ def nested_cv(
     _settle(whole, reading, _positive_by_order(y, target), step_seed, cores)
     selecting, modelling = (links_of(name, step, keys) for name, step in whole.steps)
     _check_selector(selecting, extras, matrix.rows)
-    if _needs_encoding(model, values, matrix):
+    read_study(X, matrix.rows, strata, None, covariates)  # a fold might hide a stray label
+    if _needs_encoding(model, values, matrix, "missing" in settings):
         modelling.insert(0, Link("encoder__", Encoder(impute=needs_imputing(model))))
 
-    protocol = Protocol(
-        selecting, modelling, candidates, inner, check_scoring(model, scoring), classify
-    )
+    scorer = check_scoring(model) if scoring is None else read_scoring(scoring, model, target)[1]
+    protocol = Protocol(selecting, modelling, candidates, inner, scorer, classify)
     data = Rows(values, target, np.arange(matrix.rows), extras)
     experiment = Experiment(protocol, data, folds, fold_seed, n_jobs, progress)
     name = scoring if isinstance(scoring, str) else "score"
     return Report(experiment, np.asarray(matrix.names if names is None else names), name, seed)
 
 
-def _values(X: Any, whole: Pipeline) -> tuple[Any, Array | None]:
+def _selector_settings(whole: Pipeline) -> dict[str, tuple[str, Any]]:
+    """The parameters that the selector's steps set, by their own names: the full key, and value."""
+    return {
+        key.rpartition("__")[2]: (key, value)
+        for key, value in whole.get_params().items()
+        if key.startswith("selector__") and value is not None
+    }
+
+
+def _values(X: Any, whole: Pipeline, given: dict[str, Any]) -> tuple[Any, Array | None]:
     """X as both the selector and the model must see it, and its names if that loses them."""
-    given = {}
-    for key, value in whole.get_params().items():
-        if key.startswith("selector__") and value is not None:
-            given[key.rpartition("__")[2]] = key, value
     if "categorical" in given and is_bare(whole["model"]):
         raise ValueError(
             "The selector's categorical= would not reach the model. Give those columns a "
@@ -159,11 +171,10 @@ def _values(X: Any, whole: Pipeline) -> tuple[Any, Array | None]:
         key, layer = given.get("layer", (None, None))
         X, names = unpack(X, layer)
         whole.set_params(**{key: None} if key else {})
-    X = X.tocsr() if issparse(X) else X if is_frame(X) else unmasked(X)
+    X = X if is_frame(X) else in_memory(X)
+    X = X.tocsr() if issparse(X) else X
     if "missing" in given:
-        if not isinstance(X, np.ndarray):
-            raise ValueError("The selector's missing= would not reach the model. Put NaN in X.")
-        X = np.where(given["missing"][1] == X, np.float32(np.nan), X)
+        X = decode_missing(X, given["missing"][1])
     return X, names
 
 
@@ -213,6 +224,12 @@ def _check_selector(links: list[Link], extras: dict[str, Any], rows: int) -> Non
             "selector must have get_support, or be a pipeline of steps that do and that the "
             "grid does not replace."
         )
+    for earlier, later in itertools.combinations([link.estimator for link in links], 2):
+        if getattr(later, "missing", None) is not None and not hasattr(earlier, "get_support"):
+            raise ValueError(
+                f"{type(earlier).__name__} comes before the step that has missing={later.missing}, "
+                "and would take that code for a number in new rows. Swap them, or put NaN in X."
+            )
     for name, value in extras.items():
         if len(value) != rows:
             raise ValueError(f"X has {rows} rows but {name} has {len(value)}; they must match.")
@@ -222,9 +239,12 @@ def _check_selector(links: list[Link], extras: dict[str, Any], rows: int) -> Non
             raise ValueError(f"The selector's fit does not take {name}. Use a FilterSelector.")
 
 
-def _needs_encoding(model: Any, X: Any, matrix: Matrix) -> bool:
+def _needs_encoding(model: Any, X: Any, matrix: Matrix, coded: bool) -> bool:
+    """`coded` says that there is a code for missing values, so that new rows may have some."""
     if is_bare(model) and (
         matrix.reasons or any(part.kind == "categorical" for part in matrix.parts)
     ):
         return True
-    return needs_imputing(model) and (is_frame(X) or X.dtype == object or bool(np.isnan(X.sum())))
+    return needs_imputing(model) and (
+        coded or is_frame(X) or X.dtype == object or bool(np.isnan(X.sum()))
+    )

@@ -10,7 +10,10 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._inputs.matrix import read_matrix
+from .._inputs.missing_codes import refuse_undeclared_code
 from .._kernels.jit import Array
+from .._search.estimator import read_target
 from .._selectors.base import check_count
 
 
@@ -47,11 +50,11 @@ class PLSDA(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         check_count(self.n_components, "n_components")
+        refuse_undeclared_code(matrix := read_matrix(X))
+        read_target(y, matrix.rows, self)  # it names stray labels
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError("y has only one class; a classifier needs two or more.")
         centre, varies = X.mean(axis=0), np.ptp(X, axis=0) > 0
         units = np.where(varies, X.std(axis=0) if self.scale else 1, np.inf)
         X, marks = (X - centre) / units, np.eye(len(self.classes_))[codes]

@@ -18,7 +18,7 @@ from .._inputs.labels import read_labels
 from .._inputs.outcome import reads_as_classes
 from .._inputs.seeds import read_seed
 from .._kernels.jit import Array
-from .._search.folds import Folds, split_rows
+from .._search.folds import Folds, read_groups, split_rows
 from .._selectors.base import check_count
 
 
@@ -47,7 +47,7 @@ class Bootstrap(BaseCrossValidator):
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         check_count(self.n_splits, "n_splits")
         rows = X.shape[0] if hasattr(X, "shape") else len(X)
-        units = np.arange(rows) if groups is None else read_labels(groups, "groups", rows).codes
+        units = np.arange(rows) if groups is None else read_groups(groups, "groups", rows)
         pools = [np.unique(units)]
         if (
             y is not None

@@ -16,13 +16,13 @@ from .._kernels.ranks import rank_columns, rank_exactly, rank_moments
 from .._kernels.tables import count_levels
 from .._lazy import lazy
 from .._pvalues.sound import sample_of_rows
+from .labels import EXACT_INTEGERS
 from .outcome import Outcome
 from .summaries import Moments, Products, Tables
 from .tabulation import guess_levels, tables_of_codes, tables_of_levels
 
 Names = range | Array
 KERNEL_DTYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int8), np.dtype(bool))
-_EXACT_INTEGERS = 2**53
 _TILE_CELLS = 2**18
 TABLE_CELLS = 2**21
 
@@ -104,7 +104,7 @@ class Block:
         elif values.dtype.kind == "f" and values.dtype not in KERNEL_DTYPES:
             values = values.astype(np.float32 if values.itemsize <= 4 else np.float64)
         elif values.dtype not in KERNEL_DTYPES:
-            if self._largest > _EXACT_INTEGERS:  # a shift changes no test, and keeps the digits
+            if self._largest > EXACT_INTEGERS:  # a shift changes no test, and keeps the digits
                 values = (values - values.min(axis=0)).view(np.uint64)
             narrow = np.int8 if self._largest < 128 else np.float32
             values = values.astype(narrow if self._largest <= 2**24 else np.float64)
@@ -134,7 +134,7 @@ class Block:
         """Whether float64 cannot tell the values apart."""
         dtype = self.values.dtype
         return dtype.itemsize > 8 or (
-            dtype.kind in "iu" and dtype.itemsize == 8 and self._largest > _EXACT_INTEGERS
+            dtype.kind in "iu" and dtype.itemsize == 8 and self._largest > EXACT_INTEGERS
         )
 
     def _rank(self, dense: bool) -> "Block":

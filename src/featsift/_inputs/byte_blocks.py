@@ -20,16 +20,21 @@ class ByteBlock(Block):
     def values(self) -> Array:
         if self._missing is not None:
             return decode(self._countable()[0], self._missing)
-        if self._raw.min() == USUAL_MISSING:
-            coded = self._raw == USUAL_MISSING
-            genotypes = coded.any(axis=0) & (coded | (self._raw.view(np.uint8) <= 2)).all(axis=0)
-            if genotypes.any():
-                raise self.refuse(
-                    int(genotypes.argmax()),
-                    f"holds {USUAL_MISSING} among the genotypes 0, 1 and 2. If that means "
-                    f"missing, pass missing={USUAL_MISSING}; if not, convert X to int16.",
-                )
+        self.refuse_undeclared_code()
         return self._raw
+
+    def refuse_undeclared_code(self) -> None:
+        if self._raw.min() != USUAL_MISSING:
+            return
+        coded = self._raw == USUAL_MISSING
+        genotypes = coded.any(axis=0) & (coded | (self._raw.view(np.uint8) <= 2)).all(axis=0)
+        if genotypes.any():
+            raise self.refuse(
+                int(genotypes.argmax()),
+                f"holds {USUAL_MISSING} among the genotypes 0, 1 and 2. If that means missing, "
+                f"pass missing={USUAL_MISSING} or, where there is no such argument, "
+                f"np.ma.masked_equal(X, {USUAL_MISSING}). If not, convert X to int16.",
+            )
 
     def _take(self, columns: Array) -> Block:
         return ByteBlock(copy_columns(self._raw, columns), self._names(columns), self._missing)

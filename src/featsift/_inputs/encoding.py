@@ -4,6 +4,7 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .matrix import Matrix
+from .sources import in_memory
 
 
 def one_hot(matrix: Matrix) -> tuple[Array, Array]:
@@ -13,10 +14,10 @@ def one_hot(matrix: Matrix) -> tuple[Array, Array]:
     """
     if len(matrix.parts) == 1 and matrix.parts[0].kind != "categorical":
         _, columns, source = matrix.parts[0]
-        return source.load(columns), np.asarray(columns)
+        return in_memory(source.load(columns)), np.asarray(columns)
     pieces: dict[int, Array] = {}
     for kind, columns, source in matrix.parts:
-        for j, column in zip(columns, source.load(columns).T[:, :, None], strict=True):
+        for j, column in zip(columns, in_memory(source.load(columns)).T[:, :, None], strict=True):
             if kind == "categorical":
                 column = np.where(
                     column == column, column == np.unique(column[column == column]), np.nan

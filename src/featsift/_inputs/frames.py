@@ -1,5 +1,6 @@
 """Read tables whose columns differ in type: data frames, and arrays of strings or objects."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,11 +10,15 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .blocks import plain
-from .labels import Labels, as_array, read_labels, read_text
+from .labels import EXACT_INTEGERS, Labels, MixedTypes, as_array, read_labels, read_text
 from .reader import ColumnKind
 from .sources import COPIED_CELLS, Columns, Source, as_columns, by_width, index
+from .strays import numbers_as_strings, placeholders, reads_as_number
 
 _MANY_LEVELS = 20
+# Why a column is untested though nothing is wrong with it, so that no statistic refuses the frame.
+NO_VALUES, STORED_INDEX = HARMLESS = "has no values", "is the index of a pandas frame"
+_INDEX_NAME = re.compile(r"__index_level_\d+__")
 
 
 class Part(NamedTuple):
@@ -32,6 +37,15 @@ def column_names(X: Any) -> Array:
     """An array of objects, as names need be neither strings nor distinct."""
     names = X.column_names if hasattr(X, "column_names") else X.columns
     return np.fromiter(names, object, len(names))
+
+
+def index_columns(X: Any) -> list[int]:
+    """The places of the columns in which an Arrow or Polars table keeps a pandas index."""
+    if isinstance(X, np.ndarray) or hasattr(X, "iloc"):
+        return []
+    stored = X.schema.pandas_metadata if hasattr(X, "column_names") else None
+    listed = stored["index_columns"] if stored else []
+    return [j for j, n in enumerate(column_names(X)) if n in listed or _INDEX_NAME.fullmatch(n)]
 
 
 def by_position(X: Any) -> Any:
@@ -53,6 +67,13 @@ def take_columns(X: Any, columns: Array) -> Any:
     return X.select(columns.tolist()) if hasattr(X, "column_names") else X[:, columns.tolist()]
 
 
+def each_column(X: Any) -> list[Any]:
+    """Of a frame or a matrix, each with its own type."""
+    if is_frame(X):
+        return [take_columns(X, np.array([j])) for j in range(X.shape[1])]
+    return list((X if isinstance(X, np.ndarray) else as_array(X)).T)
+
+
 def take_rows(X: Any, rows: Array) -> Any:
     """Of a frame, a series, an array or a list."""
     if hasattr(X, "iloc"):
@@ -63,24 +84,37 @@ def take_rows(X: Any, rows: Array) -> Any:
 
 
 class _Numbers(Source):
-    """A frame's columns of one numeric or boolean type; `dtype` is set if they need converting."""
+    """A frame's columns of one numeric or boolean type."""
 
     def __init__(self, frame: Any, dtype: Any) -> None:
-        self.values, self.dtype = frame, dtype
+        self.values, self.dtype, self.integers = frame, _conversion(dtype), _wide_integers(dtype)
 
     def slabs(self, columns: Columns, cells: int) -> Iterator[Columns]:
         return by_width(columns, len(self.values), min(cells, COPIED_CELLS))
 
     def load(self, columns: Columns) -> Array:
+        """Integers that float64 would round come as a masked array."""
         if hasattr(self.values, "iloc"):  # narwhals would visit each column, at 20 times the cost
             part = self.values.iloc[:, index(columns)]
-            return np.asarray(
+            values = np.asarray(
                 part if self.dtype is None else part.to_numpy(self.dtype, na_value=np.nan)
             )
-        part = self.values[:, list(columns) if isinstance(columns, range) else columns.tolist()]
-        if self.dtype is not None:
-            part = part.select(nw.all().cast(self.dtype))
-        return np.asarray(part.to_numpy())
+            if not self._rounded(values):
+                return values
+            exact = part.fillna(0).to_numpy(self.integers)
+        else:
+            part = self.values[:, list(columns) if isinstance(columns, range) else columns.tolist()]
+            if self.dtype is not None:
+                part = part.select(nw.all().cast(self.dtype))
+            if not self._rounded(values := np.asarray(part.to_numpy())):
+                return values
+            exact = part.select(nw.all().fill_null(0)).to_numpy()
+        return np.ma.array(exact, mask=np.isnan(values))
+
+    def _rounded(self, values: Array) -> bool:
+        if self.integers is None or values.dtype.kind != "f":
+            return False
+        return bool(np.fmax.reduce(abs(values), None) >= EXACT_INTEGERS)
 
 
 class Coded(Source):
@@ -112,7 +146,7 @@ def read_frame(
     numbers: dict[tuple[ColumnKind, Any], list[int]] = defaultdict(list)
     coded: dict[ColumnKind, list[int]] = defaultdict(list)
     labels: dict[int, Labels] = {}
-    reasons: dict[int, str] = {}
+    reasons = {j: STORED_INDEX for j in index_columns(X) if not declared[j]}
     pandas = hasattr(X, "iloc")
     frame: Any = None
     if isinstance(X, np.ndarray):
@@ -121,6 +155,8 @@ def read_frame(
         frame = None if pandas and _all_numbers(X) else by_position(X)
         types = X.dtypes if pandas else frame.schema.dtypes()
     for j, dtype in enumerate(types):
+        if j in reasons:
+            continue
         if kind := _number_kind(dtype):
             numbers["categorical" if declared[j] else kind, dtype].append(j)
             continue
@@ -132,7 +168,7 @@ def read_frame(
             kind, labels[j] = found
             coded[kind].append(j)
     parts = [
-        Part(kind, as_columns(np.array(own)), _Numbers(X if pandas else frame, _conversion(dtype)))
+        Part(kind, as_columns(np.array(own)), _Numbers(X if pandas else frame, dtype))
         for (kind, dtype), own in numbers.items()
     ]
     parts += [
@@ -148,11 +184,17 @@ def _read_column(
     series = not isinstance(column, np.ndarray)
     categorical_type = series and column.dtype in (nw.Categorical, nw.Enum)
     if series and not categorical_type and column.dtype not in (nw.String, nw.Object):
+        if column.is_null().all():  # Polars and Arrow have a type for that
+            return NO_VALUES
         return "holds dates or times" if column.dtype.is_temporal() else f"has the type {dtype}"
     try:
         labels = read_text(column, name) if series else read_labels(column, name, len(column))
+    except MixedTypes as error:
+        return f"holds values of mixed types: {error.args[1]}"
     except (TypeError, ValueError):
         return "holds values of mixed types"
+    if not len(labels.levels):
+        return NO_VALUES
     if labels.numeric and not categorical_type and not declared:
         return "numeric", labels
     if not declared and (reason := _objection(labels, categorical_type)):
@@ -184,24 +226,28 @@ def _conversion(dtype: Any) -> Any:
     return None if isinstance(dtype, np.dtype) else np.float32 if narrow else np.float64
 
 
+def _wide_integers(dtype: Any) -> Any:
+    """NumPy's type for a column of 64-bit integers; None for any other."""
+    if isinstance(dtype, nw.dtypes.DType):
+        return np.int64 if dtype == nw.Int64 else np.uint64 if dtype == nw.UInt64 else None
+    dtype = getattr(dtype, "numpy_dtype", None)
+    return dtype if dtype is not None and dtype.kind in "iu" and dtype.itemsize == 8 else None
+
+
 def _objection(labels: Labels, categorical_type: bool) -> str:
-    count, rows = len(labels.levels), int((labels.codes >= 0).sum())
+    count, rows = len(labels.levels), labels.present
     if labels.levels.dtype.kind not in "biufUS" and not categorical_type:
         kind = type(labels.levels[0])
         dated = hasattr(kind, "isoformat") or labels.levels.dtype.kind in "Mm"
         return "holds dates or times" if dated else f"holds values of the type {kind.__name__}"
+    text = labels.levels.dtype.kind in "US" and not categorical_type
     if count == rows > 2 or count > _MANY_LEVELS:
-        sample = labels.levels[:: max(count // 200, 1)].tolist()
-        if not categorical_type and sum(map(_reads_as_number, sample)) >= 0.9 * len(sample):
-            return "holds numbers as strings; convert it to numbers"
+        if not categorical_type and (problem := numbers_as_strings(labels.levels)):
+            return f"{problem}; convert it to numbers"
         if 2 * count > rows:
             return f"is an identifier or free text, with {count:,} distinct values in {rows:,} rows"
+    if text and (gaps := placeholders(labels)):
+        others = [level for level in labels.levels.astype(object) if level not in gaps]
+        if len(others) > 1 and all(map(reads_as_number, others)):
+            return f"holds numbers as strings, and {gaps[0]!r}; convert it to numbers"
     return ""
-
-
-def _reads_as_number(text: str) -> bool:
-    try:
-        float(text.replace(",", "") if isinstance(text, str) else text)
-    except ValueError:
-        return False
-    return True

@@ -10,6 +10,7 @@ import numpy as np
 from .._kernels.jit import Array
 
 _TRUE = frozenset({True})
+EXACT_INTEGERS = 2**53  # float64 holds every whole number below this
 
 
 class Labels(NamedTuple):
@@ -18,12 +19,45 @@ class Labels(NamedTuple):
     numeric: bool
     ordered: bool  # whether "the greater label" means something
     incomplete: bool
+    categories: list[Any] | None = None  # as a categorical type without an order lists them
+
+    @property
+    def present(self) -> int:
+        """How many rows have a label."""
+        return int(np.count_nonzero(self.codes >= 0)) if self.incomplete else len(self.codes)
+
+    def counts(self) -> Array:
+        """How many rows each level has."""
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    def without(self, dropped: Array) -> "Labels":
+        """With the rows of the levels that a mask marks as missing."""
+        if not dropped.any():
+            return self
+        codes = np.append(np.where(dropped, -1, (~dropped).cumsum() - 1), -1)[self.codes]
+        return self._replace(levels=self.levels[~dropped], codes=codes, incomplete=True)
+
+    def in_order(self, categories: list[Any]) -> "Labels":
+        places = {category: place for place, category in enumerate(categories)}
+        order = np.argsort([places[level] for level in self.levels.tolist()]).astype(np.intp)
+        codes = np.append(order.argsort(), -1)[self.codes]
+        return self._replace(levels=self.levels[order], codes=codes)
+
+
+class MixedTypes(ValueError):
+    """Its arguments are what holds the values, and an example of each type."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} mixes values of types {self.args[1]}. Convert them to one type, with "
+            "None or NaN for no value."
+        )
 
 
 def read_labels(given: Any, name: str, rows: int) -> Labels:
     if given is None:
         raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
-    categories = None
+    categories, ordered = None, False
     if not isinstance(given, np.ndarray | list):
         if nw.dependencies.is_into_dataframe(given) and given.shape[1] == 1:
             given = (
@@ -31,10 +65,12 @@ def read_labels(given: Any, name: str, rows: int) -> Labels:
                 if hasattr(given, "iloc")
                 else nw.from_native(given)[:, 0].to_native()
             )
-        categories = _categories(given)
+        categories, ordered = _categories(given)
         if hasattr(getattr(given, "type", None), "index_type"):  # Arrow's would lose their nulls
             given = given.cast(given.type.value_type)
     values = as_array(given)
+    if _lost_digits(given, values):
+        values = _as_objects(given)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
@@ -64,7 +100,7 @@ def read_labels(given: Any, name: str, rows: int) -> Labels:
         codes[~absent] = found
     kind = levels.dtype.kind
     labels = Labels(levels, codes, kind in "iuf" and categories is None, kind in "biuf", incomplete)
-    return _in_order(labels, categories)
+    return labels if categories is None else _with_categories(labels, categories, ordered)
 
 
 def as_array(given: Any) -> Array:
@@ -74,26 +110,40 @@ def as_array(given: Any) -> Array:
     return values
 
 
-def _categories(given: Any) -> list[Any] | None:
-    """An ordered type's categories; an empty list if they have no order; None for other types."""
+def _lost_digits(given: Any, values: Array) -> bool:
+    """Whether NumPy may have rounded large integers, to hold NaN for a null among them."""
+    if isinstance(given, np.ndarray) or values.dtype != np.float64 or not values.size:
+        return False
+    return bool(np.isnan(values.min()) and np.fmax.reduce(abs(values), None) >= EXACT_INTEGERS)
+
+
+def _as_objects(given: Any) -> Array:
+    """Of a list, or of a pandas, Polars or Arrow series."""
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(given, method):
+            return np.array(getattr(given, method)(), object)
+    return np.array(given, object)
+
+
+def _categories(given: Any) -> tuple[list[Any] | None, bool]:
+    """A categorical type's categories (none if it lists none), and whether they have an order.
+    None for other types.
+    """
     if hasattr(getattr(given, "dtype", None), "ordered"):  # pandas
-        return given.dtype.categories.tolist() if given.dtype.ordered else []
+        return given.dtype.categories.tolist(), bool(given.dtype.ordered)
     if hasattr(getattr(given, "type", None), "index_type"):  # Arrow
         whole = given.combine_chunks() if hasattr(given, "chunks") else given
-        return whole.dictionary.to_pylist() if given.type.ordered else []
+        return whole.dictionary.to_pylist(), given.type.ordered
     dtype = getattr(nw.from_native(given, series_only=True, pass_through=True), "dtype", None)
     if isinstance(dtype, nw.Enum):
-        return list(dtype.categories)
-    return [] if isinstance(dtype, nw.Categorical) else None
+        return list(dtype.categories), True
+    return [] if isinstance(dtype, nw.Categorical) else None, False
 
 
-def _in_order(labels: Labels, categories: list[Any] | None) -> Labels:
-    if not categories:
-        return labels
-    places = {category: place for place, category in enumerate(categories)}
-    order = np.argsort([places[level] for level in labels.levels.tolist()])
-    codes = np.append(order.argsort(), -1)[labels.codes]
-    return labels._replace(levels=labels.levels[order], codes=codes, ordered=True)
+def _with_categories(labels: Labels, categories: list[Any] | None, ordered: bool) -> Labels:
+    if ordered and categories:
+        return labels.in_order(categories)._replace(ordered=True)
+    return labels._replace(categories=categories)
 
 
 def read_text(series: Any, name: str) -> Labels:
@@ -115,7 +165,7 @@ def read_text(series: Any, name: str) -> Labels:
     labels = read_labels(np.asarray(distinct, object), name, len(distinct))
     codes = np.append(labels.codes, -1)[codes]
     labels = labels._replace(codes=codes, incomplete=bool((codes < 0).any()))
-    return _in_order(labels, _categories(native))
+    return _with_categories(labels, *_categories(native))
 
 
 def _absent(values: Array) -> Array:
@@ -134,6 +184,7 @@ def _narrow(objects: Array, name: str) -> Array:
     if all(issubclass(kind, Real | Decimal) for kind in kinds):
         return objects.astype(np.float64)
     if len(kinds) > 1:
-        names = ", ".join(sorted(kind.__name__ for kind in kinds))
-        raise ValueError(f"{name} mixes values of types {names}. Convert them to one type.")
+        examples = {type(value).__name__: value for value in objects[::-1]}
+        named = ", ".join(f"{kind} such as {value!r}" for kind, value in sorted(examples.items()))
+        raise MixedTypes(name, named)
     return objects

@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 
 from .._kernels.jit import Array
 from .blocks import Names
-from .frames import Part, column_names, is_frame, read_frame
+from .frames import HARMLESS, Part, column_names, index_columns, is_frame, read_frame, take_columns
 from .labels import as_array
 from .sources import Chunked, Source, Stored, StoredCompressed, as_columns, sparse_source
 
@@ -29,9 +29,13 @@ class Matrix:
     def shape(self) -> tuple[int, int]:
         return self.rows, len(self.names)
 
+    def unreadable(self) -> dict[int, str]:
+        """The `reasons` of the columns that hold data, which is not of a kind that can be used."""
+        return {j: reason for j, reason in self.reasons.items() if reason not in HARMLESS}
+
 
 def is_annotated(X: Any) -> bool:
-    """Whether X is an AnnData."""
+    """Whether X is an AnnData, or the `raw` of one."""
     return not isinstance(X, np.ndarray) and hasattr(type(X), "obs_names")
 
 
@@ -39,12 +43,13 @@ def per_row(X: Any, given: Any, name: str) -> Any:
     """An argument with a value per row, looked up in `obs` if it is a name, its index checked."""
     if given is None or isinstance(given, np.ndarray):
         return given
+    given = _loaded(given)
+    if is_frame(given) and (stored := index_columns(given)):
+        return take_columns(given, np.delete(np.arange(given.shape[1]), stored))
     if is_annotated(X):
         listed = isinstance(given, list) and len(given) != X.n_obs
         if isinstance(given, str) or (listed and all(isinstance(key, str) for key in given)):
-            if absent := [key for key in np.atleast_1d(given).tolist() if key not in X.obs]:
-                raise ValueError(f"{name} names {absent[0]!r}, but obs has {list(X.obs.columns)}.")
-            return X.obs[given]
+            return _from_obs(X, given, name)
     elif isinstance(given, str):
         raise ValueError(f"{name} can name a column only of an AnnData's obs. Pass its values.")
     rows = X.obs_names if is_annotated(X) else X.index if hasattr(X, "iloc") else None
@@ -54,6 +59,22 @@ def per_row(X: Any, given: Any, name: str) -> Any:
             f"The index of {name} differs from that of X, so their rows may not belong together. "
             f"Align them with {name}.loc[X.index], or pair them by position with {name}.to_numpy()."
         )
+    return given
+
+
+def _from_obs(X: Any, keys: str | list[str], name: str) -> Any:
+    obs = X.obs if hasattr(X, "obs") else X._adata.obs  # `raw` has no public way to its rows' data
+    if absent := [key for key in np.atleast_1d(keys).tolist() if key not in obs]:
+        raise ValueError(f"{name} names {absent[0]!r}, but obs has {list(obs.columns)}.")
+    return _loaded(obs[keys])
+
+
+def _loaded(given: Any) -> Any:
+    """Columns of a lazily read `obs` as pandas has them. Anything else is left as it is."""
+    if hasattr(given, "to_memory"):
+        return given.to_memory()
+    if hasattr(given, "coords") and given.ndim == 1:  # xarray
+        return given.compute().to_series().array
     return given
 
 
@@ -120,11 +141,12 @@ def unpack(X: Any, layer: str | None) -> tuple[Any, Array | None]:
         ):
             raise ValueError("X is a lazy frame. Collect it, or pass a Dask array.")
         return X, None
-    if layer is not None and layer not in X.layers:
-        raise ValueError(f"X has no layer {layer!r}. Its layers are {list(X.layers)}.")
-    values = X.X if layer is None else X.layers[layer]
+    layers = getattr(X, "layers", {})  # `raw` has none
+    if layer is not None and layer not in layers:
+        raise ValueError(f"X has no layer {layer!r}. Its layers are {list(layers)}.")
+    values = X.X if layer is None else layers[layer]
     if values is None:
-        raise ValueError(f"This AnnData has no X. Pass layer=, one of {list(X.layers)}.")
+        raise ValueError(f"This AnnData has no X. Pass layer=, one of {list(layers)}.")
     return values, np.asarray(X.var_names, object)
 
 

@@ -9,14 +9,22 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .._lazy import lazy
-from .labels import Labels, read_labels
+from .._warnings import warn_caller
+from .labels import Labels
+from .strays import Role, numbers_as_strings, read_tidy_labels, reads_as_number
 from .subjects import Subjects
+from .survival import is_survival, read_survival
 
 Reading = Literal["auto", "classes", "numeric"]
 OutcomeKind = Literal["two classes", "many classes", "numeric", "survival"]
 Derived = TypeVar("Derived")
 _FEW_VALUES = 20
-SURVIVAL_FORM = "Pass y as a structured array, such as np.array(list(zip(event, time)), '?,f8')."
+_SMALL_CLASS = 10  # rows; the top of a column of counts has fewer, whatever the number of rows
+_ROLES: dict[Reading, Role] = {
+    "auto": "classes",
+    "classes": "declared classes",
+    "numeric": "numbers",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +135,22 @@ def _normalised(values: Array) -> Array:
     return np.asarray(values / np.sqrt(values @ values))
 
 
+def read_y(y: Any, rows: int, reading: Reading = "auto") -> Labels:
+    """The labels of one outcome, for whatever takes one. `reading` is what the user declared."""
+    given = read_tidy_labels(y, "y", rows, _ROLES[reading])
+    levels = given.levels
+    text = levels.dtype.kind == "U" and len(levels) > _FEW_VALUES and reading != "classes"
+    if text and (problem := numbers_as_strings(levels)):
+        fractions = any("." in level and reads_as_number(level) for level in levels.tolist())
+        scattered = 2 * len(levels) > given.present
+        if scattered or (fractions and given.categories is None):
+            raise ValueError(
+                f"y {problem}. Convert it to numbers, with NaN for no value. If its "
+                f"{len(levels):,} values are classes, code them as whole numbers from 0."
+            )
+    return given
+
+
 def read_outcome(
     y: Any,
     rows: int,
@@ -146,7 +170,7 @@ def read_outcome(
         if reading != "auto" or positive is not None:
             raise ValueError("A survival outcome takes neither outcome= nor positive=.")
         return _read_survival(y, rows, usable)
-    given = read_labels(y, "y", rows)
+    given = read_y(y, rows, reading)
     if usable is not None and not usable.all():
         used, codes = np.unique(
             np.append(-1, np.where(usable, given.codes, -1)), return_inverse=True
@@ -169,11 +193,19 @@ def read_outcome(
             raise ValueError("positive names a class, but y is read as numeric. Leave it out.")
         return Outcome(_numbers(given)[codes], None, kept, dropped)
 
+    if len(given.levels) > 2 and given.categories:  # of two, the greater label stays positive
+        given = given.in_order(given.categories)
+        codes = given.codes if kept is None else given.codes[kept]
     labels = given.levels.tolist()
     if len(labels) > 2 and (scattered or len(labels) == units):
         raise ValueError(
             f"y has {len(labels)} distinct values in {units} rows, so it cannot be read as "
             "classes. For a continuous outcome use 'pearson' or 'spearman'."
+        )
+    if reading == "auto" and given.numeric and _tails_off(given):
+        warn_caller(
+            f"y is read as {len(labels)} classes, but its values grow rare towards {labels[-1]:g}, "
+            'as counts do. Pass outcome="numeric" if it is a number, or outcome="classes".'
         )
     if positive is None:
         if directed and len(labels) == 2 and not given.ordered:
@@ -190,26 +222,22 @@ def read_outcome(
     return Outcome(codes, tuple(labels), kept, dropped)
 
 
-def is_survival(y: Any) -> bool:
-    return isinstance(y, np.ndarray) and y.dtype.names is not None
+def _tails_off(given: Labels) -> bool:
+    """Whether the greatest values are ever rarer. One rare class among common ones is not that."""
+    if len(given.levels) < 4:
+        return False
+    counts = given.counts()
+    last, before, most = counts[-1], counts[-2], counts.max()
+    return bool(last < _SMALL_CLASS and 4 * last <= most and 2 * before <= most)
 
 
 def _read_survival(y: Array, rows: int, usable: Array | None) -> Outcome:
-    fields = sorted(
-        y.dtype.names or (), key=lambda f: (y.dtype[f].kind != "b", "time" in f.lower())
-    )
-    if len(fields) != 2:
-        raise ValueError(f"y has the fields {fields}. {SURVIVAL_FORM}")
-    events, times = (read_labels(y[field], "y", rows) for field in fields)
-    if not set(events.levels.tolist()) <= {0, 1} or times.levels.dtype.kind not in "iufm":
-        raise ValueError(f"y's event must be 0 or 1, and its time a number. {SURVIVAL_FORM}")
-    kept = np.flatnonzero(
-        (events.codes >= 0) & (times.codes >= 0) & (True if usable is None else usable)
-    )
+    events, ranks = read_survival(y, rows)
+    kept = np.flatnonzero((events.codes >= 0) & (ranks >= 0) & (True if usable is None else usable))
     censored = events.levels[events.codes[kept]] == 0
     if censored.all():
         raise ValueError("y has no events; screening needs some.")
-    values = 2.0 * times.codes[kept] + censored
+    values = 2.0 * ranks[kept] + censored
     return Outcome(
         values, None, None if len(kept) == rows else kept, rows - len(kept), survival=True
     )

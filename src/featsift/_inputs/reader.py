@@ -10,12 +10,29 @@ from scipy.sparse import csc_array, issparse
 from .._kernels.jit import Array
 from .blocks import Block, Names
 from .byte_blocks import USUAL_MISSING, ByteBlock
+from .labels import EXACT_INTEGERS
 from .sources import COPIED_CELLS, Columns, Compressed, Source, as_columns, by_width, index, pick
 from .sparse_blocks import SparseBlock
 from .subjects import Subjects, average_runs
 
 # Booleans are categories, but statistics for numbers read them as 0 and 1.
 ColumnKind = Literal["numeric", "categorical", "boolean"]
+
+
+def _as_floats(values: Array, absent: Array) -> Array:
+    """A copy that can hold NaN. A column of integers that float64 would round is counted from its
+    least value, which changes no test; if that is not enough, the widest float holds it.
+    """
+    floats = values.astype(np.promote_types(values.dtype, np.float32))
+    if values.dtype.kind not in "iu" or values.itemsize < 8:
+        return floats
+    large = np.flatnonzero(((abs(floats) >= EXACT_INTEGERS) & ~absent).any(axis=0))
+    if len(large):
+        integers = np.ma.array(values[:, large], mask=absent[:, large])
+        offsets = (integers - integers.min(axis=0)).filled(0).view(np.uint64)
+        floats = floats if offsets.max() < EXACT_INTEGERS else floats.astype(np.longdouble)
+        floats[:, large] = offsets
+    return floats
 
 
 @dataclass(frozen=True)
@@ -64,11 +81,11 @@ class Reader:
             code = int(self.missing) if self.missing in range(-128, 128) else None  # type: ignore[arg-type]
             return ByteBlock(values, names, code)
         if values.dtype == np.int8 and self.missing is None:
-            values = ByteBlock(np.where(absent, 0, values), names, None).values  # checks for a code
+            ByteBlock(np.where(absent, 0, values), names, None).refuse_undeclared_code()
         if self.missing is not None:
             absent = absent | (values == self.missing)
         if absent.any():
-            values = values.astype(np.promote_types(values.dtype, np.float32))
+            values = _as_floats(values, np.asarray(absent))
             values[absent] = np.nan
         return Block(values, names)
 

@@ -64,6 +64,17 @@ def by_load(columns: Columns, loads: Array, most: float) -> Iterator[Columns]:
     return (columns[a:b] for a, b in itertools.pairwise([0, *borders.tolist(), len(columns)]))
 
 
+def in_memory(values: Any) -> Any:
+    """All of a matrix as an estimator takes it: sparse, or a plain array with NaN for a mask."""
+    if hasattr(values, "to_memory"):  # AnnData's sparse matrices on disk
+        values = values.to_memory()
+    elif hasattr(values, "__dask_graph__"):
+        values = values.compute()
+    if np.ma.is_masked(values):
+        return values.astype(np.float64).filled(np.nan)
+    return values if sparse.issparse(values) else np.asarray(values)
+
+
 class Source:
     """A NumPy array, masked or not."""
 

@@ -9,10 +9,12 @@ import numpy as np
 from .._kernels.jit import Array
 from .blocks import plain
 from .encoding import one_hot
-from .frames import is_frame
-from .labels import as_array, read_labels
-from .matrix import per_row, read_matrix
+from .frames import each_column, is_frame
+from .labels import as_array
+from .matrix import Matrix, per_row, read_matrix
 from .outcome import Outcome
+from .sources import in_memory
+from .strays import Role, check_numbers, read_tidy_labels, tidy_labels
 from .subjects import Subjects, average_runs
 
 
@@ -48,9 +50,10 @@ def read_study(X: Any, rows: int, strata: Any, subjects: Any, covariates: Any) -
 
 def _codes(given: Any, name: str, rows: int) -> Array:
     """Several columns count by their combinations."""
-    if np.ndim(given) != 2:
-        return read_labels(given, name, rows).codes
-    codes = np.array([read_labels(column, name, rows).codes for column in np.asarray(given).T])
+    role: Role = "identifiers" if name == "subjects" else "classes"
+    if not is_frame(given) and np.ndim(given) != 2:
+        return read_tidy_labels(given, name, rows, role).codes
+    codes = np.array([read_tidy_labels(c, name, rows, role).codes for c in each_column(given)])
     return np.where(
         (codes < 0).any(axis=0), -1, np.unique(codes, axis=1, return_inverse=True)[1].ravel()
     )
@@ -74,10 +77,23 @@ def _numbers(given: Any, rows: int) -> Array:
         raise ValueError(f"X has {rows} rows but covariates has {matrix.rows}; they must match.")
     for column, reason in matrix.reasons.items():
         raise ValueError(f"Covariate {plain(matrix.names[column])!r} {reason}.")
-    values = np.ma.filled(one_hot(matrix)[0].astype(np.float64), np.nan)
+    _tidy(matrix)
+    values = one_hot(matrix)[0].astype(np.float64)
     if np.isinf(values).any():
         raise ValueError("covariates holds an infinity. Replace it with NaN to drop its row.")
     return np.asarray(values)
+
+
+def _tidy(covariates: Matrix) -> None:
+    """Name stray values, and make blank labels missing."""
+    for kind, columns, source in covariates.parts:
+        role: Role = "classes" if kind == "categorical" else "numbers"
+        for place, j in enumerate(columns):
+            name = f"Covariate {plain(covariates.names[j])!r}"
+            if source.coded:
+                source.values[j] = tidy_labels(source.values[j], name, role)
+            else:
+                check_numbers(in_memory(source.load(columns[place : place + 1])), name, role)
 
 
 def with_study(outcome: Outcome, study: Study) -> Outcome:

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._inputs.sources import as_columns
 from .._kernels.jit import Array
 from .._permutation.relabellings import count_arrangements, relabel
 from .._progress import Progress, reporting
@@ -46,7 +45,7 @@ def permute_adaptively(
             key = int(np.random.SeedSequence([seed, done]).generate_state(1, np.uint64)[0])
             relabellings = relabel(size, outcome, key, threads.map)
             own = replace(job, relabellings=relabellings, sound=False, family=False)
-            found = run_blocks(_only(plan, active), own, threads, False)["pvalue_permutation"]
+            found = run_blocks(plan.only(active), own, threads, False)["pvalue_permutation"]
             done, before = done + size, int(active.sum())
             drawn[active] = done
             if relabellings.enumerated:
@@ -59,11 +58,3 @@ def permute_adaptively(
                     active[:] = False
             advance(before - int(active.sum()))
     fields.update(pvalue_permutation=pvalues, relabellings=drawn)
-
-
-def _only(plan: Plan, wanted: Array) -> Plan:
-    groups = []
-    for statistic, part in plan.groups:
-        if len(columns := np.intersect1d(part.columns, np.flatnonzero(wanted), assume_unique=True)):
-            groups.append((statistic, part._replace(columns=as_columns(columns))))
-    return plan._replace(groups=groups)

@@ -3,11 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, get_args
 
+import numpy as np
+
 from .._inputs.blocks import plain
 from .._inputs.frames import Part
 from .._inputs.matrix import Matrix
-from .._inputs.outcome import SURVIVAL_FORM, Outcome, Reading, is_survival, read_outcome
+from .._inputs.outcome import Outcome, Reading, read_outcome
+from .._inputs.sources import as_columns
 from .._inputs.study import NO_STUDY, Study, with_study
+from .._inputs.survival import SURVIVAL_FORM, is_survival
+from .._kernels.jit import Array
 from .._pvalues.tails import Alternative
 from ..statistics import Statistic
 from ..statistics._choice import StatisticLike, choose, implied_reading, read_request
@@ -18,6 +23,14 @@ class Plan(NamedTuple):
     outcome: Outcome
     groups: list[tuple[Statistic, Part]]
     alternative: Alternative
+
+    def only(self, wanted: Array) -> "Plan":
+        """The plan for the columns that a mask marks."""
+        groups, places = [], np.flatnonzero(wanted)
+        for statistic, part in self.groups:
+            if len(columns := np.intersect1d(part.columns, places, assume_unique=True)):
+                groups.append((statistic, part._replace(columns=as_columns(columns))))
+        return self._replace(groups=groups)
 
 
 def make_plan(
@@ -34,8 +47,8 @@ def make_plan(
             f"alternative must be one of {get_args(Alternative)}, not {alternative!r}."
         )
     request = read_request(statistic)
-    if matrix.reasons and request["numeric"] and not isinstance(statistic, Mapping):
-        column, reason = min(matrix.reasons.items())
+    if request["numeric"] and not isinstance(statistic, Mapping) and matrix.unreadable():
+        column, reason = min(matrix.unreadable().items())
         raise ValueError(
             f"Column {plain(matrix.names[column])!r} {reason}. Drop it, or use statistic='auto', "
             "which skips such columns."

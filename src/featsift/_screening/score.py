@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.blocks import Block
-from .._inputs.frames import is_frame, take_columns
-from .._inputs.labels import as_array
+from .._inputs.frames import each_column
 from .._inputs.matrix import per_row, read_matrix
 from .._inputs.outcome import Outcome, Reading, read_outcome
 from .._inputs.sources import index
@@ -51,7 +50,8 @@ def score(
         return _score_tiny(X, y, statistic, outcome, positive)
     matrix, y = read_matrix(X, categorical, missing, layer), per_row(X, y, "y")
     several = len(y.shape if hasattr(y, "shape") else np.shape(y)) == 2
-    plans = [make_plan(matrix, one, statistic, outcome, positive) for one in _each(y, several)]
+    outcomes = each_column(y) if several else [y]
+    plans = [make_plan(matrix, one, statistic, outcome, positive) for one in outcomes]
     if not plans:
         raise ValueError("y has no columns; it needs one for each outcome.")
     scores = np.full((len(plans), matrix.shape[1]), np.nan)
@@ -95,15 +95,6 @@ def _score_tiny(
     chosen = choose(request, "numeric", outcome, 0)
     told = chosen.first_pass(lambda work: map(work, [block]), outcome)
     return told.measure(block, outcome).statistic
-
-
-def _each(y: Any, several: bool) -> list[Any]:
-    if not several:
-        return [y]
-    if is_frame(y):
-        alone = [take_columns(y, np.array([j])) for j in range(y.shape[1])]
-        return [frame.iloc[:, 0] if hasattr(y, "iloc") else frame for frame in alone]
-    return list((y if isinstance(y, np.ndarray) else as_array(y)).T)
 
 
 def _measure(outcomes: list[Outcome], statistic: Statistic, block: Block, _: Worker) -> list[Array]:

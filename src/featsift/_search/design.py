@@ -9,9 +9,12 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from .._inputs.blocks import Names, plain
+from .._inputs.constants import constant_columns
 from .._inputs.encoding import one_hot
-from .._inputs.frames import is_frame, take_columns
+from .._inputs.frames import HARMLESS, is_frame, take_columns
 from .._inputs.matrix import column_mask, read_matrix, unpack
+from .._inputs.missing_codes import refuse_undeclared_code
+from .._inputs.sources import in_memory
 from .._kernels.jit import Array
 from .._lazy import lazy
 
@@ -27,6 +30,7 @@ class Design:
     starts: Array
     terms: Array  # the term of each of X's columns
     names: Names
+    varies: Array  # whether each term has a column that is not constant
     incomplete: bool = False
     frame: Any = None  # X, if the estimator is to get its columns as they are
     reasons: dict[int, str] = field(default_factory=dict)  # why a column of X has no coding
@@ -63,32 +67,27 @@ class Design:
         return np.flatnonzero(np.isin(self.terms, terms))
 
 
-def unmasked(values: Any) -> Any:
-    """A sparse matrix, or a plain array with NaN where it was masked. Estimators ignore masks."""
-    if np.ma.is_masked(values):
-        return values.astype(np.float64).filled(np.nan)
-    return values if issparse(values) else np.asarray(values)
-
-
 def read_design(X: Any, feature_groups: Any, bare: bool = True) -> Design:
     """A `bare` estimator needs numbers; any other deals with a frame's columns itself."""
     X, labels = unpack(X, None)
-    matrix = read_matrix(X) if is_frame(X) else None
-    if matrix is None:
+    if not is_frame(X):
         values = check_array(
-            unmasked(X), accept_sparse="csc", ensure_all_finite=False, input_name="X"
+            in_memory(X), accept_sparse="csc", ensure_all_finite=False, input_name="X"
         )
-        owners = np.arange(values.shape[1])
-        names: Names = range(len(owners)) if labels is None else labels
+        matrix, owners = read_matrix(values, names=labels), np.arange(values.shape[1])
     elif bare:
-        (values, owners), names = one_hot(matrix), matrix.names
+        values, owners = one_hot(matrix := read_matrix(X))
     else:
-        values, owners, names = np.zeros((matrix.rows, 0)), np.arange(matrix.shape[1]), matrix.names
-    terms = group_columns(feature_groups, names)
+        matrix = read_matrix(X)
+        values, owners = np.zeros((matrix.rows, 0)), np.arange(matrix.shape[1])
+    refuse_undeclared_code(matrix)
+    terms, varies = group_columns(feature_groups, matrix.names), ~constant_columns(matrix)
+    varies[[j for j, why in matrix.reasons.items() if bare or why in HARMLESS]] = False
     starts = np.append(0, np.bincount(terms[owners], minlength=terms.max() + 1).cumsum())
-    design = Design(values, terms[owners].argsort(kind="stable"), starts, terms, names)
+    members = terms[owners].argsort(kind="stable")
+    design = Design(values, members, starts, terms, matrix.names, np.bincount(terms, varies) > 0)
     design.incomplete = _has_missing(design, owners)
-    if matrix is not None:
+    if is_frame(X):
         design.frame, design.reasons = (None, matrix.reasons) if bare else (X, {})
     return design
 

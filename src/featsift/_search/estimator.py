@@ -9,8 +9,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._inputs.labels import read_labels
-from .._inputs.outcome import is_survival
+from .._inputs.frames import each_column
+from .._inputs.outcome import Reading, read_y
+from .._inputs.survival import is_survival
 from .._kernels.jit import Array
 
 
@@ -34,8 +35,8 @@ def needs_imputing(estimator: Any) -> bool:
     return is_bare(estimator) and not get_tags(unwrap(estimator)[0]).input_tags.allow_nan
 
 
-def read_target(y: Any, rows: int, estimator: Any) -> Array | None:
-    """y as an array that the estimator can be fitted to."""
+def read_target(y: Any, rows: int, estimator: Any, reading: Reading = "auto") -> Array | None:
+    """y as an array that the estimator can be fitted to. `reading` is what the user declared."""
     supervised = is_classifier(estimator) or is_regressor(estimator)
     if y is None and not supervised:
         return None
@@ -44,10 +45,15 @@ def read_target(y: Any, rows: int, estimator: Any) -> Array | None:
     if y is not None and (values := np.asarray(y)).ndim == 2 and values.shape[1] > 1:
         if len(values) != rows:
             raise ValueError(f"X has {rows} rows but y has {len(values)}; they must match.")
+        for column in each_column(y):
+            read_y(column, rows, reading)
         return values
-    labels = read_labels(y, "y", rows)
+    labels = read_y(y, rows, reading)
     if labels.incomplete:
-        raise ValueError("y contains NaN or other missing values. Drop those rows first.")
+        raise ValueError(
+            f"y contains NaN, None or a blank ('') in {rows - labels.present:,} rows. Drop those "
+            "rows first."
+        )
     values = labels.levels[labels.codes]
     if values.dtype.kind == "f" and np.isinf(labels.levels).any():
         raise ValueError("y contains an infinity. Drop those rows first.")
@@ -57,5 +63,8 @@ def read_target(y: Any, rows: int, estimator: Any) -> Array | None:
         if len(labels.levels) < 2:
             raise ValueError("y has only one class; a classifier needs two or more.")
     elif is_regressor(estimator) and values.dtype.kind not in "biuf":
-        raise ValueError("y holds labels, but the estimator is a regressor. Use a classifier.")
+        raise ValueError(
+            f"y holds labels such as {labels.levels.item(-1)!r}, but the estimator is a regressor. "
+            "Use a classifier, or convert y to numbers."
+        )
     return values

@@ -9,19 +9,27 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from .._inputs.labels import read_labels
+from .._inputs.strays import read_tidy_labels
 from .._kernels.jit import Array
 
 Folds = list[tuple[Array, Array]]
 
 
+def read_groups(given: Any, name: str, rows: int) -> Array:
+    """Codes from zero."""
+    labels = read_tidy_labels(given, name, rows, "identifiers")
+    if labels.incomplete:
+        raise ValueError(
+            f"{name} has missing values (NaN, None or a blank, '') in {rows - labels.present:,} "
+            "rows. Give every row one, or drop those rows."
+        )
+    return labels.codes
+
+
 def split_rows(cv: Any, rows: int, y: Array | None, groups: Any, classify: bool) -> Folds:
     """A number of folds respects `groups`. A splitter that does not is an error, not a leak."""
     if groups is not None:
-        labels = read_labels(groups, "groups", rows)
-        if labels.incomplete:
-            raise ValueError("groups has missing values. Give every row a group.")
-        groups = labels.codes
+        groups = read_groups(groups, "groups", rows)
         if cv is None or isinstance(cv, Integral):
             cv = (StratifiedGroupKFold if classify else GroupKFold)(5 if cv is None else cv)
     numbers = np.arange(rows)
@@ -45,18 +53,14 @@ def split_rows(cv: Any, rows: int, y: Array | None, groups: Any, classify: bool)
 def joined(groups: Any, subjects: Any, rows: int) -> Array | None:
     """Rows that share a group or a subject belong together."""
     given = [
-        read_labels(v, name, rows)
+        read_groups(v, name, rows)
         for name, v in (("groups", groups), ("subjects", subjects))
         if v is not None
     ]
-    if any(labels.incomplete for labels in given):
-        raise ValueError("groups or subjects has missing values. Give every row one.")
     if len(given) < 2:
-        return given[0].codes if given else None
-    links = coo_array(
-        (np.ones(rows), (given[0].codes, rows + given[1].codes)), (2 * rows, 2 * rows)
-    )
-    together = connected_components(links, directed=False)[1][given[0].codes]
+        return given[0] if given else None
+    links = coo_array((np.ones(rows), (given[0], rows + given[1])), (2 * rows, 2 * rows))
+    together = connected_components(links, directed=False)[1][given[0]]
     if np.ptp(together) == 0:
         raise ValueError(
             "Subjects lie in several groups and so link all rows, which leaves no way to split "

@@ -5,20 +5,25 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, log_loss
 
 from .._kernels.jit import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Brier:
-    """Minus the Brier score. Unlike scikit-learn's, it allows a fold to lack some classes."""
+class ProbabilityScorer:
+    """Minus the Brier score or the log loss. Unlike scikit-learn's, a fold may lack classes."""
 
+    name: str
     classes: Array
 
     def __call__(self, model: Any, X: Any, y: Any) -> float:
-        errors = (np.asarray(y).reshape(-1, 1) == self.classes).astype(float)
-        errors[:, self.classes.searchsorted(model.classes_)] -= model.predict_proba(X)
+        predicted = model.predict_proba(X)
+        probabilities = np.zeros((len(predicted), len(self.classes)), predicted.dtype)
+        probabilities[:, self.classes.searchsorted(model.classes_)] = predicted
+        if self.name == "neg_log_loss":
+            return -float(log_loss(y, probabilities, labels=self.classes))
+        errors = (np.asarray(y).reshape(-1, 1) == self.classes).astype(float) - probabilities
         return -float((errors**2).sum(axis=1).mean()) / (2 if len(self.classes) == 2 else 1)
 
 
@@ -27,8 +32,10 @@ def read_scoring(scoring: Any, estimator: Any, y: Array | None) -> tuple[Any, An
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError("scoring must be one name or one callable; a search has one goal.")
     single = y is not None and y.ndim == 1 and is_classifier(estimator)
-    if single and scoring in (None, "neg_brier_score") and hasattr(estimator, "predict_proba"):
-        return "neg_brier_score", Brier(np.unique(np.asarray(y)))
+    by_probability = scoring in (None, "neg_brier_score", "neg_log_loss")
+    if single and by_probability and hasattr(estimator, "predict_proba"):
+        name = scoring or "neg_brier_score"
+        return name, ProbabilityScorer(name, np.unique(np.asarray(y)))
     return scoring, check_scoring(estimator, scoring)
 
 

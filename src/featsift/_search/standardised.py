@@ -6,10 +6,9 @@ import numpy as np
 from scipy.sparse import csc_array, issparse
 
 from .._inputs.blocks import KERNEL_DTYPES
-from .._inputs.sources import COPIED_CELLS, by_width, index
+from .._inputs.sources import COPIED_CELLS, by_width, in_memory, index
 from .._kernels.centred import column_products, weighted_sum
 from .._kernels.jit import Array
-from .design import unmasked
 
 
 class _Dense:
@@ -84,7 +83,7 @@ class _Sparse:
 
 def hold(values: Any) -> _Dense | _Sparse:
     """One holder serves every fold."""
-    return _Sparse(values) if issparse(values) else _Dense(unmasked(values))
+    return _Sparse(values) if issparse(values) else _Dense(in_memory(values))
 
 
 class Standardised:

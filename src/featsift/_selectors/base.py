@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._inputs.frames import column_names, is_frame, take_columns
 from .._inputs.matrix import Matrix, is_annotated
-from .._inputs.outcome import is_survival
+from .._inputs.survival import is_survival
 from .._kernels.jit import Array
 
 
@@ -26,14 +26,20 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def _remember(self, X: Any) -> None:
         """Note X's width and names without converting it."""
-        names = _names(X)
         self.n_features_in_ = X.shape[1] if hasattr(X, "shape") else np.asarray(X).shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if names is not None and all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = names
+        remember_names(self, X)
 
     def transform(self, X: Any) -> Any:
         """Keep the selected columns. A frame or an AnnData stays one, and keeps its types."""
+        kept = self._selected(X)
+        wanted = getattr(self, "_sklearn_output_config", {}).get(
+            "transform", get_config()["transform_output"]
+        )
+        if not is_frame(kept) or wanted == "default" or type(kept).__module__.startswith(wanted):
+            return kept
+        return getattr(nw.from_native(kept), f"to_{wanted}")()
+
+    def _selected(self, X: Any) -> Any:
         columns, names = self.get_support(indices=True), _names(X)
         if issparse(X) or (
             names is None and not hasattr(X, "chunks") and type(X) is not np.ma.MaskedArray
@@ -50,15 +56,7 @@ class Selector(SelectorMixin, BaseEstimator):
         check_names(self, X)
         if X.shape[1] != self.n_features_in_:
             raise ValueError(f"X has {X.shape[1]} features, but {self.n_features_in_} were fitted.")
-        if not is_frame(X):
-            return X[:, columns]
-        kept = take_columns(X, columns)
-        wanted = getattr(self, "_sklearn_output_config", {}).get(
-            "transform", get_config()["transform_output"]
-        )
-        if wanted == "default" or type(kept).__module__.startswith(wanted):
-            return kept
-        return getattr(nw.from_native(kept), f"to_{wanted}")()
+        return take_columns(X, columns)
 
     def _keep(self, support: Array, advice: str) -> None:
         self.support_ = support
@@ -83,12 +81,33 @@ def _names(X: Any) -> Array | None:
     return column_names(X) if is_frame(X) else None
 
 
+def remember_names(fitted: BaseEstimator, X: Any) -> None:
+    """scikit-learn's attribute is for strings alone, so other names are kept beside it."""
+    names = _names(X)
+    for attribute in ("feature_names_in_", "_other_names"):
+        vars(fitted).pop(attribute, None)
+    if names is not None:
+        vars(fitted)["feature_names_in_" if _are_strings(names) else "_other_names"] = names
+
+
+def _are_strings(names: Array) -> bool:
+    return all(isinstance(name, str) for name in names)
+
+
 def check_names(fitted: BaseEstimator, X: Any) -> None:
     """If X has column names and the estimator was fitted to some, they must be the same."""
     names, known = _names(X), getattr(fitted, "feature_names_in_", None)
     if names is not None and known is not None and not np.array_equal(names, known):
         validate_data(fitted, X, skip_check_array=True, reset=False)  # it words the difference
         raise ValueError("The feature names should match those that were passed during fit.")
+    other = getattr(fitted, "_other_names", None)
+    if names is not None and other is not None and not _are_strings(names):
+        for place, (name, expected) in enumerate(zip(names, other, strict=False)):
+            if name != expected and expected == expected:
+                raise ValueError(
+                    f"The feature names should match those that were passed during fit, but "
+                    f"column {place} is {name!r} and was {expected!r}. Put them in the same order."
+                )
 
 
 def refuse_survival(y: Any) -> None:

@@ -9,13 +9,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._inputs.blocks import plain
-from .._inputs.frames import Coded, Part, by_position, is_frame
+from .._inputs.frames import NO_VALUES, Coded, Part, is_frame
 from .._inputs.labels import Labels, read_labels
 from .._inputs.matrix import Matrix, read_matrix
-from .._inputs.sources import index
+from .._inputs.sources import in_memory, index
 from .._kernels.jit import Array
-from .._search.design import unmasked
-from .base import check_names
+from .base import check_names, remember_names
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -76,7 +75,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         if matrix is None and (self.levels_ or len(self.owners_) != width):
             matrix = read_matrix(X.toarray() if issparse(X) else X, list(self.levels_))
         for j, reason in matrix.reasons.items() if matrix else ():
-            if j in self.owners_ and not _is_blank(X, j):
+            if j in self.owners_ and reason != NO_VALUES:
                 name = j if known is None else known[j]
                 raise ValueError(f"Column {name!r} {reason}, unlike in training.")
         return self._filled(X if matrix is None else self._coded(matrix))
@@ -106,14 +105,12 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def _learn(self, X: Any) -> Any:
         self.levels_: dict[int, list[Any]] = {}
-        self.__dict__.pop("feature_names_in_", None)
+        remember_names(self, X)
         if _is_numbers(X):
             self.n_features_in_, self.owners_, values = X.shape[1], np.arange(X.shape[1]), X
         else:
             matrix = read_matrix(X)
             self.n_features_in_ = matrix.shape[1]
-            if all(isinstance(name, str) for name in matrix.names):
-                self.feature_names_in_ = matrix.names
             sizes = np.zeros(matrix.shape[1], np.intp)
             for part in matrix.parts:
                 sizes[index(part.columns)] = 1
@@ -130,13 +127,13 @@ class Encoder(TransformerMixin, BaseEstimator):
         if wanted.all() and not self.levels_ and len(matrix.parts) == 1 and not matrix.reasons:
             _, columns, source = matrix.parts[0]
             if not source.coded:
-                return unmasked(source.load(columns))
+                return in_memory(source.load(columns))
         values = np.full((matrix.rows, len(self.owners_)), np.nan, order="F")
         for part in matrix.parts:
             columns = np.asarray(part.columns)[wanted[index(part.columns)]]
             if part.kind != "categorical" and not np.isin(columns, list(self.levels_)).any():
                 if len(columns):
-                    values[:, self.owners_.searchsorted(columns)] = unmasked(
+                    values[:, self.owners_.searchsorted(columns)] = in_memory(
                         part.source.load(columns)
                     )
                 continue
@@ -183,11 +180,6 @@ class Encoder(TransformerMixin, BaseEstimator):
 def _is_numbers(X: Any) -> bool:
     matrix = (type(X) is np.ndarray or issparse(X)) and X.ndim == 2 and 0 not in X.shape
     return matrix and X.dtype.kind in "biuf"
-
-
-def _is_blank(X: Any, j: int) -> bool:
-    """Polars and Arrow give no type to a column of nothing but nulls."""
-    return is_frame(X) and bool(by_position(X).get_column(str(j)).is_null().all())
 
 
 def _labels(part: Part, j: int, rows: int) -> Labels:

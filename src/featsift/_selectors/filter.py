@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._inputs.missing_codes import decode_missing
 from .._inputs.outcome import Reading
 from .._kernels.jit import Array
 from .._progress import Progress
@@ -45,7 +46,7 @@ class FilterSelector(Selector):
         By default none, or ``200 / fwer`` of them when `fwer` is given. For `fdr`, a statistic
         with no formula gets adaptive ones.
     categorical, outcome, positive, missing, layer, alternative, method, random_state, n_jobs
-        As in `screen`.
+        As in `screen`. `transform` puts NaN in place of the code `missing`.
 
     Attributes
     ----------
@@ -119,6 +120,11 @@ class FilterSelector(Selector):
             self.screening_.pvalue_fwer[:] = family
         self._remember(X)
         return self._apply_rules()
+
+    def _selected(self, X: Any) -> Any:
+        """Whatever comes next would take the code for missing values for a number."""
+        kept = super()._selected(X)
+        return kept if self.missing is None else decode_missing(kept, self.missing, self.layer)
 
     def _apply_rules(self) -> Self:
         self._keep(self.passing(self.screening_), "See screening_, or keep the best few with k.")

@@ -13,11 +13,12 @@ from sklearn.utils import get_tags
 from .._inputs.frames import is_frame, take_columns, take_rows
 from .._inputs.labels import as_array
 from .._inputs.matrix import is_annotated, per_row, read_matrix
-from .._inputs.outcome import Reading, is_survival
+from .._inputs.outcome import Reading
+from .._inputs.sources import in_memory
+from .._inputs.survival import is_survival
 from .._kernels.jit import Array
 from .._screening.result import Screening
 from .._screening.screen import screen
-from .._search.design import unmasked
 from .._search.estimator import is_bare, needs_imputing, read_target
 from .._search.folds import Folds, joined, split_rows
 from .._search.refit import FIT_FAILURES
@@ -118,7 +119,7 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
     ) -> Self:
         """`groups` and `subjects` steer the splitting; the last three go to `screen`."""
         ks, rows, y = self._sizes(), read_matrix(X, self.categorical).rows, per_row(X, y, "y")
-        target = read_target(y, rows, self.estimator)
+        target = read_target(y, rows, self.estimator, self.outcome)
         if target is None or target.ndim != 1:
             raise ValueError("This requires y to be passed, with one value for each row.")
         name, scorer = read_scoring(self.scoring, self.estimator, target)
@@ -216,5 +217,5 @@ def _take(X: Any, columns: Array) -> Any:
     if is_frame(X):
         return take_columns(X, columns)
     X = X.X if is_annotated(X) else X if hasattr(X, "shape") else as_array(X)
-    part = (X.tocsr() if issparse(X) and X.format != "csc" else X)[:, columns]
-    return part.tocsr() if issparse(part) else unmasked(part)
+    part = in_memory((X.tocsr() if issparse(X) and X.format != "csc" else X)[:, columns])
+    return part.tocsr() if issparse(part) else part

@@ -8,8 +8,9 @@ from scipy.sparse import csr_array
 
 from .._inputs.encoding import one_hot
 from .._inputs.frames import take_rows
-from .._inputs.labels import read_labels
 from .._inputs.matrix import per_row, read_matrix
+from .._inputs.missing_codes import refuse_undeclared_code
+from .._inputs.outcome import read_y
 from .._kernels.jit import Array
 from .._screening.score import score
 from .._search.design import refuse_infinities
@@ -84,10 +85,11 @@ class LarsSelector(Selector):
         matrix = read_matrix(X)
         y, groups = _read_response(per_row(X, y, "y"), matrix.rows), per_row(X, groups, "groups")
         require_usable(matrix)
+        refuse_undeclared_code(matrix)
         values, owners = one_hot(matrix)
         held, rows = hold(values), np.flatnonzero(y == y)
         refuse_infinities(held.infinite(), owners, matrix.names)
-        testable = ~np.isnan(score(values, y, "pearson"))
+        testable = ~np.isnan(score(values, y, "pearson", outcome="numeric"))
         design = Standardised(held, rows, testable)
         centred = np.nan_to_num(y - y[rows].mean())
         knots = follow_path(design, centred, self.method)
@@ -153,7 +155,7 @@ class LarsSelector(Selector):
 
 def _read_response(y: Any, rows: int) -> Array:
     """Numbers, with NaN where y is missing."""
-    labels = read_labels(y, "y", rows)
+    labels = read_y(y, rows)
     if len(labels.levels) < 2:
         raise ValueError("y has only one class or value; selection needs an outcome that varies.")
     if not labels.numeric and len(labels.levels) > 2:

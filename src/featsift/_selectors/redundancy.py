@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._inputs.matrix import per_row, read_matrix
+from .._inputs.missing_codes import refuse_undeclared_code
 from .._inputs.outcome import Reading, read_outcome
 from .._kernels.jit import Array
 from .._search.discrete import MOST_LEVELS, Discrete
@@ -43,6 +44,7 @@ class _ByInformation(Selector):
         filled = (len(outcome.values) / _ROWS_PER_CELL) ** (1 / dimensions)
         bins = int(self.bins or np.clip(filled + 1e-9, 3, 10))
         require_usable(matrix)
+        refuse_undeclared_code(matrix)
         support = np.zeros(matrix.shape[1], bool)
         with Threads(self.n_jobs) as threads:
             data = Discrete(matrix, outcome, bins, threads)

@@ -1,6 +1,5 @@
 """What the wrapper searches share: reading their arguments, and keeping their path."""
 
-import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -11,6 +10,7 @@ from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from .._inputs.frames import HARMLESS
 from .._inputs.matrix import column_mask, per_row
 from .._kernels.jit import Array
 from .._progress import Progress, reporting
@@ -18,8 +18,11 @@ from .._search.choice import cross_validation, information
 from .._search.design import Design, read_design
 from .._search.estimator import is_bare, read_target
 from .._search.folds import split_rows
+from .._search.models import LEAST_SQUARES
 from .._search.objective import Objective, Scored, Space
+from .._search.units import warn_of_units
 from .._threads import Threads
+from .._warnings import warn_caller
 from .base import Selector, check_count
 
 Plan = tuple[Callable[[], list[Scored]], int | None]  # a search, and the subsets it will score
@@ -79,6 +82,8 @@ class Search(MetaEstimatorMixin, Selector):
                 path = search()
         if refit is not None:
             refit.warn_of_failures()
+        if objective.name == LEAST_SQUARES.name and y is not None:
+            warn_of_units(self.estimator, design, y, path[-1].subset)
         self.path_ = [
             Step(tuple(design.features(scored.subset).tolist()), *objective.reported(scored))
             for scored in path
@@ -97,11 +102,13 @@ class Search(MetaEstimatorMixin, Selector):
         if self.fixed_features is not None:
             held[design.terms[column_mask(self.fixed_features, design.names, "fixed_features")]] = 1
         usable = np.diff(design.starts) > 0
-        if design.reasons:
-            skipped = "; ".join(f"{design.names[j]!r} {why}" for j, why in design.reasons.items())
-            if (held & ~usable).any() or not usable.any():
-                raise ValueError(f"The search cannot use these columns: {skipped}.")
-            warnings.warn(f"The search skips these columns: {skipped}.", UserWarning, stacklevel=3)
+        if (held & ~usable).any() or not usable.any():
+            skipped = _listed(design, design.reasons)
+            raise ValueError(f"The search cannot use these columns: {skipped}.")
+        if skipped := _listed(
+            design, {j: r for j, r in design.reasons.items() if r not in HARMLESS}
+        ):
+            warn_caller(f"The search skips these columns: {skipped}.")
         fixed, most = tuple(np.flatnonzero(held).tolist()), int(usable.sum())
         if self.max_features is not None:
             check_count(self.max_features, "max_features", max(len(fixed), 1))
@@ -117,7 +124,15 @@ class Search(MetaEstimatorMixin, Selector):
                     f"or groups, of which {len(fixed)} are fixed."
                 )
             least = most = int(size)
-        return Space(fixed, np.flatnonzero(usable & ~held), least, most)
+        free = np.flatnonzero(design.varies & ~held)
+        if not (available := len(fixed) + len(free)):
+            raise ValueError("Every column of X is constant, so there is nothing to search.")
+        if available < least:
+            warn_caller(
+                f"The search keeps {available} feature(s), not {least}, as the others are "
+                "constant. To keep a constant, list it in fixed_features."
+            )
+        return Space(fixed, free, min(least, available), min(most, available))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Ask for `groups`, and for whatever the estimator's `fit` asks for."""
@@ -131,3 +146,7 @@ class Search(MetaEstimatorMixin, Selector):
         tags.target_tags.required = inner.target_tags.required
         tags.input_tags.sparse = inner.input_tags.sparse
         return tags
+
+
+def _listed(design: Design, reasons: dict[int, str]) -> str:
+    return "; ".join(f"{design.names[j]!r} {why}" for j, why in reasons.items())

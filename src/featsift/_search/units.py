@@ -1,0 +1,42 @@
+"""Notice when the columns' units spoil the user's own least squares fit of a selection."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.metrics import get_scorer
+
+from .._kernels.jit import Array
+from .._warnings import warn_caller
+from .design import Design
+from .objective import Subset
+from .refit import Trial
+
+_HARMLESS_RATIO = 100  # of the columns' deviations; solvers drop columns from about 10,000
+_NOTICEABLE = 1e-3  # a loss of R squared
+
+
+def warn_of_units(estimator: Any, design: Design, y: Array, subset: Subset) -> None:
+    """A search scores the exact fit, but `LinearRegression` discards what is relatively tiny."""
+    if len(subset) < 2:
+        return
+    X = design.for_model(subset)
+    X = X.toarray() if issparse(X) else X
+    deviations = np.nanstd(X, axis=0, dtype=np.float64)
+    ratio = deviations.max() / deviations[deviations > 0].min(initial=np.inf)
+    if not ratio > _HARMLESS_RATIO:
+        return
+    rows, first = np.arange(len(y)), np.zeros(1, np.intp)
+    own, exact = (
+        Trial(estimator, y, [(rows, rows)], get_scorer("r2"), {}, design.incomplete, True, scaled)(
+            X, first
+        )[0][0]
+        for scaled in (False, True)
+    )
+    if exact - own > _NOTICEABLE:
+        warn_caller(
+            f"The selected columns differ in scale by a factor of {ratio:.0e}, so LinearRegression "
+            f"discards the smaller ones: its R squared on all rows is {own:.3g}, where least "
+            f"squares gives {exact:.3g}. score_ is that of least squares. Put a StandardScaler "
+            "before the model."
+        )
