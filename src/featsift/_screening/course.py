@@ -13,6 +13,7 @@ from .._threads import Threads
 from .adaptive import permute_adaptively
 from .block_job import BlockJob
 from .joint import after_first_passes, permute_jointly
+from .mixed_ranking import ranking_logs
 from .plan import Plan
 from .runner import check_values, run_blocks
 
@@ -69,8 +70,12 @@ def carry_out(
             permute_adaptively(told, job, fields, seed, threads, progress)
         elif joint and relabellings is not None:
             permute_jointly(plan, told, relabellings, fields, threads, progress)
-    if permuting or adaptive:
-        _use_permutation_pvalues(fields)
+        mixed = len({statistic.name for statistic, _ in plan.groups}) > 1
+        lacking = (fields["method"] == NONE) & ~np.isnan(fields["statistic"]) if mixed else None
+        if permuting or adaptive:
+            _use_permutation_pvalues(fields)
+        if lacking is not None and lacking.any():
+            fields["ranking_logs"] = ranking_logs(plan, fields, lacking, threads)
     if relabellings is None:
         return Findings(fields, seed=seed if adaptive else None)
     return Findings(fields, relabellings.enumerated, relabellings.seed)

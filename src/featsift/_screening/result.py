@@ -50,7 +50,8 @@ class Screening:
         The greatest statistic under each relabelling, and each column's observed one, on the scale
         that maxT compares.
     ranking : ndarray
-        Column indices, best first: by p-value, then strength, then position.
+        Column indices, best first: by p-value, then strength, then position. A score with no
+        formula is placed among other statistics by a rough p-value that is not reported.
     outcome, classes, alternative, dropped
         How y was read, in words; its labels (of two, the positive one last); the alternative
         hypothesis; and the number of rows dropped for want of an outcome.
@@ -152,7 +153,8 @@ class Screening:
     @lazy
     def ranking(self) -> Array:
         against = oriented(self.effect, self.alternative) < 0
-        return np.lexsort((np.where(against, self.strength, -self.strength), self.log10_pvalue))
+        logs = self._fields.get("ranking_logs", self.log10_pvalue)
+        return np.lexsort((np.where(against, self.strength, -self.strength), logs))
 
     def top(self, k: int = _SHOWN) -> Table:
         """The `k` best testable columns, best first, as a small table."""

@@ -15,7 +15,8 @@ def score_func(statistic: StatisticLike = "auto", **options: Any) -> partial[tup
 
     A column's score is its place in `Screening.ranking`, counted from the bottom, so the
     selector breaks ties as featsift does. Untestable columns get NaN for both.
-    `options` go to `screen`.
+    `options` go to `screen`. If only some columns' statistic has a formula, the others get
+    p-values from adaptive permutations, so that `SelectFdr` does not pass them over.
 
     Examples
     --------
@@ -34,4 +35,10 @@ def _scores_and_pvalues(X: Any, y: Any, **options: Any) -> tuple[Array, Array]:
     scores = np.empty(len(result))
     scores[result.ranking] = np.arange(len(result), 0, -1)
     untested = np.isnan(result.statistic)
+    lacking = result.method == "none"
+    joint = any(s.joint for s in read_request(options["statistic"]).values() if s)
+    if lacking.any() and not (lacking | untested).all() and not joint:
+        options.setdefault("random_state", 0)
+        if options.setdefault("permutations", "adaptive"):
+            result = screen(X, y, **options)
     return np.where(untested, np.nan, scores), result.pvalue
