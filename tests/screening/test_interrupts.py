@@ -13,6 +13,7 @@ import pytest
 import featsift
 from featsift._kernels import null_cells
 from featsift._kernels import sift as sifting
+from featsift.statistics import Measures, Statistic
 
 PATIENCE = 120  # seconds; only a test that fails waits this long
 rng = np.random.default_rng(0)
@@ -146,11 +147,16 @@ def test_tasks_on_dasks_threads_end(monkeypatch):
 def test_tasks_on_a_cluster_end(cluster, tmp_path):
     calls, permutations = tmp_path / "calls", 2000
 
-    def slow(X, y):
-        with calls.open("a") as file:
-            file.write(".")
-        time.sleep(0.02)
-        return X[y == 1].sum(axis=0)
+    class Slow(Statistic):
+        name = "slow"
+        block_cells = len(y)  # so that each permutation is a call
+
+        def measure(self, block, outcome):
+            with calls.open("a") as file:
+                file.write("." * block.width)
+            time.sleep(0.02 * block.width)
+            sums = block.values[outcome.values == 1].sum(axis=0)
+            return Measures(sums, np.full(block.width, len(outcome.values)), abs(sums))
 
     def wait_until(condition):
         deadline = time.monotonic() + PATIENCE
@@ -163,7 +169,7 @@ def test_tasks_on_a_cluster_end(cluster, tmp_path):
 
     threading.Thread(target=press_once_begun).start()
     with pytest.raises(KeyboardInterrupt):
-        featsift.screen(da.from_array(X[:, :1]), y, slow, permutations=permutations)
+        featsift.screen(da.from_array(X[:, :1]), y, Slow(), permutations=permutations)
     wait_until(
         lambda: not any(cluster.run(lambda dask_worker: dask_worker.state.executing_count).values())
     )
