@@ -9,10 +9,9 @@ import nox
 PROJECT = nox.project.load_toml("pyproject.toml")
 KERNEL_TESTS = [
     "tests/kernels",
-    "tests/permutation",
-    "tests/pvalues",
+    "tests/null",
     "tests/statistics",
-    "tests/inputs",
+    "tests/data",
     "tests/search/test_objectives.py",
     "tests/screening/test_each_class.py",
     "tests/selectors/test_redundancy.py",

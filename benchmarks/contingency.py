@@ -9,8 +9,8 @@ from sklearn.metrics import average_precision_score
 from workloads import Scaled, Workload, labels, matrix
 
 import featsift
+from featsift.statistics.average_precision import PRAUC
 from featsift.statistics.concordance import Kendall
-from featsift.statistics.curves import PRAUC
 from featsift.statistics.exact import Fisher
 from featsift.statistics.information import MutualInfo
 

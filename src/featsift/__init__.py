@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import statistics
-from ._pvalues.adjustment import adjust
+from ._null.adjustment import adjust
 from ._screening.each_class import screen_each_class
 from ._screening.result import Screening
 from ._screening.score import score

@@ -6,8 +6,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_array_equal
 from scipy.stats import rankdata
 
-from featsift._kernels.layout import is_panel, to_panel
-from featsift._kernels.ranks import rank_columns, rank_moments
+from featsift._kernels.ranks.columns import rank_columns, rank_moments
+from featsift._kernels.simd.layout import is_panel, to_panel
 
 
 def expected(X, method="average"):

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import featsift
-from featsift._inputs import blocks
+from featsift._data import blocks
 
 PRELUDE = """
 import numpy as np, featsift

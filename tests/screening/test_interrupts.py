@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import featsift
-from featsift._kernels import null_cells
-from featsift._kernels import sift as sifting
+from featsift._kernels.permute import exceedances as sifting
+from featsift._kernels.tails import cell_sums as null_cells
 from featsift.statistics import Measures, Statistic
 
 PATIENCE = 120  # seconds; only a test that fails waits this long
@@ -126,7 +126,7 @@ def test_the_draws_of_one_table_stop(monkeypatch):
 
 
 def test_tasks_on_dasks_threads_end(monkeypatch):
-    from featsift._screening.spread import Task
+    from featsift._screening.executor import Task
 
     interrupter, endings, run = Interrupter(), [], Task.run
     ended = threading.Event()

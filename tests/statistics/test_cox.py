@@ -5,7 +5,7 @@ from sklearn.base import BaseEstimator
 from statsmodels.duration.hazard_regression import PHReg
 
 import featsift
-from featsift._inputs.outcome import read_outcome
+from featsift._data.outcome import read_outcome
 from featsift.statistics.cox import _martingale_residuals
 
 rng = np.random.default_rng(0)

@@ -6,7 +6,7 @@ from scipy.interpolate import CubicSpline
 from scipy.linalg import eigh
 
 from featsift import score, screen
-from featsift._kernels.splines import spline_shapes
+from featsift._kernels.scores.splines import spline_shapes
 from featsift.statistics.gam import GAM
 
 both_models = pytest.mark.parametrize("joint", [False, True])

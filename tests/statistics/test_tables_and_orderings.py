@@ -12,11 +12,11 @@ from scipy.special import gammaln, xlogy
 from sklearn.metrics import average_precision_score, mutual_info_score
 
 import featsift
-from featsift._inputs.sparse_blocks import SparseBlock
-from featsift._kernels import null_cells
-from featsift._pvalues.sound import log_factorials
+from featsift._data.sparse_blocks import SparseBlock
+from featsift._kernels.tails import cell_sums as null_cells
+from featsift._null.sound import log_factorials
+from featsift.statistics.average_precision import PRAUC
 from featsift.statistics.concordance import Kendall
-from featsift.statistics.curves import PRAUC
 from featsift.statistics.exact import Fisher, OddsRatio
 from featsift.statistics.information import MutualInfo
 from featsift.statistics.tables import Chi2

@@ -14,7 +14,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 
-from .._inputs.frames import take_columns, take_rows
+from .._data.frames import take_columns, take_rows
 from .._kernels.jit import Array
 from .._search.folds import Folds, split_rows
 from .._selectors.filter import FilterSelector

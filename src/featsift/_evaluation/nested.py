@@ -11,15 +11,15 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from .._inputs.frames import is_frame
-from .._inputs.labels import read_labels
-from .._inputs.matrix import Matrix, is_annotated, per_row, read_matrix, unpack
-from .._inputs.missing_codes import decode_missing, refuse_undeclared_code
-from .._inputs.outcome import Reading
-from .._inputs.seeds import read_seed
-from .._inputs.sources import in_memory
-from .._inputs.study import read_study
-from .._inputs.survival import is_survival
+from .._data.frames import is_frame
+from .._data.labels import read_labels
+from .._data.matrix import Matrix, is_annotated, per_row, read_matrix, unpack
+from .._data.missing_codes import decode_missing, refuse_undeclared_code
+from .._data.outcome import Reading
+from .._data.seeds import read_seed
+from .._data.sources import in_memory
+from .._data.study import read_study
+from .._data.survival import is_survival
 from .._kernels.jit import Array
 from .._progress import Progress
 from .._search.estimator import is_bare, needs_imputing, read_target

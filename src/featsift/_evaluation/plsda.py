@@ -10,8 +10,8 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._inputs.matrix import read_matrix
-from .._inputs.missing_codes import refuse_undeclared_code
+from .._data.matrix import read_matrix
+from .._data.missing_codes import refuse_undeclared_code
 from .._kernels.jit import Array
 from .._search.estimator import read_target
 from .._selectors.base import check_count

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
-from .._inputs.frames import take_columns
+from .._data.frames import take_columns
 from .._kernels.jit import Array
 from .fitting import Link, Rows, Settings, Split, identity
 from .resampling import resample

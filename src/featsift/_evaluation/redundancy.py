@@ -7,10 +7,10 @@ import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from .._inputs.blocks import Block
-from .._inputs.matrix import Matrix, read_matrix
-from .._inputs.reader import Reader
-from .._inputs.sources import COPIED_CELLS, pick
+from .._data.blocks import Block
+from .._data.matrix import Matrix, read_matrix
+from .._data.reader import Reader
+from .._data.sources import COPIED_CELLS, pick
 from .._kernels.jit import Array
 from .._screening.score import score
 

@@ -14,9 +14,9 @@ from sklearn.model_selection import (
     StratifiedKFold,
 )
 
-from .._inputs.labels import read_labels
-from .._inputs.outcome import reads_as_classes
-from .._inputs.seeds import read_seed
+from .._data.labels import read_labels
+from .._data.outcome import reads_as_classes
+from .._data.seeds import read_seed
 from .._kernels.jit import Array
 from .._search.folds import Folds, read_groups, split_rows
 from .._selectors.base import check_count

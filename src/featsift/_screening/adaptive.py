@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from .._kernels.jit import Array
-from .._permutation.relabellings import count_arrangements, relabel
+from .._null.adjustment import adjust
+from .._null.permutation.permutations import count_arrangements, relabel
 from .._progress import Progress, reporting
-from .._pvalues.adjustment import adjust
 from .._threads import Threads
-from .block_job import BlockJob
+from .collectors import run_blocks
+from .job import BlockJob
 from .plan import Plan
-from .runner import run_blocks
 
 _ENOUGH = 20  # relabellings that reach a column; its p-value is then known to about a fifth
 _SETTLED = 0.005  # the run ends once every column left has this false discovery rate

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._permutation.counting import count_reaching
-from .._permutation.forms import Scale
-from .._permutation.relabellings import Relabellings, count_arrangements, relabel
-from .._permutation.rescoring import rescore
-from .._permutation.stepdown import Cover
-from .._pvalues.tails import Alternative
-from .._pvalues.ties import bars_of
+from .._linear.forms import Scale
+from .._null.permutation.counting import count_reaching
+from .._null.permutation.permutations import Relabellings, count_arrangements, relabel
+from .._null.permutation.rescoring import rescore
+from .._null.permutation.stepdown import Cover
+from .._null.textbook import Alternative
+from .._null.ties import bars_of
 from ..statistics import Measures, Statistic
-from .spread import Worker
+from .executor import Worker
 
 _SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
 Bars = list[tuple[Scale, Array, Array]]  # scale, positions in the block, bars

@@ -7,25 +7,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._data.blocks import Block
+from .._data.matrix import per_row, read_matrix
+from .._data.outcome import Outcome, read_outcome
+from .._data.seeds import read_seed
+from .._data.sources import Columns, as_columns, index, pick
+from .._data.study import read_study
+from .._data.versus import Versus, others
 from .._extras import import_extra
-from .._inputs.blocks import Block
-from .._inputs.matrix import per_row, read_matrix
-from .._inputs.outcome import Outcome, read_outcome
-from .._inputs.seeds import read_seed
-from .._inputs.sources import Columns, as_columns, index, pick
-from .._inputs.study import read_study
-from .._inputs.versus import Versus, others
 from .._kernels.jit import Array
+from .._null.textbook import Alternative
 from .._progress import Progress, reporting
-from .._pvalues.tails import Alternative
 from .._threads import Threads
 from ..statistics import Statistic
 from ..statistics._choice import StatisticLike
-from .block_job import BlockJob
-from .course import Findings, Method, carry_out, check_method
+from .driver import Findings, Method, carry_out, check_method
+from .executor import Worker, spread
+from .job import BlockJob
 from .plan import make_plan, plan_for
 from .result import Screening
-from .spread import Worker, spread
 
 if TYPE_CHECKING:
     import pandas as pd

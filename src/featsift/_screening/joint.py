@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
-from .._inputs.sources import pick
+from .._data.blocks import Block
+from .._data.outcome import Outcome
+from .._data.sources import pick
 from .._kernels.jit import Array
-from .._permutation.forms import Scale
-from .._permutation.relabellings import Relabellings
-from .._permutation.stepdown import normal_score
+from .._linear.forms import Scale
+from .._null.permutation.permutations import Relabellings
+from .._null.permutation.stepdown import normal_score
+from .._null.textbook import Alternative
+from .._null.ties import bars_of
 from .._progress import Progress, reporting
-from .._pvalues.tails import Alternative
-from .._pvalues.ties import bars_of
 from .._threads import Threads
 from ..statistics import Statistic
+from .executor import Worker, spread
 from .plan import Plan
-from .spread import Worker, spread
 
 
 def _apply(function: Callable[[Block], Any], _: Statistic, block: Block, __: Worker) -> Any:

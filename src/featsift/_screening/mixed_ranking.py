@@ -14,15 +14,15 @@ from functools import partial
 import numpy as np
 from scipy.special import log_ndtr, logsumexp
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
-from .._inputs.sources import index
+from .._data.blocks import Block
+from .._data.outcome import Outcome
+from .._data.sources import index
 from .._kernels.jit import Array
 from .._threads import Threads
 from ..statistics import Statistic
+from .executor import Worker, spread
 from .joint import after_first_passes
 from .plan import Plan
-from .spread import Worker, spread
 
 _NULL_SCORES = 200  # they give the skewness to about 0.2
 _SAMPLED_COLUMNS = 20  # so that each has ten shuffles or more, which give its spread to a quarter

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from .._inputs.blocks import plain
-from .._inputs.frames import Part
-from .._inputs.matrix import Matrix
-from .._inputs.outcome import Outcome, Reading, read_outcome
-from .._inputs.sources import as_columns
-from .._inputs.study import NO_STUDY, Study, with_study
-from .._inputs.survival import SURVIVAL_FORM, is_survival
+from .._data.blocks import plain
+from .._data.frames import Part
+from .._data.matrix import Matrix
+from .._data.outcome import Outcome, Reading, read_outcome
+from .._data.sources import as_columns
+from .._data.study import NO_STUDY, Study, with_study
+from .._data.survival import SURVIVAL_FORM, is_survival
 from .._kernels.jit import Array
-from .._pvalues.tails import Alternative
+from .._null.textbook import Alternative
 from ..statistics import Statistic
 from ..statistics._choice import StatisticLike, choose, implied_reading, read_request
 

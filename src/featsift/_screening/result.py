@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._inputs.sources import index
+from .._data.sources import index
 from .._kernels.jit import Array
 from .._lazy import lazy
-from .._pvalues.adjustment import Adjustment, adjust
-from .._pvalues.methods import METHODS, UNTESTED
-from .._pvalues.tails import oriented
-from .course import Findings
+from .._null.adjustment import Adjustment, adjust
+from .._null.methods import METHODS, UNTESTED
+from .._null.textbook import oriented
+from .driver import Findings
 from .plan import Plan
 from .table import Table
 

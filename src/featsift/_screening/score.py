@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.frames import each_column
-from .._inputs.matrix import per_row, read_matrix
-from .._inputs.outcome import Outcome, Reading, read_outcome
-from .._inputs.sources import index
+from .._data.blocks import Block
+from .._data.frames import each_column
+from .._data.matrix import per_row, read_matrix
+from .._data.outcome import Outcome, Reading, read_outcome
+from .._data.sources import index
 from .._kernels.jit import Array
 from .._threads import Threads
 from ..statistics import Statistic
 from ..statistics._choice import Request, StatisticLike, choose, implied_reading, read_request
+from .executor import Worker, spread
 from .joint import after_first_passes
 from .plan import Plan, make_plan
-from .spread import Worker, spread
 
 _TINY = 2**16
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._inputs.matrix import per_row, read_matrix
-from .._inputs.outcome import Reading
-from .._inputs.study import read_study
+from .._data.matrix import per_row, read_matrix
+from .._data.outcome import Reading
+from .._data.study import read_study
 from .._kernels.jit import Array
+from .._null.textbook import Alternative
 from .._progress import Progress
-from .._pvalues.tails import Alternative
 from ..statistics._choice import StatisticLike
-from .course import Method, carry_out
+from .driver import Method, carry_out
 from .plan import make_plan
 from .result import Screening
 

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from .._kernels.fit_job import Job
 from .._kernels.jit import Array
+from .._kernels.models.job import Job
 from .._lazy import lazy
 from .._threads import Threads
 from .design import Design

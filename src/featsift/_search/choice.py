@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from .._kernels import metrics
 from .._kernels.jit import Array
+from .._kernels.models import metrics
 from .._threads import Threads
 from .batched import Batched, Batches, Shortcut
 from .design import Design

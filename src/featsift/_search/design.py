@@ -8,13 +8,13 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from .._inputs.blocks import Names, plain
-from .._inputs.constants import constant_columns
-from .._inputs.encoding import one_hot
-from .._inputs.frames import HARMLESS, is_frame, take_columns
-from .._inputs.matrix import column_mask, read_matrix, unpack
-from .._inputs.missing_codes import refuse_undeclared_code
-from .._inputs.sources import in_memory
+from .._data.blocks import Names, plain
+from .._data.constants import constant_columns
+from .._data.encoding import one_hot
+from .._data.frames import HARMLESS, is_frame, take_columns
+from .._data.matrix import column_mask, read_matrix, unpack
+from .._data.missing_codes import refuse_undeclared_code
+from .._data.sources import in_memory
 from .._kernels.jit import Array
 from .._lazy import lazy
 

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.sparse import csc_array, issparse
 from scipy.special import xlogy
 
-from .._inputs.frames import Part
-from .._inputs.matrix import Matrix
-from .._inputs.outcome import Outcome
-from .._inputs.sources import Columns, by_load, by_width, index, pick
+from .._data.frames import Part
+from .._data.matrix import Matrix
+from .._data.outcome import Outcome
+from .._data.sources import Columns, by_load, by_width, index, pick
 from .._kernels.jit import Array
-from .._kernels.shared_information import code_columns, share_information
+from .._kernels.scores.shared_information import code_columns, share_information
 from .._threads import Threads
 
 MOST_LEVELS = 255

@@ -9,9 +9,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._inputs.frames import each_column
-from .._inputs.outcome import Reading, read_y
-from .._inputs.survival import is_survival
+from .._data.frames import each_column
+from .._data.outcome import Reading, read_y
+from .._data.survival import is_survival
 from .._kernels.jit import Array
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from .._inputs.strays import read_tidy_labels
+from .._data.strays import read_tidy_labels
 from .._kernels.jit import Array
 
 Folds = list[tuple[Array, Array]]

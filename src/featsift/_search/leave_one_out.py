@@ -6,8 +6,8 @@ column changes both by a term of rank one.
 
 import numpy as np
 
-from .._kernels import metrics
 from .._kernels.jit import Array
+from .._kernels.models import metrics
 from .batched import Batches
 from .folds import Folds
 

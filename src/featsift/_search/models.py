@@ -11,11 +11,11 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
-from .._kernels.fit_bayes import fit_bayes
-from .._kernels.fit_job import Job
-from .._kernels.fit_linear import fit_linear
-from .._kernels.fit_logistic import fit_logistic
-from .._kernels.fit_neighbours import fit_neighbours
+from .._kernels.models.bayes import fit_bayes
+from .._kernels.models.job import Job
+from .._kernels.models.linear import fit_linear
+from .._kernels.models.logistic import fit_logistic
+from .._kernels.models.neighbours import fit_neighbours
 from .estimator import unwrap
 
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
-from .._inputs.frames import take_rows
+from .._data.frames import take_rows
 from .._kernels.jit import Array
 from .._workers import Workers
 from .design import Design

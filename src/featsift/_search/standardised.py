@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array, issparse
 
-from .._inputs.blocks import KERNEL_DTYPES
-from .._inputs.sources import COPIED_CELLS, by_width, in_memory, index
-from .._kernels.centred import column_products, weighted_sum
+from .._data.blocks import KERNEL_DTYPES
+from .._data.sources import COPIED_CELLS, by_width, in_memory, index
 from .._kernels.jit import Array
+from .._kernels.sums.centred import column_products, weighted_sum
 
 
 class _Dense:

@@ -7,10 +7,10 @@ test error, and a newly chosen column changes them by two weighted sums of the r
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._kernels import metrics
+from .._data.blocks import Block
 from .._kernels.jit import Array
-from .._kernels.products import weighted_sums
+from .._kernels.models import metrics
+from .._kernels.sums.weighted import weighted_sums
 from .._lazy import lazy
 from .batched import Batches
 from .models import Model

@@ -13,9 +13,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._inputs.frames import column_names, is_frame, take_columns
-from .._inputs.matrix import Matrix, is_annotated
-from .._inputs.survival import is_survival
+from .._data.frames import column_names, is_frame, take_columns
+from .._data.matrix import Matrix, is_annotated
+from .._data.survival import is_survival
 from .._kernels.jit import Array
 
 

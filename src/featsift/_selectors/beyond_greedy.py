@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from .._inputs.seeds import read_seed
+from .._data.seeds import read_seed
 from .._progress import Progress
 from .._search.annealing import anneal
 from .._search.best_first import best_first

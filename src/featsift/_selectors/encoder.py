@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._inputs.blocks import plain
-from .._inputs.frames import NO_VALUES, Coded, Part, is_frame
-from .._inputs.labels import Labels, read_labels
-from .._inputs.matrix import Matrix, read_matrix
-from .._inputs.sources import in_memory, index
+from .._data.blocks import plain
+from .._data.frames import NO_VALUES, Coded, Part, is_frame
+from .._data.labels import Labels, read_labels
+from .._data.matrix import Matrix, read_matrix
+from .._data.sources import in_memory, index
 from .._kernels.jit import Array
 from .base import check_names, remember_names
 

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._inputs.missing_codes import decode_missing
-from .._inputs.outcome import Reading
+from .._data.missing_codes import decode_missing
+from .._data.outcome import Reading
 from .._kernels.jit import Array
+from .._null.textbook import Alternative, oriented
 from .._progress import Progress
-from .._pvalues.tails import Alternative, oriented
-from .._screening.course import Method
+from .._screening.driver import Method
 from .._screening.result import Screening
 from .._screening.screen import screen
 from ..statistics._choice import StatisticLike, read_request

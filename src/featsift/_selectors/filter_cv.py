@@ -10,12 +10,12 @@ from sklearn.base import MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import get_tags
 
-from .._inputs.frames import is_frame, take_columns, take_rows
-from .._inputs.labels import as_array
-from .._inputs.matrix import is_annotated, per_row, read_matrix
-from .._inputs.outcome import Reading
-from .._inputs.sources import in_memory
-from .._inputs.survival import is_survival
+from .._data.frames import is_frame, take_columns, take_rows
+from .._data.labels import as_array
+from .._data.matrix import is_annotated, per_row, read_matrix
+from .._data.outcome import Reading
+from .._data.sources import in_memory
+from .._data.survival import is_survival
 from .._kernels.jit import Array
 from .._screening.result import Screening
 from .._screening.screen import screen

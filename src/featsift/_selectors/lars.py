@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._inputs.encoding import one_hot
-from .._inputs.frames import take_rows
-from .._inputs.matrix import per_row, read_matrix
-from .._inputs.missing_codes import refuse_undeclared_code
-from .._inputs.outcome import read_y
+from .._data.encoding import one_hot
+from .._data.frames import take_rows
+from .._data.matrix import per_row, read_matrix
+from .._data.missing_codes import refuse_undeclared_code
+from .._data.outcome import read_y
 from .._kernels.jit import Array
 from .._screening.score import score
 from .._search.design import refuse_infinities

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._inputs.matrix import per_row, read_matrix
-from .._inputs.missing_codes import refuse_undeclared_code
-from .._inputs.outcome import Reading, read_outcome
+from .._data.matrix import per_row, read_matrix
+from .._data.missing_codes import refuse_undeclared_code
+from .._data.outcome import Reading, read_outcome
 from .._kernels.jit import Array
 from .._search.discrete import MOST_LEVELS, Discrete
 from .._search.redundancy import add_by_mrmr, drop_by_blankets, excess

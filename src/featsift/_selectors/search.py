@@ -10,8 +10,8 @@ from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from .._inputs.frames import HARMLESS
-from .._inputs.matrix import column_mask, per_row
+from .._data.frames import HARMLESS
+from .._data.matrix import column_mask, per_row
 from .._kernels.jit import Array
 from .._progress import Progress, reporting
 from .._search.choice import cross_validation, information

@@ -1,12 +1,12 @@
 """The statistics that `featsift.screen` knows by name, as objects that can carry options."""
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from ._record import Measures, Statistic
+from .average_precision import PRAUC
 from .concordance import Kendall
 from .correlations import Pearson, Spearman
 from .cox import Cox
-from .curves import PRAUC
 from .decorrelated import CAR, CAT
 from .dependence import MIC, A
 from .exact import Fisher, OddsRatio

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._kernels.jit import Array
-from .._kernels.null_logistic import logistic_tails
-from .._kernels.spline_fits import (
+from .._kernels.scores.spline_fits import (
     FIELDS,
     LEAST_RESIDUAL,
     LEAST_WEIGHT,
@@ -17,10 +16,11 @@ from .._kernels.spline_fits import (
     ROWS,
     wood_statistic,
 )
-from .._kernels.splines import SHAPES, spline_shapes
-from .._pvalues import sound
-from .._pvalues.methods import SADDLEPOINT
-from .._pvalues.tails import Alternative
+from .._kernels.scores.splines import SHAPES, spline_shapes
+from .._kernels.tails.null_logistic import logistic_tails
+from .._null import sound
+from .._null.methods import SADDLEPOINT
+from .._null.textbook import Alternative
 from ._smooth_tails import KNOWN_VARIANCE, shuffled, smooth_tails
 
 _STEPS = 200

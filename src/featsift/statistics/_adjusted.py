@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._kernels.products import weighted_sums
-from .._permutation.forms import SumForm, Weights
-from .._pvalues import sound
-from .._pvalues.tails import Alternative
+from .._kernels.sums.weighted import weighted_sums
+from .._linear.forms import SumForm, Weights
+from .._null import sound
+from .._null.textbook import Alternative
 from ._conditional import Conditional, explained, gathered
 from ._directional import Pair, shrunk
 from ._least_squares import adjusted_column, fit_columns, residuals_of

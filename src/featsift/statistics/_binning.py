@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array
 
-from .._inputs.blocks import Block, not_whole
-from .._inputs.sparse_blocks import SparseBlock
+from .._data.blocks import Block, not_whole
+from .._data.sparse_blocks import SparseBlock
 from .._kernels.jit import Array
-from .._kernels.layout import flatten, to_panel
-from .._kernels.orderings import FEWEST_BINS, bin_codes
+from .._kernels.scores.orderings import FEWEST_BINS, bin_codes
+from .._kernels.simd.layout import flatten, to_panel
 
 
 def check_bins(bins: Any) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import statistics
-from .._inputs.blocks import plain
-from .._inputs.outcome import Outcome, OutcomeKind, Reading
-from .._inputs.reader import ColumnKind
+from .._data.blocks import plain
+from .._data.outcome import Outcome, OutcomeKind, Reading
+from .._data.reader import ColumnKind
 from . import Function, Statistic
 from ._adjusted import Adjusted
 from ._nuisance import check_nuisance

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._kernels.jit import Array
-from .._permutation.forms import Scale
-from .._pvalues.tails import Alternative, log_chi2, log_f, log_normal, log_student
+from .._linear.forms import Scale
+from .._null.textbook import Alternative, log_chi2, log_f, log_normal, log_student
 from ._record import Measures, Statistic
 
 _PERFECT = 1e-13

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import ndtri_exp
 
 from .._kernels.jit import Array
-from .._kernels.null_saddlepoint import saddlepoint_tails
-from .._pvalues import sound
-from .._pvalues.methods import SADDLEPOINT
-from .._pvalues.tails import Alternative, log_chi2
+from .._kernels.tails.null_saddlepoint import saddlepoint_tails
+from .._null import sound
+from .._null.methods import SADDLEPOINT
+from .._null.textbook import Alternative, log_chi2
 from ._sides import Layout, Side, numbers
 
 _SAME = 0.95

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
-from .._kernels.algebra import DEPENDENT
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._kernels.partial_fits import partial_fits
-from .._kernels.products import weighted_sums
+from .._kernels.simd.algebra import DEPENDENT
+from .._kernels.sums.partial_fits import partial_fits
+from .._kernels.sums.weighted import weighted_sums
 from ._nuisance import nuisance, orthonormal, tested
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._inputs.outcome import Outcome
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
 
 _DEPENDENT = 1e-7

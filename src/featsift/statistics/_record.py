@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome, OutcomeKind
-from .._inputs.reader import ColumnKind
+from .._data.blocks import Block
+from .._data.outcome import Outcome, OutcomeKind
+from .._data.reader import ColumnKind
 from .._kernels.jit import Array
-from .._permutation.forms import Scale, SumForm
-from .._pvalues.sound import Tails
-from .._pvalues.tails import Alternative, log_chi2, oriented
+from .._linear.forms import Scale, SumForm
+from .._null.sound import Tails
+from .._null.textbook import Alternative, log_chi2, oriented
 
 Each = Callable[[Callable[[Block], Any]], Iterator[Any]]
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
 
 

@@ -13,10 +13,10 @@ from collections.abc import Callable
 import numpy as np
 
 from .._kernels.jit import Array
-from .._kernels.splines import SHAPES
-from .._pvalues import sound
-from .._pvalues.methods import SADDLEPOINT
-from .._pvalues.tails import Alternative, log_f
+from .._kernels.scores.splines import SHAPES
+from .._null import sound
+from .._null.methods import SADDLEPOINT
+from .._null.textbook import Alternative, log_f
 
 # From curves (problems, rows) and their correlations with the outcome: NaN where Student's holds.
 LinearTails = Callable[[Array, Array, Alternative], sound.Tails]

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._permutation.forms import Scale, SumForm, Weights
-from .._pvalues import sound
-from .._pvalues.tails import Alternative
+from .._linear.forms import Scale, SumForm, Weights
+from .._null import sound
+from .._null.textbook import Alternative
 from ._conditional import Conditional, explained, gathered
 from ._directional import Pair, by_stratum, shrunk
 from ._record import Measures

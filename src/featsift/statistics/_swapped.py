@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
-from .._inputs.summaries import Moments
+from .._data.blocks import Block
+from .._data.outcome import Outcome
+from .._data.summaries import Moments
 from .._kernels.jit import Array
-from .._kernels.null_shapes import Sample
-from .._permutation.forms import Scale, SumForm, whitening
-from .._pvalues.sound import Tails
-from .._pvalues.tails import Alternative
+from .._kernels.tails.null_shapes import Sample
+from .._linear.forms import Scale, SumForm, whitening
+from .._null.sound import Tails
+from .._null.textbook import Alternative
 from ._record import Measures, Statistic
 from ._weights import filled, outcome_weights, share_weights, variance_explained
 from .tables import level_terms

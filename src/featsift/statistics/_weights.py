@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.outcome import Outcome
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._permutation.forms import Weights
+from .._linear.forms import Weights
 
 _FEW_MISSING = 0.05
 _VARIANCE = 0.9, 1.02

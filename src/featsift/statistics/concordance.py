@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._kernels.orderings import count_pairs
-from .._pvalues import sound
-from .._pvalues.tails import Alternative, log_normal
+from .._kernels.scores.orderings import count_pairs
+from .._null import sound
+from .._null.textbook import Alternative, log_normal
 from ._binning import codes_by_column
 from ._record import Measures, Standardised
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._permutation.forms import Scale, SumForm
-from .._pvalues import sound
-from .._pvalues.tails import Alternative, log_student
+from .._linear.forms import Scale, SumForm
+from .._null import sound
+from .._null.textbook import Alternative, log_student
 from ._record import Measures, Standardised
 from ._weights import filled, outcome_weights, share_weights, variance_explained
 from .means import centred_scores

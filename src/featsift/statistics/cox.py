@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._kernels.survival import cox_scores
-from .._pvalues import sound
-from .._pvalues.methods import ASYMPTOTIC
-from .._pvalues.tails import Alternative, log_normal
+from .._kernels.sums.survival import cox_scores
+from .._null import sound
+from .._null.methods import ASYMPTOTIC
+from .._null.textbook import Alternative, log_normal
 from ._directional import Pair
 from ._record import ChiSquared, Measures
 from ._sides import layout

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
 from ._record import Each, Measures, Statistic
 

@@ -6,11 +6,11 @@ from numbers import Real
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
-from .._kernels.densities import likelihood_gains
-from .._kernels.grids import maximal_information
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
+from .._kernels.scores.densities import likelihood_gains
+from .._kernels.scores.grids import maximal_information
 from ._record import Measures, Statistic
 
 _FEWEST_ROWS = 4  # a grid has at least four cells

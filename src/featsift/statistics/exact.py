@@ -6,16 +6,16 @@ from numbers import Integral
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
-from .._kernels.hypergeometric import log_upper_tails, lower_limits
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._kernels.null_cells import cell_tails
-from .._kernels.tables import pearson_chi2
-from .._permutation.forms import Scale, SumForm
-from .._pvalues.methods import EXACT, MONTE_CARLO
-from .._pvalues.sound import log_factorials
-from .._pvalues.tails import Alternative
+from .._kernels.sums.tables import pearson_chi2
+from .._kernels.tails.cell_sums import cell_tails
+from .._kernels.tails.hypergeometric import log_upper_tails, lower_limits
+from .._linear.forms import Scale, SumForm
+from .._null.methods import EXACT, MONTE_CARLO
+from .._null.sound import log_factorials
+from .._null.textbook import Alternative
 from ._record import Measures, Statistic
 from .tables import pearson_forms
 

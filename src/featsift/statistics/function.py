@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._pvalues.tails import Alternative
+from .._null.textbook import Alternative
 from ._record import Measures, Statistic
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._kernels.layout import some_columns
-from .._kernels.spline_fits import CROSS, RANK, RESIDUAL_DF, ROWS, SIZE, SQUARES, fit_splines
-from .._kernels.splines import spline_shapes
-from .._pvalues.sound import Tails
-from .._pvalues.tails import Alternative, log_f
+from .._kernels.scores.spline_fits import CROSS, RANK, RESIDUAL_DF, ROWS, SIZE, SQUARES, fit_splines
+from .._kernels.scores.splines import spline_shapes
+from .._kernels.simd.layout import some_columns
+from .._null.sound import Tails
+from .._null.textbook import Alternative, log_f
 from ._additive import Additive, fit_additive, term_tails
 from ._record import Each, Measures, Statistic
 from ._smooth_tails import KNOWN_VARIANCE, nested_tails, shuffled, smooth_tails

@@ -7,14 +7,14 @@ from typing import ClassVar, Literal
 import numpy as np
 from scipy.special import xlogy
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
-from .._inputs.sparse_blocks import SparseBlock
+from .._data.blocks import Block
+from .._data.outcome import Outcome
+from .._data.sparse_blocks import SparseBlock
 from .._kernels.jit import Array
-from .._kernels.null_cells import cell_tails
-from .._pvalues import sound
-from .._pvalues.methods import ASYMPTOTIC, EXACT, MONTE_CARLO
-from .._pvalues.tails import Alternative, log_chi2
+from .._kernels.tails.cell_sums import cell_tails
+from .._null import sound
+from .._null.methods import ASYMPTOTIC, EXACT, MONTE_CARLO
+from .._null.textbook import Alternative, log_chi2
 from ._binning import binned, check_bins
 from ._record import ChiSquared, Measures, Statistic
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._kernels.null_logistic import logistic_tails
-from .._kernels.products import weighted_sums
-from .._permutation.forms import Scale, SumForm, Weights
-from .._pvalues import sound
-from .._pvalues.methods import SADDLEPOINT
-from .._pvalues.tails import Alternative, log_normal
+from .._kernels.sums.weighted import weighted_sums
+from .._kernels.tails.null_logistic import logistic_tails
+from .._linear.forms import Scale, SumForm, Weights
+from .._null import sound
+from .._null.methods import SADDLEPOINT
+from .._null.textbook import Alternative, log_normal
 from ._directional import shrunk, worth
 from ._least_squares import adjusted_column, less_fit, partial_fit
 from ._nuisance import indicators, nuisance, orthonormal

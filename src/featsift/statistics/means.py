@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
-from .._inputs.summaries import Moments
-from .._kernels.finish import compare_means
+from .._data.blocks import Block
+from .._data.outcome import Outcome
+from .._data.summaries import Moments
 from .._kernels.jit import Array
-from .._permutation.forms import Scale, SumForm, between_classes
-from .._pvalues import sound
-from .._pvalues.tails import Alternative, log_f, log_student
+from .._kernels.sums.finish import compare_means
+from .._linear.forms import Scale, SumForm, between_classes
+from .._null import sound
+from .._null.textbook import Alternative, log_f, log_student
 from ._record import Measures, Standardised, Statistic
 
 _EPS = np.finfo(np.float64).eps

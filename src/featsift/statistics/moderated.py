@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 from scipy.special import digamma, polygamma
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._permutation.forms import Scale, SumForm
-from .._pvalues import sound
-from .._pvalues.methods import ASYMPTOTIC
-from .._pvalues.tails import Alternative, log_student
+from .._linear.forms import Scale, SumForm
+from .._null import sound
+from .._null.methods import ASYMPTOTIC
+from .._null.textbook import Alternative, log_student
 from ._adjusted import Adjusted
 from ._least_squares import adjusted_column, fit_columns, residuals_of
 from ._nuisance import nuisance, tested

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
-from .._kernels.finish import centre_rank_sums, finish_auc
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._kernels.null_shapes import Sample, join
-from .._permutation.forms import Scale, SumForm, between_classes
-from .._pvalues import sound
-from .._pvalues.tails import Alternative, log_normal
+from .._kernels.sums.finish import centre_rank_sums, finish_auc
+from .._kernels.tails.null_shapes import Sample, join
+from .._linear.forms import Scale, SumForm, between_classes
+from .._null import sound
+from .._null.textbook import Alternative, log_normal
 from ._record import ChiSquared, Measures, Standardised
 
 

@@ -5,10 +5,10 @@ from numbers import Integral
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
+from .._data.blocks import Block
+from .._data.outcome import Outcome
 from .._kernels.jit import Array, aligned_empty, round_up
-from .._kernels.relief import LANES, add_distances, weigh_pairs
+from .._kernels.scores.relief import LANES, add_distances, weigh_pairs
 from ._record import Each, Measures, Statistic
 
 _MOST_ROWS = 5000

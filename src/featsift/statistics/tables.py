@@ -6,14 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from .._inputs.blocks import Block
-from .._inputs.outcome import Outcome
-from .._inputs.sparse_blocks import SparseBlock
+from .._data.blocks import Block
+from .._data.outcome import Outcome
+from .._data.sparse_blocks import SparseBlock
 from .._kernels.jit import Array
-from .._kernels.tables import pearson_chi2
-from .._permutation.forms import Scale, SumForm, whitening
-from .._pvalues import sound
-from .._pvalues.tails import Alternative
+from .._kernels.sums.tables import pearson_chi2
+from .._linear.forms import Scale, SumForm, whitening
+from .._null import sound
+from .._null.textbook import Alternative
 from ._binning import binned, check_bins
 from ._record import ChiSquared, Measures, Statistic
 

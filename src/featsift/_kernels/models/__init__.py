@@ -1,0 +1,1 @@
+"""Fit many small models."""

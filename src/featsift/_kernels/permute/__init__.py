@@ -1,0 +1,1 @@
+"""Draw permutations, sum columns under them, and count those that exceed the data."""

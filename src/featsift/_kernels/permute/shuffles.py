@@ -1,0 +1,51 @@
+"""Draw orders of rows, and list all arrangements of labels."""
+
+import numpy as np
+
+from ..jit import Array, kernel, step
+
+
+@step
+def _insert(order: Array, rows: Array, i: np.uint64, draw: np.uint64) -> None:
+    j = draw * (i + np.uint64(1)) >> np.uint64(32)
+    order[i] = order[j]
+    order[j] = rows[i]
+
+
+@kernel
+def shuffle(start: Array, borders: Array, state: Array, orders: Array) -> None:
+    """Fill each row of `orders` with a Fisher-Yates shuffle of `start`, 32 bits a draw.
+
+    Places mix only between two neighbouring borders. The bits are those of NumPy's SFC64 in the
+    given state; making them here takes a fifth of the time that fetching them does.
+    """
+    a, b, c, counter = state[0], state[1], state[2], state[3]
+    for order in orders:
+        for k in range(len(borders) - 1):
+            own, rows = order[borders[k] : borders[k + 1]], start[borders[k] :]
+            for i in range(0, len(own), 2):
+                word, counter = a + b + counter, counter + np.uint64(1)
+                a, b = b ^ (b >> np.uint64(11)), c + (c << np.uint64(3))
+                c = ((c << np.uint64(24)) | (c >> np.uint64(40))) + word
+                _insert(own, rows, np.uint64(i), word & np.uint64(0xFFFFFFFF))
+                if i + 1 < len(own):
+                    _insert(own, rows, np.uint64(i + 1), word >> np.uint64(32))
+
+
+@kernel
+def arrange(labels: Array) -> None:
+    """Fill each row of `labels` with the arrangement that follows the row above it."""
+    count, n = labels.shape
+    for b in range(1, count):
+        for i in range(n):
+            labels[b, i] = labels[b - 1, i]
+        i, j = n - 2, n - 1
+        while labels[b, i] >= labels[b, i + 1]:
+            i -= 1
+        while labels[b, j] <= labels[b, i]:
+            j -= 1
+        labels[b, i], labels[b, j] = labels[b, j], labels[b, i]
+        i, j = i + 1, n - 1
+        while i < j:
+            labels[b, i], labels[b, j] = labels[b, j], labels[b, i]
+            i, j = i + 1, j - 1

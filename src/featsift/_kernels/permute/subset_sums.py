@@ -1,0 +1,174 @@
+"""Sum columns over the rows that each relabelling picks, by table look-up.
+
+A relabelling is an order of the rows, and each class boundary is a *cut*: the rows before it
+are summed. Take rows six at a time and tabulate their 64 subset sums for a strip of columns;
+a cut then costs one vector load and add per six rows (the method of the four Russians).
+
+A cache line holds four times as many bytes as int32, so narrow lanes are faster. In integer
+lanes a table's entries are *lifted* by the sizes of its negative values. Then any sum over a span
+of sweeps lies between 0 and the sum of that span's sizes. If that fits, unsigned lanes hold it
+exactly, and it is widened at the span's end. The wide sums wrap around, so only a final sum, less
+its centre, has to fit in them.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..jit import Array, kernel, round_up, step, view
+from ..simd.vectors import bits, convert, lesser, line_lanes, load, load_line, store
+
+STRIP = 32  # columns side by side
+PITCH = 2 * STRIP  # a cache line of the narrowest lanes
+_BITS = 6  # rows to a table
+_TABLES = 7  # tables to a sweep: 28 KiB, which stays in the first-level cache
+SWEEP = _BITS * _TABLES
+_ENTRY = (1 << _BITS) - 1
+_PIECE = 8
+MOST_CUTS = 7
+TABLE_BYTES = (_TABLES << _BITS) * 64
+
+
+def padded_rows(rows: int) -> int:
+    return round_up(rows, SWEEP)
+
+
+def encode(orders: Array, cuts: Array) -> Array:
+    """Each cut of each order as a bit per row, in words shaped (cuts, sweeps, orders)."""
+    count, rows = orders.shape
+    sweeps = padded_rows(rows) // SWEEP
+    codes = np.empty((len(cuts), sweeps, count), np.int64)
+    _encode(orders, cuts, np.empty(sweeps * SWEEP, np.uint8), codes)
+    return codes
+
+
+@kernel
+def _encode(orders: Array, cuts: Array, picked: Array, codes: Array) -> None:
+    for b in range(len(orders)):
+        for row in range(len(picked)):
+            picked[row] = 0
+        done = 0
+        for k in range(len(cuts)):
+            for row in orders[b, done : cuts[k]]:
+                picked[row] = 1
+            done = cuts[k]
+            for sweep in range(codes.shape[1]):
+                codes[k, sweep, b] = bits(load(picked, sweep * SWEEP, SWEEP) != 0)
+
+
+@view
+def top_of(strips: Array, column: int) -> int:
+    """Where a column starts in strips shaped (pairs of strips, padded rows, PITCH)."""
+    return column // PITCH * strips.shape[1] * PITCH + column % PITCH
+
+
+@step
+def _look_up(tables: Array, word: int, line: int) -> Any:
+    """One load of the word and some shifts are cheaper than a load of each table's index."""
+    total = load_line(tables, (word & _ENTRY) * line)
+    for t in range(1, _TABLES):
+        total += load_line(tables, ((t << _BITS) + (word >> t * _BITS & _ENTRY)) * line)
+    return total
+
+
+@step
+def _lift(strips: Array, first: int, rows: int) -> Any:
+    """The sum of the sizes of some rows' negative values. Floats are not lifted."""
+    lift = load_line(strips, first) * 0
+    for row in range(rows if strips.itemsize < 8 else 0):
+        lift -= lesser(load_line(strips, first + row * PITCH), 0)
+    return lift
+
+
+@step
+def _tabulate(strips: Array, first: int, tables: Array) -> None:
+    """Fill the tables from a sweep's rows. Each row doubles its table."""
+    line = line_lanes(strips)
+    for t in range(_TABLES):
+        table, top = (t << _BITS) * line, first + t * _BITS * PITCH
+        store(tables, table, _lift(strips, top, _BITS))
+        for bit in range(_BITS):
+            row = convert(load_line(strips, top + bit * PITCH), tables.dtype)
+            for at in range(table, table + (line << bit), line):
+                store(tables, at + (line << bit), load_line(tables, at) + row)
+
+
+@step
+def _widen(line: Array, source: Array, at: int, gap: int, sums: Array, to: int, apart: int) -> None:
+    """Store source + line in sums. A line of bytes spans two strips, `gap` and `apart` apart."""
+    for lane in range(0, line_lanes(line), _PIECE):
+        total = load(source, at + lane // STRIP * gap + lane % STRIP, _PIECE)
+        total += convert(load(line, lane, _PIECE), sums.dtype)
+        store(sums, to + lane // STRIP * apart + lane % STRIP, total)
+
+
+@kernel
+def sum_cuts(
+    strips: Array,
+    starts: Array,
+    span: int,
+    codes: Array,
+    tables: Array,
+    partial: Array,
+    term: int,
+    width: int,
+    sums: Array,
+) -> None:
+    """Write one term of sums (strips, cuts, terms, orders, STRIP), adding to its starting values.
+
+    strips (pairs of strips, padded rows, PITCH); starts (strips, cuts, 1, 1, STRIP).
+    `width` is a whole number of strips.
+    Unsigned scratch space: `tables`; and `partial`, a line per order and then one of zeros.
+    """
+    _, cuts, terms, count, _ = sums.shape
+    sweeps, line, apart = codes.shape[1], line_lanes(strips), cuts * terms * count * STRIP
+    for index in range(-(-width // line) * cuts):
+        j, k = index // cuts * line, index % cuts
+        top = top_of(strips, j)
+        target = j // STRIP * apart + (k * terms + term) * count * STRIP + j % STRIP
+        at, stride = (j // STRIP * cuts + k) * STRIP + j % STRIP, 0
+        gap = cuts * STRIP
+        for sweep in range(sweeps):
+            _tabulate(strips, top + sweep * SWEEP * PITCH, tables)
+            words = codes[k, sweep]
+            carried, advance = (0, line) if sweep % span else (len(partial) - line, 0)
+            if (sweep + 1) % span and sweep + 1 < sweeps:
+                for b in range(count):
+                    total = load_line(partial, carried + b * advance)
+                    store(partial, b * line, total + _look_up(tables, words[b], line))
+                continue
+            source = starts if sweep < span else sums
+            for b in range(count):
+                total = load_line(partial, carried + b * advance)
+                store(partial, 0, total + _look_up(tables, words[b], line))
+                _widen(partial, source, at + b * stride, gap, sums, target + b * STRIP, apart)
+            at, stride, gap = target, STRIP, apart
+
+
+@kernel
+def sum_in_order(
+    strips: Array,
+    starts: Array,
+    orders: Array,
+    cuts: Array,
+    partial: Array,
+    term: int,
+    width: int,
+    sums: Array,
+) -> None:
+    """The same in one span without tables, which is cheaper beyond MOST_CUTS."""
+    _, _, terms, count, _ = sums.shape
+    line, gap = line_lanes(strips), len(cuts) * STRIP
+    for j in range(0, width, line):
+        top = top_of(strips, j)
+        lift = _lift(strips, top, strips.shape[1])
+        for b in range(count):
+            total, done = lift, 0
+            for k in range(len(cuts)):
+                for i in range(done, cuts[k]):
+                    total += load_line(strips, top + np.intp(orders[b, np.uint64(i)]) * PITCH)
+                store(partial, 0, total)
+                series, done = j // STRIP * len(cuts) + k, cuts[k]
+                to = ((series * terms + term) * count + b) * STRIP + j % STRIP
+                at = series * STRIP + j % STRIP
+                _widen(partial, starts, at, gap, sums, to, gap * terms * count)

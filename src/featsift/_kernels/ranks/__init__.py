@@ -1,0 +1,1 @@
+"""Rank columns by sorting or counting."""

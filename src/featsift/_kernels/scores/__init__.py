@@ -1,0 +1,1 @@
+"""Scores that are no functions of sums."""

@@ -1,0 +1,123 @@
+"""Bins, average precision and Kendall's pairs, from each column's codes.
+
+Codes number a column's distinct values in order, so a tally of them takes the place of a sort.
+Column j is ``flat[j * step : j * step + rows]``, and NaN marks a missing value.
+"""
+
+import numpy as np
+
+from ..jit import Array, kernel
+
+FEWEST_BINS, _MOST_BINS, _FEW_VALUES = 3, 8, 20
+
+
+@kernel
+def bin_codes(
+    flat: Array, starts: Array, stops: Array, rows: int, bins: int, tally: Array, out: Array
+) -> None:
+    """Give each value the bin of its mid-rank. With no `bins`, their number follows the rows.
+
+    Rows that a column does not store have the code 0, and the bin of that code is called 0.
+    """
+    for j in range(len(starts)):
+        own, target, low, high = flat[starts[j] : stops[j]], out[starts[j] : stops[j]], 0, 0
+        n = rows - len(own)
+        tally[rows] = n  # codes may be negative, so code 0 sits in the middle
+        for code in own:
+            if code == code:
+                tally[np.uint64(rows + int(code))] += 1
+                n, low, high = n + 1, min(low, int(code)), max(high, int(code))
+        distinct, count = high - low + 1, bins or FEWEST_BINS
+        while not bins and count < _MOST_BINS and (count + 1) ** 3 <= n:
+            count += 1
+        used, before, current, commonest = tally[rows + low : rows + high + 1], 0, 0, 0
+        for size in used:
+            commonest = max(commonest, size)
+        # Many zeros do not make levels of a few measurements, so the other values must repeat.
+        repeated = distinct <= _FEW_VALUES and 2 * (distinct - 1) <= n - commonest
+        kept = distinct <= count or (not bins and repeated)
+        for at in range(distinct):
+            while (2 * before + used[at]) * count >= 2 * n * (current + 1) > 0:
+                current += 1
+            before += used[at]
+            used[at] = at if kept else current
+        zero = tally[rows]
+        for i in range(len(own)):
+            code = own[i]
+            target[i] = tally[np.uint64(rows + int(code))] - zero if code == code else code
+        for at in range(distinct):
+            used[at] = 0
+
+
+@kernel
+def average_precisions(
+    flat: Array, step: int, order: Array, negatives: int, tally: Array, found: Array, out: Array
+) -> None:
+    """out (3, columns): from the greatest value down, from the least up, and the rows.
+
+    `order` lists the negative rows first. `tally` (rows + 1) must hold zeros.
+    """
+    for j in range(out.shape[1]):
+        own, n, positives = flat[j * step :], 0, 0
+        for i in range(len(order)):
+            code = own[np.uint64(order[i])]
+            if code == code:  # the upper half of a tally counts the positive rows
+                tally[np.uint64(np.int64(code))] += 1 + (np.int64(i >= negatives) << 32)
+                n, positives = n + 1, positives + (i >= negatives)
+        passed = distinct = size = 0
+        while passed & 0xFFFFFFFF < n:  # keep the values that positive rows have, without a branch
+            cell = tally[np.uint64(distinct)]
+            found[0, np.uint64(size)], found[1, np.uint64(size)] = passed, cell
+            tally[np.uint64(distinct)] = 0
+            passed, distinct, size = passed + cell, distinct + 1, size + (cell >> 32 > 0)
+        down = up = 0.0
+        for at in range(size):
+            before, cell = found[0, at], found[1, at]
+            above, below = passed - before, before + cell
+            down += (cell >> 32) * (above >> 32) / (above & 0xFFFFFFFF)
+            up += (cell >> 32) * (below >> 32) / (below & 0xFFFFFFFF)
+        scale = positives if distinct > 1 and 0 < positives < n else np.nan
+        out[0, j], out[1, j], out[2, j] = down / scale, up / scale, n
+
+
+@kernel
+def count_pairs(
+    flat: Array, step: int, order: Array, ties: Array, tree: Array, tally: Array, out: Array
+) -> None:
+    """out (8, columns): the rows; concordant less discordant pairs; and for the column, then the
+    outcome, its distinct values and the sums of t(t - 1) and of t(t - 1)(t - 2) over ties.
+
+    Rows enter a Fenwick tree of codes in the outcome's order, one group of ties at a time.
+    """
+    for j in range(out.shape[1]):
+        own, size, n, net = flat[j * step : j * step + len(order)], 0, 0, 0
+        for code in own:
+            size = max(size, int(code) + 1) if code == code else size
+        for at in range(size + 1):
+            tree[at] = tally[at] = 0
+        groups = pairs = triples = 0.0
+        for g in range(len(ties) - 1):
+            t = 0
+            for i in range(ties[g], ties[g + 1]):
+                code = own[np.uint64(order[i])]
+                if code == code:
+                    at, less, t = int(code), 0, t + 1
+                    net += tally[np.uint64(at)] - n
+                    while at > 0:
+                        less, at = less + tree[np.uint64(at)], at & (at - 1)
+                    net += 2 * less
+            for i in range(ties[g], ties[g + 1]):
+                code = own[np.uint64(order[i])]
+                if code == code:
+                    at = int(code) + 1
+                    tally[np.uint64(at - 1)] += 1
+                    while at < size:
+                        tree[np.uint64(at)] += 1
+                        at += at & -at
+            n, groups = n + t, groups + (t > 0)
+            pairs, triples = pairs + t * (t - 1.0), triples + t * (t - 1.0) * (t - 2.0)
+        out[0, j], out[1, j], out[5, j], out[6, j], out[7, j] = n, net, groups, pairs, triples
+        pairs = triples = 0.0
+        for t in tally[:size]:
+            pairs, triples = pairs + t * (t - 1.0), triples + t * (t - 1.0) * (t - 2.0)
+        out[2, j], out[3, j], out[4, j] = size, pairs, triples

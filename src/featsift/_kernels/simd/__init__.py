@@ -1,0 +1,1 @@
+"""Vectors, and the small functions and layouts that all other kernels use."""

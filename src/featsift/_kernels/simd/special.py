@@ -1,0 +1,55 @@
+"""The logarithm and the scaled error function of vectors, each to a few units of rounding."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy.special import erfcx
+
+from ..jit import step
+from .vectors import convert, multiply_add, reinterpret
+
+_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_LOG_2 = math.log(2)
+_ARTANH = tuple(2 / (2 * k + 1) for k in range(10, -1, -1))
+_PIVOT = 3.75  # Shepherd and Laframboise's choice; (1 + 2y) erfcx(y) is then nearly a polynomial
+
+
+def _flattened(t: Any) -> Any:
+    y = _PIVOT * (1 + t) / (1 - t)
+    return (1 + 2 * y) * erfcx(y)
+
+
+_ERFCX = tuple(chebyshev.cheb2poly(chebyshev.chebinterpolate(_flattened, 23))[::-1].tolist())
+
+
+@step
+def _polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:
+    total = x * 0.0 + coefficients[0]
+    for k in range(1, len(coefficients)):
+        total = multiply_add(total, x, coefficients[k])
+    return total
+
+
+@step
+def log(x: Any) -> Any:
+    """Of positive, normal numbers: the exponent, and a series in what is left."""
+    word = reinterpret(x, np.int64)
+    exponent = (word - _ROOT_HALF) >> 52
+    rest = reinterpret(word - (exponent << 52), np.float64)
+    ratio = (rest - 1) / (rest + 1)
+    whole = convert(convert(exponent, np.int32), np.float64)
+    return multiply_add(whole, _LOG_2, ratio * _polynomial(ratio * ratio, _ARTANH))
+
+
+@step
+def log1p(x: Any) -> Any:
+    rounded = 1 + x
+    return log(rounded) + (x - (rounded - 1)) / rounded
+
+
+@step
+def scaled_erfc(y: Any) -> Any:
+    """exp(y^2) erfc(y), for y that is not negative."""
+    return _polynomial((y - _PIVOT) / (y + _PIVOT), _ERFCX) / (1 + 2 * y)

@@ -1,0 +1,1 @@
+"""Sums, moments and tables of the columns of a block."""

@@ -1,0 +1,54 @@
+"""The score and the information of Cox's model at a coefficient of zero, with Efron's ties."""
+
+import numpy as np
+
+from ..jit import Array, kernel, round_up
+from ..simd.layout import flatten
+from ..simd.vectors import convert, load, load_within, splat, store, where
+
+_LANES = 8
+
+
+def cox_scores(
+    panel: Array, centre: Array, rows: Array, ends: Array, events: Array, fresh: Array
+) -> Array:
+    """Rows: the score, the information, and the events' summed second moments. NaN is skipped.
+
+    `rows` run from the latest time to the earliest within each stratum. Time g ends at `ends[g]`,
+    its last `events[g]` rows are events, and `fresh[g]` says that it opens a stratum.
+    """
+    width = panel.shape[1]
+    out = np.zeros((3, round_up(width, _LANES)))
+    out[0, :width] = centre
+    _score(*flatten(panel), rows, ends, events, fresh, out)
+    return out[:, :width]
+
+
+@kernel
+def _score(
+    flat: Array, step: int, rows: Array, ends: Array, events: Array, fresh: Array, out: Array
+) -> None:
+    zero, padded = splat(0.0, _LANES), out.shape[1]
+    for j in range(0, padded, _LANES):
+        centre, start = load(out, j, _LANES), 0
+        score = information = size = n = total = squares = zero
+        for g in range(len(ends)):
+            if fresh[g]:
+                n = total = squares = zero
+            d = own = own_squares = zero
+            for i in range(start, ends[g]):
+                x = convert(load_within(flat, rows[i] * step + j, _LANES), np.float64)
+                seen, x = where(x == x, 1.0, zero), where(x == x, x - centre, zero)
+                n, total, squares = n + seen, total + x, squares + x * x
+                if i >= ends[g] - events[g]:
+                    d, own, own_squares = d + seen, own + x, own_squares + x * x
+            start, score, gone = ends[g], score + own, zero
+            for _ in range(events[g]):
+                share, weight = gone / d, 1.0 / (n - gone)
+                mean = where(gone < d, (total - share * own) * weight, zero)
+                second = where(gone < d, (squares - share * own_squares) * weight, zero)
+                score, information = score - mean, information + (second - mean * mean)
+                size, gone = size + second, gone + 1.0
+        store(out, j, score)
+        store(out, padded + j, information)
+        store(out, 2 * padded + j, size)

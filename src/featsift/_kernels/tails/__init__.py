@@ -1,0 +1,1 @@
+"""Tail probabilities: textbook formulas, counting and saddlepoints."""

@@ -1,0 +1,274 @@
+"""Tails with several degrees of freedom: of a table, or of scores' squares between classes.
+
+Few tables with the given margins are enumerated. Otherwise the statistic is split as
+1 - R^2 = prod(1 - r^2), a factor for each degree of freedom, which is exact for normal scores.
+Each r gets the null of one class against the rest (in a table, of one cell), and they are
+convolved as if independent.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import Array, kernel, routine, step
+from .null_shapes import EXCESS, MEAN, VARIANCE, Sample, clusters, compress, gather
+from .null_tilt import log_normal_tail, log_tail, tilt
+
+ENUMERATED, CONVOLVED = 1, 2
+_POINTS = 32
+_MOST_TABLES = 8000  # up to 100 rows; with more, convolving is nearly as good
+_BINS = 1024
+_NODES = 40
+LEAST = -640.0  # a convolution cannot see below this logarithm
+
+
+class _Space(NamedTuple):
+    levels: Array  # (6, points): scores and counts
+    stack: Array
+    lines: Array  # distributions over the bins
+    nodes: Array
+    pair: Array
+    state: Array
+    work: Array
+    shape: Array
+    gathered: Array
+
+
+def quadratic_tails(
+    sample: Sample, sizes: Array, q: Array, table: bool, log_factorials: Array
+) -> tuple[Array, Array]:
+    """Log tails at q, and how each came about. Rows of `sizes` ascend.
+
+    For a table, the sample's counts are the levels' sizes, ascending.
+    """
+    longest = int(np.diff(sample.starts).max()) + 1
+    points = max(_POINTS, longest if table else 0)
+    space = _Space(
+        levels=np.empty((6, points)),
+        stack=np.empty((7, 4096)),
+        lines=np.empty((3, _BINS + 1)),
+        nodes=np.empty((2, _NODES)),
+        pair=np.empty((2, 2)),
+        state=np.empty((2, 3)),
+        work=np.empty((5, 3)),
+        shape=np.empty(8),
+        gathered=np.empty((2, longest)),
+    )
+    tails, kinds = np.empty(len(q)), np.empty(len(q), np.intp)
+    _tails(sample, sizes, q, table, log_factorials, space, tails, kinds)
+    return tails, kinds
+
+
+@routine
+def _log_tables(counts: Array, others: int, table: Array) -> float:
+    """A bound on the number of tables: all lines but the last and largest spread freely."""
+    total = largest = 0.0
+    for count in counts:
+        ways = table[int(count) + others - 1] - table[int(count)] - table[others - 1]
+        total, largest = total + ways, max(largest, ways)
+    return total - largest
+
+
+@routine
+def _enumerate(
+    levels: Array, size: int, sizes: Array, goal: float, scored: bool, table: Array, stack: Array
+) -> float:
+    """The log of the sum of 1 / prod(cell!) over the tables whose squares reach the goal."""
+    cell, need, after, weight = stack[0], stack[1], stack[2], stack[3]
+    squares, run, left = stack[4], stack[5], stack[6]
+    for at in range(size):
+        left[at] = levels[1, at]
+    weight[0] = squares[0] = run[0] = total = 0.0
+    depth, at, k, entering, top = 0, 0, 0, True, -math.inf
+    while depth >= 0:
+        if entering:
+            need[depth] = need[depth - 1] - cell[depth - 1] if at else sizes[k]
+            after[depth] = after[depth - 1] - left[at] if at else 0.0
+            for other in range(1, 0 if at else size):
+                after[depth] += left[other]
+            cell[depth] = max(need[depth] - after[depth], 0.0)
+        else:
+            left[at] += cell[depth]
+            cell[depth] += 1
+        count, entering = cell[depth], False
+        if count > min(need[depth], left[at]):
+            depth, at, k = depth - 1, at - 1 if at else size - 1, k - (at == 0)
+            continue
+        left[at] -= count
+        weight[depth + 1] = weight[depth] - table[int(count)]
+        run[depth + 1] = (run[depth] if at else 0.0) + levels[0, at] * count * (
+            1.0 if scored else count
+        )
+        ended = run[depth + 1] * (run[depth + 1] if scored else 1.0) / sizes[k] * (at == size - 1)
+        squares[depth + 1] = squares[depth] + ended
+        if at < size - 1 or k < len(sizes) - 2:
+            depth, at, k, entering = (
+                depth + 1,
+                (at + 1) * (at < size - 1),
+                k + (at == size - 1),
+                True,
+            )
+            continue
+        last, own = 0.0, weight[depth + 1]
+        for other in range(size):
+            last += levels[0, other] * left[other] * (1.0 if scored else left[other])
+            own -= table[int(left[other])]
+        if (
+            squares[depth + 1] + last * (last if scored else 1.0) / sizes[-1] >= goal
+            and own > top - 25
+        ):
+            total = total * math.exp(top - own) + 1 if own > top else total + math.exp(own - top)
+            top = max(top, own)
+    return top + math.log(total)
+
+
+@step
+def _stretched(square: float, most: float) -> float:
+    return -most * math.log(max(1 - square / most, 1e-6))
+
+
+@step
+def _deposit(line: Array, place: float, mass: float) -> None:
+    """Share a mass between two bins so as to keep its mean. The last bin takes all beyond."""
+    at = int(min(place, len(line) - 1))
+    over = place - at if at < len(line) - 1 else 0.0
+    line[at] += mass * (1 - over)
+    line[min(at + 1, len(line) - 1)] += mass * over
+
+
+@routine
+def _one_cell(n: int, c: int, m: int, most: float, scale: float, table: Array, line: Array) -> None:
+    mean = c * m / n
+    variance = mean * (n - c) * (n - m) / n / (n - 1)
+    constant = table[c] + table[n - c] + table[m] + table[n - m] - table[n]
+    for t in range(max(c + m - n, 0), min(c, m) + 1):
+        chance = constant - table[t] - table[c - t] - table[m - t] - table[n - c - m + t]
+        if chance > LEAST - 40:
+            _deposit(line, _stretched((t - mean) ** 2 / variance, most) * scale, math.exp(chance))
+
+
+@routine
+def _one_class(
+    space: _Space, size: int, n: float, m: float, most: float, scale: float, line: Array
+) -> None:
+    """Tails at a dozen tilts on either side, interpolated to the bins' edges."""
+    pair, nodes, bins = space.pair, space.nodes, len(line) - 1
+    pair[0, 0], pair[0, 1], pair[1, 0], pair[1, 1] = -m / n, 1 - m / n, n - m, m
+    null = space.shape[VARIANCE] * m * (n - m) / n
+    sd, goal = math.sqrt(null * n / (n - 1)), math.sqrt(most * -math.expm1(-bins / scale / most))
+    for sign in (-1.0, 1.0):
+        for k in range(3):
+            space.state[0, k] = space.state[1, k] = 0.0
+        theta, variance, found, z = 0.0, null, 1, 0.0
+        nodes[0, 0], nodes[1, 0] = 0.0, math.log(0.5)
+        while found < _NODES and z < goal and variance > 1e-3 * null:
+            theta += min(
+                max(goal / 8, 0.5) * (0.5 if z < 1 else 1) * sd / variance, 1 + theta * 0.7
+            )
+            value, mean, variance, log_det = tilt(
+                space.levels, size, pair, 2, sign * theta, space.state, space.work
+            )
+            z, rate = sign * mean / sd, theta * sign * mean - value
+            shrunk = math.exp(log_det) * n / (m * (n - m))
+            tail = log_tail(rate, theta * math.sqrt(variance * shrunk))
+            tail = min(tail, -rate - math.log(max(shrunk, n / (6.3 * m * (n - m)))) / 2)
+            nodes[0, found], nodes[1, found] = z, min(tail, nodes[1, found - 1])
+            found += 1
+        for at in range(found):  # the ratio to the normal tail is the smoother
+            nodes[1, at] -= log_normal_tail(nodes[0, at])
+        at, before = 1, 0.5
+        for g in range(bins):
+            edge = math.sqrt(most * -math.expm1(-(g + 0.5) / scale / most))
+            while at < found and nodes[0, at] < edge:
+                at += 1
+            beyond = 0.0
+            if at < found:
+                part = (edge - nodes[0, at - 1]) / (nodes[0, at] - nodes[0, at - 1])
+                ratio = nodes[1, at - 1] + part * (nodes[1, at] - nodes[1, at - 1])
+                beyond = min(math.exp(ratio + log_normal_tail(edge)), before)
+            line[g] += before - beyond
+            before = beyond
+        line[bins] += before
+
+
+@routine
+def _convolve(total: Array, line: Array, out: Array, last: bool) -> None:
+    """total becomes the distribution of the sum. After the last term only its tail is right."""
+    bins, beyond, tail = len(total) - 1, 0.0, total[-1]
+    for g in range(bins):
+        beyond += line[bins - g]
+        tail, out[g] = tail + total[g] * beyond, 0.0
+    for g in range(0 if last else bins):
+        mass, shifted = line[g], out[g:]
+        for h in range(bins - g if mass > 1e-290 else 0):
+            shifted[h] += mass * total[h]
+    for g in range(bins):
+        total[g] = out[g] if out[g] > 1e-290 else 0.0
+    total[bins] = tail
+
+
+@kernel
+def _tails(
+    sample: Sample,
+    every: Array,
+    q: Array,
+    tabled: bool,
+    table: Array,
+    space: _Space,
+    tails: Array,
+    kinds: Array,
+) -> None:
+    levels, values, counts = space.levels, space.gathered[0], space.gathered[1]
+    for i in range(len(q)):
+        empty, n = 0, 0.0
+        for count in every[i]:
+            empty, n = empty + (count == 0), n + count
+        sizes, size = (
+            every[i, empty:],
+            gather(sample, sample.segments[i], space.shape, values, counts),
+        )
+        size = compress(values, counts, size, levels.shape[1], levels)
+        distinct, size, bar = size > 0, abs(size), q[i]
+        _, _, jump, share = clusters(levels, size)
+        by_level = by_class = -table[int(n)]
+        for count in sizes:
+            by_class += table[int(count)]
+        for at in range(size):
+            by_level += table[int(levels[1, at]) if distinct else 0]
+            levels[0, at] = 1 / levels[1, at] if tabled else levels[0, at] - space.shape[MEAN]
+        few = distinct and size * len(sizes) < space.stack.shape[1]
+        if few and min(
+            _log_tables(levels[1, :size], len(sizes), table), _log_tables(sizes, size, table)
+        ) < math.log(_MOST_TABLES * min(max(100 / n, 0.1), 1.0)):
+            goal = 1 + bar / n if tabled else bar * space.shape[VARIANCE] * n / (n - 1)
+            found = _enumerate(
+                levels, size, sizes, goal * (1 - 1e-10), not tabled, table, space.stack
+            )
+            tails[i], kinds[i] = min(found + by_level + by_class + table[int(n)], 0.0), ENUMERATED
+            continue
+        lines = size - 1 if tabled else 1
+        most, terms = (n - 1) * min(lines, len(sizes) - 1), lines * (len(sizes) - 1)
+        # Flat scores, and tables of several dimensions, come near a perfect fit more easily.
+        most *= 1 + (most > n) if tabled else 1 - min(space.shape[EXCESS], 0.0)
+        if tabled:
+            bar *= (n - 1) / n
+        else:  # a quarter of a step, where the smallest class's sum moves in steps
+            stair = jump / math.sqrt(space.shape[VARIANCE] * sizes[0] * (1 - sizes[0] / n))
+            stair *= math.exp(-2 * math.pi**2 * max(1 - share, 0.0) / stair**2)
+            bar = max(math.sqrt(bar) - stair / 4, 0.1) ** 2
+        bar = _stretched(bar, most)
+        bins = int(min(max(4 * bar, 64), _BINS if terms > bar / 8 else 256))
+        total, line, out = space.lines[0, : bins + 1], space.lines[1, : bins + 1], space.lines[2]
+        for g in range(bins + 1):
+            total[g] = g == 0
+        for term in range(terms):
+            m, scale = sizes[term // lines], bins / bar * most / max(most - term, 1.0)
+            for g in range(bins + 1):
+                line[g] = 0.0
+            if tabled:
+                _one_cell(int(n), int(levels[1, term % lines]), int(m), most, scale, table, line)
+            else:
+                _one_class(space, size, n, m, most, scale, line)
+            _convolve(total, line, out, term == terms - 1)
+        tails[i], kinds[i] = min(max(math.log(total[bins]), by_level, by_class), 0.0), CONVOLVED

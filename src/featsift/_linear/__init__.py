@@ -1,0 +1,1 @@
+"""Linear statistics: transforms of columns, their sums, and quadratic forms of those."""

@@ -1,0 +1,124 @@
+"""How a statistic depends on sums that relabelling changes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels.jit import Array
+from .._kernels.permute.exceedances import LEAST_ROOM
+
+# Weights, one per column, by (cut, term). They apply to the sum of that term over the rows
+# before that cut, less its expectation. Cut k separates classes 0..k from the rest.
+Contrast = dict[tuple[int, int], Array]
+
+
+class Scale(NamedTuple):
+    """Columns on one scale compare as they are; otherwise all pass to a normal score first."""
+
+    test: str
+    df: int = 1  # a form's value is roughly chi-squared on this many degrees of freedom
+    rooted: bool = True  # the statistic is the value's signed root; if not, value / divisor
+    divisor: int = 1
+
+
+class Weights(NamedTuple):
+    """What a numeric outcome hands to the rows, in place of classes. There is then one cut."""
+
+    values: Array  # by row; they sum to zero, and their squares to one
+    rounding: float = 0.0  # how far one may be from the true value
+    factors: Callable[[Array], Array] | None = None  # from orders, a factor for each one's sums
+
+
+@dataclass(eq=False)
+class SumForm:
+    """A statistic whose square, or chi-squared-like value, is ``u / (1 - curvature * u)``.
+
+    u is the sum of the squared contrasts, divided by 1 + `divisor` if there is one. A statistic
+    with a sign has one contrast, and takes that contrast's sign.
+    """
+
+    columns: Array  # positions in the block; all are testable
+    terms: list[Any]  # (rows, columns) each: row-major with NaN in the same rows, or all CSC
+    contrasts: list[Contrast]
+    scale: Scale
+    curvature: Array | None = None
+    divisor: Contrast | None = None
+    least_divisor: Array | None = None  # a bound on 1 + divisor under any relabelling
+    rounding: list[Array] | None = None  # how far a value of each term may be from the true one
+    weights: Weights | None = None  # with these, no value may be missing
+    spacing: Array | None = None  # values of u that differ do so by at least this much
+
+    def take(self, keep: Array) -> "SumForm":
+        def some(contrast: Contrast) -> Contrast:
+            return {key: weights[keep] for key, weights in contrast.items()}
+
+        return replace(
+            self,
+            columns=self.columns[keep],
+            terms=[
+                t.take(keep, axis=1) if isinstance(t, np.ndarray) else t[:, keep]
+                for t in self.terms
+            ],
+            contrasts=[some(contrast) for contrast in self.contrasts],
+            curvature=None if self.curvature is None else self.curvature[keep],
+            divisor=None if self.divisor is None else some(self.divisor),
+            least_divisor=None if self.least_divisor is None else self.least_divisor[keep],
+            spacing=None if self.spacing is None else self.spacing[keep],
+            rounding=None if self.rounding is None else [r[keep] for r in self.rounding],
+        )
+
+    def root(self, centred: Array, sign: int, columns: Array | slice = slice(None)) -> Array:
+        """sqrt(u) from centred sums (cuts, terms, columns). A non-zero `sign` orients it."""
+
+        def apply(contrast: Contrast) -> Array:
+            return np.asarray(sum(w[columns] * centred[key] for key, w in contrast.items()))
+
+        if sign:
+            root = sign * apply(self.contrasts[0])
+        else:
+            root = np.sqrt(sum(apply(contrast) ** 2 for contrast in self.contrasts))
+        if self.divisor is None or self.least_divisor is None:
+            return root
+        return root / np.sqrt(np.maximum(1 + apply(self.divisor), self.least_divisor[columns]))
+
+    def error(self, errors: Array) -> tuple[Array, Array]:
+        """If each term's sums are off by `errors`, sqrt(u) is off by shift + stretch * sqrt(u)."""
+
+        def bound(contrast: Contrast) -> Array:
+            return np.asarray(sum(np.abs(w) * errors[term] for (_, term), w in contrast.items()))
+
+        shift = np.sqrt(sum(bound(contrast) ** 2 for contrast in self.contrasts))
+        if self.divisor is None or self.least_divisor is None:
+            return shift, np.zeros_like(shift)
+        return shift / np.sqrt(self.least_divisor), bound(self.divisor) / self.least_divisor
+
+    def value(self, root: Array, columns: Array | slice = slice(None)) -> Array:
+        square = root * np.abs(root)
+        if self.curvature is None:
+            return square
+        room = 1 - self.curvature[columns] * np.abs(square)
+        return np.asarray(square / np.where(room > LEAST_ROOM, room, 0.0))
+
+
+def whitening(sizes: Array) -> list[dict[int, Array]]:
+    """Turn centred cumulative sums over groups into uncorrelated contrasts of equal variance.
+
+    `sizes` is (groups, columns). Each contrast weighs one cumulative sum and the one before it,
+    and their squares add up to sum(total ** 2 / size) over the groups. Empty groups get no weight.
+    """
+    left = sizes[::-1].cumsum(axis=0)[::-1]
+    contrasts: list[dict[int, Array]] = []
+    for k in range(len(sizes) - 1):
+        share = left[k + 1] / np.maximum(left[k], 1)
+        variance = sizes[k] * share
+        weight = np.where(variance > 0, 1 / np.sqrt(variance), 0.0)
+        contrasts.append({k: weight, k - 1: -weight * share} if k else {k: weight})
+    return contrasts
+
+
+def between_classes(sizes: Array, factor: Array) -> list[Contrast]:
+    """Contrasts of one term whose squares add up to `factor` times its between-class squares."""
+    root = np.sqrt(factor)
+    return [{(k, 0): w * root for k, w in weights.items()} for weights in whitening(sizes)]

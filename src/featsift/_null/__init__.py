@@ -1,0 +1,1 @@
+"""Null models, their tails and draws, and adjustment for multiple testing."""

@@ -1,1 +1,0 @@
-"""Tail probabilities on the log scale, and adjustment for multiple testing."""
