@@ -5,8 +5,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from numbers import Integral
 from typing import Self, TypeVar
 
-import numba
-
+from ._kernels.jit import thread_limit
 from ._lazy import lazy
 
 Item = TypeVar("Item")
@@ -17,7 +16,7 @@ def available_cores() -> int:
     """Within a container's quota, and within the share that joblib gives each of its workers."""
     from joblib import cpu_count  # on first use, as small calls need not wait for the import
 
-    return int(min(cpu_count(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    return int(min(cpu_count(), thread_limit()))
 
 
 def _check_n_jobs(n_jobs: int | None) -> None:

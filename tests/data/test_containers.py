@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import featsift
+from featsift._screening.choice import BY_NAME
 
 ROWS = 40
 rng = np.random.default_rng(0)
@@ -202,13 +203,15 @@ def test_screening_from_inside_dask_tasks(cluster):
         assert_allclose(future.result(timeout=120), featsift.score(X, y))
 
 
-@pytest.mark.parametrize("name", featsift.statistics._choice.BY_NAME)
+@pytest.mark.parametrize("name", BY_NAME)
 def test_every_statistic_gives_one_answer(name, tmp_path):
-    kind = featsift.statistics._choice.BY_NAME[name].outcomes[0]
+    kind = BY_NAME[name].outcomes[0]
     survival = np.rec.fromarrays([np.arange(ROWS) % 4 > 0, np.arange(ROWS) % 9])
     X, y = (WHOLE if name in ("cat", "car") else GAPS)[:, :36], OUTCOMES.get(kind, survival)
     X = np.minimum(np.abs(X), 1) if name == "odds_ratio" else X
     options = {"permutations": 5, "random_state": 0}
+    if name == "signed_rank":
+        y, options["strata"] = np.arange(ROWS) % 2, np.arange(ROWS) // 2
     plain = featsift.screen(X, y, name, **options)
     assert np.isnan(plain.statistic[0])
     assert plain.ranking[0] != 0

@@ -33,7 +33,7 @@ def test_classes_follow_the_order_of_the_categories(container):
 
 def test_of_two_categories_without_an_order_the_greater_stays_positive():
     y = pd.Categorical(["b", "a", "b", "a"], ["b", "a"])
-    assert featsift.screen(np.eye(4), y).outcome == "b against a"
+    assert featsift.screen(np.eye(4), y, "t").outcome == "b against a"
 
 
 def records(names, *fields):

@@ -71,8 +71,8 @@ def test_values_that_share_a_rough_key_are_told_apart(kind, dtype, rows):
 def test_a_tie_that_insertion_brings_together_is_seen():
     X = np.tile(np.arange(300.0)[:, None], 8)
     X[:3] = [[1], [1 + 1e-12], [1]]
-    total = rank_moments(X, np.arange(300), np.array([0, 1, 300]))[2]
-    assert_array_equal(total[0], 0.5)
+    pivot, _, total, _ = rank_moments(X, np.arange(300), np.array([0, 1, 300]))
+    assert_array_equal(pivot[0] + total[0], 0.5)
 
 
 def test_float64_values_that_differ_in_the_last_bit_do_not_tie():

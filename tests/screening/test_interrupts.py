@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import featsift
-from featsift._kernels.permute import exceedances as sifting
+from featsift._kernels.permute import exceedances
 from featsift._kernels.tails import cell_sums as null_cells
 from featsift.statistics import Measures, Statistic
 
@@ -61,14 +61,14 @@ class Interrupter:
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_no_batch_of_permutations_begins_after_it(n_jobs, monkeypatch):
-    interrupter, batches, sift = Interrupter(), set(), sifting.sift
+    interrupter, batches, count = Interrupter(), set(), exceedances.count_exceedances
 
     def watched(sums, first, *arguments):
         batches.add((threading.get_ident(), first))
         interrupter()
-        return sift(sums, first, *arguments)
+        return count(sums, first, *arguments)
 
-    monkeypatch.setattr(sifting, "sift", watched)
+    monkeypatch.setattr(exceedances, "count_exceedances", watched)
     wide = rng.normal(size=(40, 80_000))
     interrupter.screen(wide, y, "t", permutations=20_000, n_jobs=n_jobs)
     assert 1 <= len(batches) <= n_jobs

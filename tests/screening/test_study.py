@@ -126,7 +126,7 @@ def test_freedman_lane_equals_brute_force():
         pvalues = np.array(
             [featsift.screen(DATA[[column]], y, name, **options).pvalue[0] for y in ys]
         )
-        ours = screen([column], "number", name, covariates=DATA.age, permutations=shuffles)
+        ours = featsift.screen(DATA[[column]], DATA.number, name, permutations=shuffles, **options)
         assert_allclose(ours.pvalue_permutation, (1 + (pvalues <= ours.pvalue).sum()) / 61)
 
 
@@ -213,14 +213,14 @@ def test_level_for_rare_variants_with_covariates(name):
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("auc", {"covariates": DATA.age}, "cannot adjust for covariates"),
+        ("mutual_info", {"covariates": DATA.age}, "cannot adjust for covariates"),
         (np.var, {"strata": DATA.batch}, "cannot compare within strata"),
         ("t", {"covariates": DATA.two}, "leave nothing"),
         ("t", {"strata": DATA.two}, "constant within every stratum"),
         ("t", {"subjects": np.arange(80) // 2}, "y varies within"),
         ("t", {"strata": DATA.batch[:9].tolist()}, "80 rows but strata has 9"),
         ("t", {"strata": DATA.batch, "permutations": [np.arange(80)[::-1]]}, "between strata"),
-        ("logistic", {"strata": np.arange(80) // 2}, "biased"),
+        ("signed_rank", {"strata": DATA.batch}, "needs pairs"),
     ],
 )
 def test_no_argument_is_ignored(name, options, message):

@@ -34,7 +34,7 @@ def test_enumerated_maxt(reference, name):
     X, y = reference.split("golub", "class")
     r, rows = reference.read("golub_maxT_exact"), np.r_[:8, 27:33]
     X = X.to_numpy()[rows]
-    result = featsift.screen(X, y.iloc[rows], name, permutations=10_000)
+    result = featsift.screen(X, y.iloc[rows], name, permutations=10_000, method="asymptotic")
     assert (result.enumerated, result.permutations) == (True, 3003)
     assert_allclose(result.pvalue_permutation, r[f"{TESTS[name]}_rawp"], rtol=1e-12)
     if name == "auc":
@@ -48,7 +48,9 @@ def test_enumerated_maxt(reference, name):
 def test_drawn_maxt(reference, data):
     X, y = reference.split(data, "class")
     r = reference.read(f"{data}_maxT_B10000")
-    result = featsift.screen(X[r.feature], y, "t", permutations=50_000, random_state=0)
+    result = featsift.screen(
+        X[r.feature], y, "t", permutations=50_000, random_state=0, method="asymptotic"
+    )
     assert_allclose(result.pvalue_fwer, r.t_adjp, atol=0.02)
     assert_allclose(result.pvalue_permutation, r.t_rawp, atol=0.025)
 
@@ -107,6 +109,8 @@ def test_sparse_counts(reference):
 def test_enumerated_f(reference):
     (X, y), rows = reference.split("khan", "class"), np.r_[:4, 23:26, 31:34]
     r = reference.read("khan_maxT_exact")
-    result = featsift.screen(X.iloc[rows], y.iloc[rows], "f", permutations=5000)
+    result = featsift.screen(
+        X.iloc[rows], y.iloc[rows], "f", permutations=5000, method="asymptotic"
+    )
     assert_allclose(result.pvalue_permutation, r.f_rawp, rtol=1e-12)
     assert_allclose(result.pvalue_fwer, r.f_adjp, rtol=1e-12)

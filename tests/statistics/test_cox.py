@@ -5,8 +5,6 @@ from sklearn.base import BaseEstimator
 from statsmodels.duration.hazard_regression import PHReg
 
 import featsift
-from featsift._data.outcome import read_outcome
-from featsift.statistics.cox import _martingale_residuals
 
 rng = np.random.default_rng(0)
 EVENT, TIME, X = rng.random(60) < 0.7, rng.integers(1, 15, 60), rng.normal(size=(60, 11)) + 100
@@ -22,14 +20,9 @@ def test_against_statsmodels(strata):
         own = None if strata is None else strata[rows]
         model = PHReg(TIME[rows], x[rows, None], EVENT[rows], strata=own, ties="efron")
         score, information = model.score(np.zeros(1))[0], -model.hessian(np.zeros(1))[0, 0]
-        assert_allclose(
-            [ours.statistic[j], ours.effect[j]], [score**2 / information, score / information], 1e-6
-        )
-
-
-def test_the_residuals_give_the_score():
-    ours = featsift.screen(X, Y, "cox")
-    assert_allclose(_martingale_residuals(read_outcome(Y, 60)) @ X, ours.effect / ours.stderr**2)
+        assert_allclose(ours.statistic[j], score**2 / information, 1e-6)
+        fit = model.fit()
+        assert_allclose([ours.effect[j], ours.stderr[j]], [fit.params[0], fit.bse[0]], rtol=0.1)
 
 
 def test_permutations_and_selectors():

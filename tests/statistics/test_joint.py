@@ -132,7 +132,9 @@ def test_beside_another_statistic_maxt_compares_normal_scores():
     values = (np.cbrt(values / df) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))
     _, adjusted, maxima = twins.count(values[0], values[1:], "greater")
     mixed = {"numeric": "cat", "categorical": "chi2"}
-    ours = featsift.screen(X, y, mixed, categorical=[4, 5], permutations=shuffles)
+    ours = featsift.screen(
+        X, y, mixed, categorical=[4, 5], permutations=shuffles, method="asymptotic"
+    )
     assert_allclose(ours.pvalue_fwer, (adjusted + 1) / 41)
     assert_allclose(ours.null_max, maxima)
 

@@ -70,7 +70,7 @@ def test_numeric_counts_are_exact_across_batches(name):
         for v in (X.astype(float), y)
     )
     own, adjusted, _ = twins.count(b @ a / 300, b[shuffles] @ a / 300)
-    result = featsift.screen(X, y, name, permutations=shuffles)
+    result = featsift.screen(X, y, name, permutations=shuffles, method="asymptotic")
     assert_allclose(result.pvalue_permutation, (own + 1) / 3001)
     assert_allclose(result.pvalue_fwer, (adjusted + 1) / 3001)
 

@@ -14,7 +14,7 @@ from sklearn.metrics import average_precision_score, mutual_info_score
 import featsift
 from featsift._data.sparse_blocks import SparseBlock
 from featsift._kernels.tails import cell_sums as null_cells
-from featsift._null.sound import log_factorials
+from featsift._null.tails import log_factorials
 from featsift.statistics.average_precision import PRAUC
 from featsift.statistics.concordance import Kendall
 from featsift.statistics.exact import Fisher, OddsRatio

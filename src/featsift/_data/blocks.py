@@ -1,26 +1,29 @@
 """A block is some columns of X. It works out the summaries that statistics ask for."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .._kernels.jit import Array
 from .._kernels.ranks.columns import rank_columns, rank_exactly, rank_moments
+from .._kernels.ranks.strata import rank_within
 from .._kernels.simd.layout import some_columns, to_panel
-from .._kernels.sums.finish import find_extremes
-from .._kernels.sums.moments import class_moments
+from .._kernels.sums.histograms import Histograms, histograms_of_rows, histograms_of_segments
+from .._kernels.sums.moments import class_moments, find_extremes, probe_ties
 from .._kernels.sums.pairs import level_moments, paired_rank_sums, paired_sums
 from .._kernels.sums.tables import count_levels
-from .._kernels.tails.null_shapes import Sample
 from .._lazy import lazy
-from .._null.sound import sample_of_rows
+from .design import Design
 from .labels import EXACT_INTEGERS
 from .outcome import Outcome
-from .summaries import Moments, Products, Tables
+from .subjects import Averages, average_runs
+from .summaries import PIVOT, SQUARES, TOTAL, Moments
 from .tabulation import guess_levels, tables_of_codes, tables_of_levels
 
+# Booleans are categories, but statistics for numbers read them as 0 and 1.
+ColumnKind = Literal["numeric", "categorical", "boolean"]
 Names = range | Array
 KERNEL_DTYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int8), np.dtype(bool))
 _TILE_CELLS = 2**18
@@ -30,6 +33,33 @@ TABLE_CELLS = 2**21
 def plain(name: Any) -> Any:
     """A name as it should appear in a message."""
     return name.item() if isinstance(name, np.generic) else name
+
+
+def pick(names: Names, places: Names) -> Names:
+    if isinstance(places, range):
+        return names[places.start : places.stop]
+    return names.start + places if isinstance(names, range) else names[places]
+
+
+class Header(NamedTuple):
+    """What a block knows beside its values, in the order of its constructor."""
+
+    names: Names
+    positions: Names
+    kind: ColumnKind = "numeric"
+    reused: bool = False
+
+    def take(self, columns: Names) -> "Header":
+        return Header(pick(self.names, columns), pick(self.positions, columns), *self[2:])
+
+
+class Tables(NamedTuple):
+    """Levels x groups tables of some columns, shaped (levels, groups, columns)."""
+
+    columns: Array | slice
+    counts: Array
+    levels: Array  # ascending
+    coded: "Block"  # those columns, in terms of `levels`
 
 
 class Block:
@@ -42,43 +72,55 @@ class Block:
     names : sequence
         The columns' names or indices in X.
     positions : range or ndarray
-        Their places in X. Blocks that are derived from others do not have this, nor `kind`.
+        Their places in X.
     kind : {"numeric", "categorical", "boolean"}
+    reused : bool
+        Whether it is summed more than once, so that its ranks are worth keeping.
     """
 
-    positions: Names
-    kind: str
-    keeps_ranks = True  # if not, only their sums are expected to be wanted
-    whole: "Block | None" = None  # the means of all rows, if these are evened means of subjects
+    def __init__(
+        self,
+        values: Array,
+        names: Names,
+        positions: Names | None = None,
+        kind: ColumnKind = "numeric",
+        reused: bool = False,
+    ) -> None:
+        self.values = values
+        self._describe(
+            Header(names, range(len(names)) if positions is None else positions, kind, reused)
+        )
 
-    def __init__(self, values: Array, names: Names) -> None:
-        self.values, self.names = values, names
+    def _describe(self, header: Header) -> None:
+        self.header = header
+        self.names, self.positions, self.kind, self.reused = header
+        self._ranks: dict[Design | None, Block] = {}
+        self._moments: dict[Outcome, Moments] = {}
 
     @property
     def width(self) -> int:
         return len(self.names)
 
+    @property
+    def balanced(self) -> "Block":
+        """What permutations take in its place."""
+        return self
+
     def refuse(self, column: int, problem: str) -> ValueError:
         """The error to raise about one column."""
         return ValueError(f"Column {plain(self.names[column])!r} {problem}")
 
-    def _names(self, columns: Array) -> Names:
-        if isinstance(self.names, range):
-            return self.names.start + np.asarray(columns)
-        return np.asarray(self.names[columns])
-
     def take(self, columns: Array) -> "Block":
         """Some of the columns, with their ranks if those are known."""
         block = self._take(columns)
-        if "ranks" in vars(self):
-            vars(block)["ranks"] = self.ranks.take(columns)
+        block._ranks.update((key, ranks.take(columns)) for key, ranks in self._ranks.items())
         return block
 
     def _take(self, columns: Array) -> "Block":
-        return Block(copy_columns(self.values, columns), self._names(columns))
+        return Block(copy_columns(self.values, columns), *self.header.take(columns))
 
     def take_rows(self, rows: Array) -> "Block":
-        return Block(self.values[rows], self.names)
+        return Block(self.values[rows], *self.header)
 
     def column(self, j: Any) -> Array:
         return self.values[:, j]
@@ -114,10 +156,17 @@ class Block:
     def _largest(self) -> int:
         return max(int(self.values.max()), -int(self.values.min()))
 
-    @lazy
+    @property
     def ranks(self) -> "Block":
         """Mid-ranks, up to a shift of each column."""
-        return self._rank(dense=False)
+        return self.ranks_within(None)
+
+    def ranks_within(self, design: Design | None) -> "Block":
+        """The same within strata, up to a shift in each."""
+        key = None if design is None or design.strata == 1 else design
+        if key not in self._ranks:
+            self._ranks[key] = self._rank(False) if key is None else self._rank_within(key)
+        return self._ranks[key]
 
     @lazy
     def codes(self) -> "Block":
@@ -139,8 +188,12 @@ class Block:
 
     def _rank(self, dense: bool) -> "Block":
         if self._beyond_kernels():
-            return Block(rank_exactly(self.values, dense), self.names)
-        return Block(rank_columns(self.panel, dense), self.names)
+            return Block(rank_exactly(self.values, dense), *self.header)
+        return Block(rank_columns(self.panel, dense), *self.header)
+
+    def _rank_within(self, design: Design) -> "Block":
+        panel = (self.codes if self._beyond_kernels() else self).panel
+        return Block(rank_within(panel, design.starts), *self.header)
 
     def scores(self, columns: Array, dtype: DTypeLike | None = None) -> Any:
         """A row-major copy of some columns, given in ascending order."""
@@ -159,7 +212,7 @@ class Block:
 
     def sums(self, outcome: Outcome) -> Moments:
         """Moments of values that are known to be of moderate size."""
-        return Moments(*self._by_tiles(class_moments, outcome.order, outcome.bounds))
+        return Moments(self._by_tiles(class_moments, outcome.order, outcome.bounds))
 
     def _by_tiles(self, summarise: Callable[..., Array], *arguments: Any) -> Array:
         """A summary of the panel. Column-major values are turned in pieces that stay in cache."""
@@ -177,32 +230,45 @@ class Block:
             and values.dtype in KERNEL_DTYPES[:2]
         )
 
-    def sample(self, columns: Array, outcome: Outcome, ranked: bool) -> Sample:
-        """The values or ranks of some columns, for working out their permutation nulls."""
-        if not ranked and self._column_major():
-            return sample_of_rows(self.values.T[columns])
-        if ranked and "ranks" not in vars(self):
-            return self._take(columns).ranks.sample(np.arange(len(columns)), outcome, False)
-        return sample_of_rows(some_columns((self.ranks if ranked else self).panel, columns))
+    def by_column(self, columns: Array) -> Array:
+        """Some columns as the rows of a float64 matrix."""
+        if self._column_major():
+            return np.asarray(self.values.T[columns], np.float64)
+        return some_columns(self.panel, columns)
 
-    def outcome_sample(self, columns: Array, gaps: Array, outcome: Outcome, ranked: bool) -> Sample:
-        """A numeric outcome's `sample`, on each column's own rows. `gaps` says which lack any."""
-        y, index = outcome.centred_ranks if ranked else outcome.centred, gaps.cumsum() * gaps
-        if not gaps.any():
-            return sample_of_rows(y[None])._replace(segments=index)
-        values = self._take(columns[gaps]).values
-        own = Block(
-            np.c_[y, np.where(values == values, y[:, None], np.nan)], range(index.max() + 1)
-        )
-        return own.sample(np.arange(own.width), outcome, ranked)._replace(segments=index)
+    def histograms(self, columns: Array, design: Design | None = None) -> Histograms:
+        """Of some columns; with a design, one for each column and stratum."""
+        values = self.by_column(columns)
+        if design is None or design.strata == 1:
+            return histograms_of_rows(values)
+        starts = (np.arange(len(values))[:, None] * values.shape[1] + design.starts[:-1]).ravel()
+        found = histograms_of_segments(np.append(starts, values.size), values.ravel(), 0 * starts)
+        return found._replace(index=np.arange(len(values)))
+
+    def rank_histograms(self, columns: Array, design: Design) -> Histograms:
+        exact = self.codes if self._beyond_kernels() else self
+        return exact.histograms(columns, design).ranked()
+
+    def may_tie(self, columns: Array) -> Array:
+        """False for columns that have many values, unless one of those is very common."""
+        if self._column_major():
+            return probe_ties(to_panel(self.values[:, columns]), np.arange(len(columns)))
+        return probe_ties(self.panel, columns)
+
+    def averages(self, starts: Array) -> Averages:
+        """Of runs of rows."""
+        return average_runs(self.values, starts)
 
     def rank_sums(self, outcome: Outcome) -> Moments:
-        if self.keeps_ranks or "ranks" in vars(self) or self._beyond_kernels():
-            return self.ranks.sums(outcome)
-        return Moments(*rank_moments(self.panel, outcome.order, outcome.bounds))
+        """Of ranks within strata. Of the squares, only the sum over a stratum need be right."""
+        design = outcome.design
+        if self.reused or self._ranks or design.strata > 1 or self._beyond_kernels():
+            ranks = self.ranks_within(design)
+            return Moments(ranks.sums(outcome).planes[: SQUARES + 1])
+        return Moments(rank_moments(self.panel, outcome.order, outcome.bounds))
 
     def nonzeros(self, outcome: Outcome) -> Array:
-        """How many values are neither zero nor missing, shaped (classes, columns)."""
+        """How many values are neither zero nor missing, shaped (groups, columns)."""
         marks = (self.panel > 0) | (self.panel < 0)
         return count_levels(
             to_panel(marks.view(np.int8)), outcome.order, outcome.bounds, np.ones(1)
@@ -210,21 +276,21 @@ class Block:
 
     def moments(self, outcome: Outcome) -> Moments:
         """Moments of any finite values."""
-        moments = self.sums(outcome)
-        columns = self._extreme(moments.pivot, moments.total, moments.squares)
+        if outcome not in self._moments:
+            self._moments[outcome] = self._in_range(lambda block: block.sums(outcome).planes)
+        return self._moments[outcome]
+
+    def _in_range(self, summarise: Callable[["Block"], Array]) -> Moments:
+        """A summary, for which the columns whose powers may be out of range are rescaled."""
+        planes, columns = summarise(self), np.empty(self.width, np.intp)
+        columns = columns[: find_extremes(planes[PIVOT], planes[TOTAL], planes[SQUARES], columns)]
+        columns = columns[self._take(columns)._sizes() > 0] if len(columns) else columns
         if not len(columns):
-            return moments
+            return Moments(planes)
         unit = np.ones(self.width)
         rescaled, unit[columns] = self._take(columns)._rescaled()
-        for whole, part in zip(moments[:4], rescaled.sums(outcome)[:4], strict=True):
-            whole[:, columns] = part
-        return moments._replace(unit=unit)
-
-    def _extreme(self, pivot: Array, total: Array, squares: Array) -> Array:
-        """The columns, other than those of zeros, whose squares may be out of range."""
-        columns = np.empty(self.width, np.intp)
-        columns = columns[: find_extremes(pivot, total, squares, columns)]
-        return columns[self._take(columns)._sizes() > 0] if len(columns) else columns
+        planes[:, :, columns] = summarise(rescaled)
+        return Moments(planes, unit)
 
     def _sizes(self) -> Array:
         return np.asarray(np.fmax.reduce(np.abs(self.panel, dtype=np.float64), axis=0))
@@ -245,35 +311,25 @@ class Block:
         return self.divided(np.asarray(moments.unit)) if np.any(moments.unit != 1) else self
 
     def divided(self, unit: Array) -> "Block":
-        return Block(self.panel / unit, self.names)
+        return Block(self.panel / unit, *self.header)
 
-    def products(self, outcome: Outcome) -> Products:
-        """With a numeric outcome, in units that differ from column to column."""
-        sums = self._paired(outcome.centred)
-        if len(columns := self._extreme(sums[1:2], sums[1:2], sums[2:3])):
-            sums[:, columns] = self._take(columns)._rescaled()[0]._paired(outcome.centred)
-        products = Products.from_sums(sums)
-        for j in np.flatnonzero((products.yy < 1e-4) & (products.n > 2)):  # its rows' y barely vary
-            rows = np.flatnonzero(self.column(j) == self.column(j))
-            own = self._take(np.array([j])).take_rows(rows).products(outcome.take(rows))
-            for whole, part in zip(products, own, strict=True):
-                whole[j] = part[0]
-        return products
+    def products(self, y: Array, design: Design) -> Moments:
+        """Moments within strata, and the sums with y."""
+        return self._in_range(lambda block: block._paired(y, design))
 
-    def _paired(self, y: Array) -> Array:
-        return self._by_tiles(paired_sums, y)
+    def _paired(self, y: Array, design: Design) -> Array:
+        return self._by_tiles(paired_sums, y, design.starts)
 
-    def rank_products(self, outcome: Outcome) -> Products:
-        return Products.from_sums(paired_rank_sums(self.ranks.panel, outcome.order, outcome.ties))
+    def rank_products(self, outcome: Outcome) -> Moments:
+        """The same for ranks. The outcome is ranked among each column's own rows."""
+        ranks, starts = self.ranks_within(outcome.design).panel, outcome.design.starts
+        return Moments(paired_rank_sums(ranks, outcome.order, outcome.ties, starts))
 
     def outcome_moments(self, outcome: Outcome, levels: Array, ranked: bool) -> Array:
-        """Moments of y / y's unit, or of its ranks, within consecutive levels of each column."""
-        y = (
-            np.empty(0)
-            if ranked
-            else outcome.values[outcome.order[outcome.ties[:-1]]] / outcome.unit
-        )
-        return level_moments(self.panel, levels[0], len(levels), outcome.order, outcome.ties, y)
+        """Planes of y / y's unit, or of its ranks, by stratum and by these consecutive levels."""
+        order, ties, starts = outcome.order, outcome.ties, outcome.design.starts
+        y = np.empty(0) if ranked else outcome.values[order[ties[:-1]]] / outcome.unit
+        return level_moments(self.panel, levels[0], len(levels), order, ties, starts, y)
 
     def tables(self, outcome: Outcome) -> Iterator[Tables]:
         """Tables that cover every column once. Values must be whole numbers."""
@@ -309,6 +365,18 @@ class Block:
             raise self._continuous(column, panel[broken[:, column], column][0])
         counts = tables_of_codes(self.codes.values, outcome)
         return Tables(columns, counts, np.arange(len(counts)), self.codes)
+
+
+class SubjectMeans(Block):
+    """It holds the balanced means too, if those differ."""
+
+    def __init__(self, means: Array, balanced: Array | None, header: Header) -> None:
+        super().__init__(means, *header)
+        self._balanced = None if balanced is None else Block(balanced, *header)
+
+    @property
+    def balanced(self) -> Block:
+        return self._balanced or self
 
 
 def copy_columns(values: Array, columns: Array) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from .._kernels.jit import Array
 from .._kernels.simd.layout import decode, to_panel
 from .._lazy import lazy
-from .blocks import Block, Names, copy_columns
+from .blocks import Block, Header, copy_columns
 
 USUAL_MISSING = -127
 
@@ -13,8 +13,9 @@ USUAL_MISSING = -127
 class ByteBlock(Block):
     """A code may stand for missing values. Tables are counted without decoding it."""
 
-    def __init__(self, raw: Array, names: Names, missing: int | None) -> None:
-        self._raw, self.names, self._missing = raw, names, missing
+    def __init__(self, raw: Array, header: Header, missing: int | None) -> None:
+        self._raw, self._missing = raw, missing
+        self._describe(header)
 
     @lazy
     def values(self) -> Array:
@@ -37,7 +38,7 @@ class ByteBlock(Block):
             )
 
     def _take(self, columns: Array) -> Block:
-        return ByteBlock(copy_columns(self._raw, columns), self._names(columns), self._missing)
+        return ByteBlock(copy_columns(self._raw, columns), self.header.take(columns), self._missing)
 
     def as_levels(self) -> Block:
         return self

@@ -9,9 +9,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._kernels.jit import Array
-from .blocks import plain
+from .blocks import ColumnKind, plain
 from .labels import EXACT_INTEGERS, Labels, MixedTypes, as_array, read_labels, read_text
-from .reader import ColumnKind
 from .sources import COPIED_CELLS, Columns, Source, as_columns, by_width, index
 from .strays import numbers_as_strings, placeholders, reads_as_number
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._kernels.jit import Array
-from .blocks import Names
+from .blocks import ColumnKind, Header, Names, pick
 from .frames import HARMLESS, Part, column_names, index_columns, is_frame, read_frame, take_columns
 from .labels import as_array
 from .sources import Chunked, Source, Stored, StoredCompressed, as_columns, sparse_source
@@ -28,6 +28,9 @@ class Matrix:
     @property
     def shape(self) -> tuple[int, int]:
         return self.rows, len(self.names)
+
+    def header(self, columns: Names, kind: ColumnKind, reused: bool = False) -> Header:
+        return Header(pick(self.names, columns), columns, kind, reused)
 
     def unreadable(self) -> dict[int, str]:
         """The `reasons` of the columns that hold data, which is not of a kind that can be used."""

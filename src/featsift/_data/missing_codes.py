@@ -10,7 +10,7 @@ from .byte_blocks import ByteBlock
 from .frames import is_frame
 from .matrix import Matrix, is_annotated
 from .reader import Reader
-from .sources import COPIED_CELLS, in_memory, pick
+from .sources import COPIED_CELLS, in_memory
 
 
 def refuse_undeclared_code(matrix: Matrix) -> None:
@@ -18,9 +18,8 @@ def refuse_undeclared_code(matrix: Matrix) -> None:
     for kind, columns, source in matrix.parts:
         if source.coded or source.load(columns[:1]).dtype != np.int8:
             continue
-        reader = Reader(kind, None, None, COPIED_CELLS)
         for slab in source.slabs(columns, COPIED_CELLS):
-            for _, block in reader.blocks(in_memory(source.load(slab)), pick(matrix.names, slab)):
+            for block in Reader().blocks(in_memory(source.load(slab)), matrix.header(slab, kind)):
                 if isinstance(block, ByteBlock):
                     block.refuse_undeclared_code()
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -10,9 +10,9 @@ import numpy as np
 from .._kernels.jit import Array
 from .._lazy import lazy
 from .._warnings import warn_caller
+from .design import Design
 from .labels import Labels
 from .strays import Role, numbers_as_strings, read_tidy_labels, reads_as_number
-from .subjects import Subjects
 from .survival import is_survival, read_survival
 
 Reading = Literal["auto", "classes", "numeric"]
@@ -41,12 +41,24 @@ class Outcome:
 
     values: Array
     labels: tuple[Any, ...] | None
-    kept: Array | None = None  # the rows of X that have an outcome; None for all
+    kept: Array | None = None  # the rows of X that have an outcome, in this order; None for all
     dropped: int = 0
-    strata: Array | None = None  # codes from zero
-    covariates: Array | None = None  # (rows, terms), numbers
-    merged: Subjects | None = None  # which runs of the kept rows are averaged into one
     survival: bool = False  # then a value is twice the time's rank, plus one if it is censored
+    design: Design = field(default=None)  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.design is None:
+            vars(self).update(design=Design(np.array([0, len(self.values)])))
+
+    @property
+    def contrasts(self) -> int:
+        """How many results each column gets."""
+        return 1
+
+    @property
+    def class_count(self) -> int:
+        """Numbers form a single class."""
+        return 1 if self.labels is None else len(self.labels)
 
     @property
     def kind(self) -> OutcomeKind:
@@ -55,27 +67,38 @@ class Outcome:
         return "two classes" if len(self.labels) == 2 else "many classes"
 
     @lazy
+    def groups(self) -> Array:
+        """Each row's class within its stratum, numbered stratum by stratum."""
+        if self.labels is None:
+            return self.design.codes
+        strata = self.design.strata
+        return self.values if strata == 1 else self.design.codes * len(self.labels) + self.values
+
+    @lazy
     def order(self) -> Array:
-        """The rows, sorted by outcome."""
-        return self.values.argsort(kind="stable")
+        """The rows, sorted by stratum and then by outcome."""
+        if self.labels is None:
+            return np.lexsort((self.values, self.design.codes))
+        narrow = np.min_scalar_type(self.design.strata * len(self.labels))  # allows a radix sort
+        return self.groups.astype(narrow).argsort(kind="stable")
 
     @lazy
     def bounds(self) -> Array:
-        """Class k is ``order[bounds[k]:bounds[k + 1]]``. Numbers form a single class."""
+        """Group g is ``order[bounds[g]:bounds[g + 1]]``."""
         if self.labels is None:
-            return np.array([0, len(self.values)])
-        return self.values[self.order].searchsorted(np.arange(len(self.labels) + 1))
-
-    @lazy
-    def classes(self) -> Array:
-        """Each row's class."""
-        return np.zeros(len(self.values), np.intp) if self.labels is None else self.values
+            return self.design.starts
+        counts = np.bincount(self.groups, minlength=self.design.strata * len(self.labels))
+        bounds = np.zeros(len(counts) + 1, np.intp)
+        counts.cumsum(out=bounds[1:])
+        return bounds
 
     @lazy
     def ties(self) -> Array:
-        """The rows ``order[ties[g]:ties[g + 1]]`` share the g-th smallest outcome."""
+        """The rows ``order[ties[g]:ties[g + 1]]`` share a stratum and an outcome."""
         ascending = self.values[self.order]
-        return np.flatnonzero(np.concatenate([[True], ascending[1:] != ascending[:-1], [True]]))
+        opens = np.concatenate([[True], ascending[1:] != ascending[:-1], [True]])
+        opens[self.design.starts] = True
+        return np.flatnonzero(opens)
 
     @lazy
     def unit(self) -> float:
@@ -87,33 +110,20 @@ class Outcome:
         """The values less their mean, with squares that add up to one."""
         values = self.values / self.unit
         values -= values[0]
-        return _normalised(values)
+        values -= values.sum() / len(values)
+        return np.asarray(values / np.sqrt((values * values).sum()))
 
     @lazy
-    def centred_ranks(self) -> Array:
-        ranks = np.empty(len(self.values))
+    def ranks(self) -> Array:
+        """Mid-ranks within strata, less their mean."""
+        ranks, design = np.empty(len(self.values)), self.design
         ranks[self.order] = np.repeat(self.ties[1:] + self.ties[:-1], np.diff(self.ties))
-        return _normalised(ranks)
+        return np.asarray((ranks - design.expand(design.starts[1:] + design.starts[:-1])) / 2)
 
     def take(self, rows: Array) -> "Outcome":
-        strata = (
-            None if self.strata is None else np.unique(self.strata[rows], return_inverse=True)[1]
-        )
-        covariates = None if self.covariates is None else self.covariates[rows]
-        return Outcome(
-            self.values[rows],
-            self.labels,
-            strata=strata,
-            covariates=covariates,
-            survival=self.survival,
-        )
-
-    @lazy
-    def places(self) -> Array:
-        """The places in `order`, grouped by stratum."""
-        if self.strata is None:
-            return np.arange(len(self.values))
-        return self.strata[self.order].argsort(kind="stable")
+        """Of some rows, which keep their strata in order."""
+        design = self.design.take(rows)
+        return Outcome(self.values[rows], self.labels, survival=self.survival, design=design)
 
     def derived(self, compute: Callable[["Outcome"], Derived]) -> Derived:
         """`compute(self)`, worked out once; for a model of the outcome that all blocks share."""
@@ -130,9 +140,33 @@ class Outcome:
         return f"{len(self.labels)} classes"
 
 
-def _normalised(values: Array) -> Array:
-    values = values - values.sum() / len(values)
-    return np.asarray(values / np.sqrt(values @ values))
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Versus(Outcome):
+    """Classes, of which each `wanted` one is compared with the `reference`, or with the rest."""
+
+    wanted: Array
+    reference: int | None
+
+    @property
+    def contrasts(self) -> int:
+        return len(self.wanted)
+
+    @property
+    def kind(self) -> OutcomeKind:
+        return "two classes"
+
+    def alone(self, k: int) -> Outcome:
+        """Class k against what it is compared with, without a design."""
+        assert self.labels is not None
+        values, kept, reference = self.values, self.kept, self.reference
+        if reference is not None:
+            rows = np.flatnonzero((values == k) | (values == reference))
+            values, kept = values[rows], rows if kept is None else kept[rows]
+        return Outcome((values == k).astype(np.intp), self.pair(k), kept, self.dropped)
+
+    def pair(self, k: int) -> tuple[Any, Any]:
+        assert self.labels is not None
+        return "the rest" if self.reference is None else self.labels[self.reference], self.labels[k]
 
 
 def read_y(y: Any, rows: int, reading: Reading = "auto") -> Labels:

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array, issparse
 
 from .._kernels.jit import Array
-from .blocks import Block, Names
+from .blocks import Block, Header, SubjectMeans
 from .byte_blocks import USUAL_MISSING, ByteBlock
 from .labels import EXACT_INTEGERS
-from .sources import COPIED_CELLS, Columns, Compressed, Source, as_columns, by_width, index, pick
-from .sparse_blocks import SparseBlock
-from .subjects import Subjects, average_runs
-
-# Booleans are categories, but statistics for numbers read them as 0 and 1.
-ColumnKind = Literal["numeric", "categorical", "boolean"]
+from .sources import COPIED_CELLS, Columns, Compressed, Source, as_columns, by_width, index
+from .sparse_blocks import SparseBlock, take_sparse_rows
+from .subjects import Subjects
 
 
 def _as_floats(values: Array, absent: Array) -> Array:
@@ -37,59 +34,67 @@ def _as_floats(values: Array, absent: Array) -> Array:
 
 @dataclass(frozen=True)
 class Reader:
-    kind: ColumnKind
-    missing: float | None
-    rows: Array | None  # those that have an outcome; None for all
-    cells: int
+    missing: float | None = None
+    rows: Array | None = None  # those that have an outcome; None for all
+    cells: int = COPIED_CELLS
     dense: bool = False  # whether sparse columns have to be made dense
-    merged: Subjects | None = None
+    subjects: Subjects | None = None
     levels: bool = False  # whether even numbers are read as levels, which have no mean
+    widest: int = 2**17  # columns in a block; many strata or outcomes make its summaries large
 
-    def blocks(self, slab: Any, names: Names) -> Iterator[tuple[Columns, Block]]:
-        """Each block, and the places of its columns in the slab."""
+    def blocks(self, slab: Any, header: Header) -> Iterator[Block]:
         read = self._sparse if issparse(slab) else self._dense
-        for places, block in read(slab, names):
-            block = block if self.merged is None else self._averaged(block, self.merged)
-            yield places, block.as_levels() if self.kind == "categorical" else block
+        for block in read(slab, header):
+            block = block if self.subjects is None else self._averaged(block, self.subjects)
+            yield block.as_levels() if header.kind == "categorical" else block
 
     def _averaged(self, block: Block, subjects: Subjects) -> Block:
-        means, counts, varies = average_runs(block.values, subjects.starts)
-        if (self.levels or self.kind == "categorical") and varies.any():
+        averages = block.averages(subjects.starts)
+        varies = averages.sizes.any(axis=0)
+        if (self.levels or block.kind == "categorical") and varies.any():
             raise block.refuse(
-                int(varies.any(axis=0).argmax()),
+                int(varies.argmax()),
                 "is read as categories, and varies among a subject's rows, so it has no mean. Drop "
                 "it, or code it as numbers and use a statistic for numbers.",
             )
-        whole = Block(means, block.names)
-        if not varies.any() or (evened := subjects.evened(block.values, counts)) is None:
-            return whole
-        block = Block(evened, block.names)
-        block.whole = whole
-        return block
+        balanced = None
+        if varies.any() and (averages.counts != subjects.sizes[:, None]).any():
+            balanced = subjects.balanced_means(block.values, averages.counts)
+        elif varies.any() and subjects.balanced_rows is not None:
+            rows, starts = subjects.balanced_rows
+            balanced = block.take_rows(rows).averages(starts).tied_means()
+        return SubjectMeans(averages.tied_means(), balanced, block.header)
 
-    def _dense(self, slab: Array, names: Names) -> Iterator[tuple[Columns, Block]]:
+    def _narrowed(self, places: Columns) -> Iterator[Columns]:
+        count = -(-len(places) // self.widest)
+        return (
+            places[len(places) * k // count : len(places) * (k + 1) // count] for k in range(count)
+        )
+
+    def _dense(self, slab: Array, header: Header) -> Iterator[Block]:
         copied = self.rows is not None or self.missing is not None or type(slab) is not np.ndarray
         cells = min(self.cells, COPIED_CELLS) if copied else self.cells
-        for places in Source(slab).slabs(range(slab.shape[1]), cells):
-            values = slab[:, index(places)]
-            values = values if self.rows is None else values[self.rows]
-            yield places, self._block(values, pick(names, places))
+        for run in Source(slab).slabs(range(slab.shape[1]), cells):
+            for places in self._narrowed(run):
+                values = slab[:, index(places)]
+                values = values if self.rows is None else values[self.rows]
+                yield self._block(values, header.take(places))
 
-    def _block(self, values: Array, names: Names) -> Block:
+    def _block(self, values: Array, header: Header) -> Block:
         absent, values = np.ma.getmask(values), np.asarray(values)
         if values.dtype == np.int8 and absent is np.ma.nomask:
             code = int(self.missing) if self.missing in range(-128, 128) else None  # type: ignore[arg-type]
-            return ByteBlock(values, names, code)
+            return ByteBlock(values, header, code)
         if values.dtype == np.int8 and self.missing is None:
-            ByteBlock(np.where(absent, 0, values), names, None).refuse_undeclared_code()
+            ByteBlock(np.where(absent, 0, values), header, None).refuse_undeclared_code()
         if self.missing is not None:
             absent = absent | (values == self.missing)
         if absent.any():
             values = _as_floats(values, np.asarray(absent))
             values[absent] = np.nan
-        return Block(values, names)
+        return Block(values, *header)
 
-    def _sparse(self, slab: Any, names: Names) -> Iterator[tuple[Columns, Block]]:
+    def _sparse(self, slab: Any, header: Header) -> Iterator[Block]:
         """Columns that are over half full, or have missing values, are read as dense ones."""
         source = Compressed(slab)
         whole = [range(slab.shape[1])]
@@ -102,13 +107,15 @@ class Reader:
                 data != data if code is None else (data != data) | (data == code)
             )
             full[stored.indptr.searchsorted(absent, "right") - 1] = True
-            if not full.all():
-                some = as_columns(np.flatnonzero(~full))
-                own = stored if len(some) == width else stored[:, index(some)]
-                yield pick(places, some), SparseBlock(own, pick(names, pick(places, some)))
-            for some in by_width(np.flatnonzero(full), rows, min(self.cells, COPIED_CELLS)):
-                values = stored[:, some].toarray(order="C")
-                yield pick(places, some), self._block(values, pick(names, pick(places, some)))
+            part = header.take(places)
+            for some in self._narrowed(np.flatnonzero(~full)):
+                some = as_columns(np.asarray(some))
+                yield SparseBlock(
+                    stored if len(some) == width else stored[:, index(some)], part.take(some)
+                )
+            for run in by_width(np.flatnonzero(full), rows, min(self.cells, COPIED_CELLS)):
+                for some in self._narrowed(run):
+                    yield self._block(stored[:, some].toarray(order="C"), part.take(some))
 
     def _tidy(self, stored: Any) -> Any:
         """The arrays may be the user's, so they are copied before any change."""
@@ -117,4 +124,4 @@ class Reader:
             stored = stored.copy()
             stored.sum_duplicates()
             stored.eliminate_zeros()
-        return stored if self.rows is None else stored[self.rows]
+        return stored if self.rows is None else take_sparse_rows(stored, self.rows)

@@ -23,12 +23,6 @@ def index(columns: Columns) -> Array | slice:
     return slice(columns.start, columns.stop) if isinstance(columns, range) else columns
 
 
-def pick(columns: Columns, places: Columns) -> Columns:
-    if isinstance(columns, range) and not isinstance(places, range):
-        return columns.start + places
-    return columns[index(places)]  # type: ignore[return-value]
-
-
 def as_columns(places: Array) -> Columns:
     """Ascending positions, as a range if they have no gap."""
     first, last = int(places[0]), int(places[-1])

@@ -10,24 +10,35 @@ from scipy.sparse import csc_array
 from .._kernels.jit import Array, round_up
 from .._kernels.ranks.columns import rank_columns
 from .._kernels.sums import sparse
-from .._kernels.tails.null_shapes import Sample
+from .._kernels.sums.histograms import Histograms, histograms_of_segments
+from .._kernels.sums.moments import PLANES
 from .._lazy import lazy
-from .blocks import TABLE_CELLS, Block, Names, not_whole
+from .blocks import TABLE_CELLS, Block, Header, Tables, not_whole
+from .design import Design
 from .outcome import Outcome
-from .summaries import Moments, Products, Tables
+from .subjects import Averages
+from .summaries import CROSS, PIVOT, SQUARES, TOTAL, Y_SQUARES, Y_TOTAL, Moments, N
 
 _FEW_LEVELS = 16
 _STACKED_CELLS = 2**16
 
 
+def take_sparse_rows(stored: Any, rows: Array) -> Any:
+    """Sorted CSC of some rows, in any order."""
+    ascending = (rows[1:] > rows[:-1]).all()
+    return stored[rows] if ascending else stored.tocsr()[rows].tocsc()
+
+
 class SparseBlock(Block):
-    """`stored` is CSC with no duplicate, zero or missing entry, and columns at most half full.
+    """`stored` is sorted CSC with no duplicate, zero or missing entry, and is at most half full.
 
     `scores` and `exceeds` give sparse matrices too.
     """
 
-    def __init__(self, stored: Any, names: Names) -> None:
-        self.stored, self.names = stored, names
+    def __init__(self, stored: Any, header: Header) -> None:
+        self.stored = stored
+        self._stored_counts = np.empty(0), np.empty(0)  # the latest groups, and their counts
+        self._describe(header)
 
     @lazy
     def values(self) -> Array:
@@ -45,14 +56,14 @@ class SparseBlock(Block):
     def _with(self, data: Array) -> "SparseBlock":
         stored = self.stored
         return SparseBlock(
-            csc_array((data, stored.indices, stored.indptr), stored.shape), self.names
+            csc_array((data, stored.indices, stored.indptr), stored.shape), self.header
         )
 
     def _take(self, columns: Array) -> "SparseBlock":
-        return SparseBlock(self.stored[:, columns], self._names(columns))
+        return SparseBlock(self.stored[:, columns], self.header.take(columns))
 
     def take_rows(self, rows: Array) -> Block:
-        return SparseBlock(self.stored[rows], self.names)
+        return SparseBlock(take_sparse_rows(self.stored, rows), self.header)
 
     def column(self, j: Any) -> Array:
         span = slice(*self.stored.indptr[j : j + 2])
@@ -63,9 +74,20 @@ class SparseBlock(Block):
     def as_levels(self) -> Block:
         return self.codes if not_whole(self._data).any() else self
 
-    def _rank(self, dense: bool) -> "SparseBlock":
+    def _starts(self, design: Design | None) -> tuple[Array, Array]:
+        """Where the entries of each column and stratum start, and the strata's sizes."""
+        if design is None or design.strata == 1:
+            return self.stored.indptr, np.array([self.stored.shape[0]])
+        starts = np.empty(self.width * design.strata + 1, self.stored.indptr.dtype)
+        sparse.split_strata(self.stored.indptr, self.stored.indices, design.starts, starts)
+        return starts, design.sizes
+
+    def _rank_within(self, design: Design) -> "SparseBlock":
+        return self._rank(False, design)
+
+    def _rank(self, dense: bool, design: Design | None = None) -> "SparseBlock":
         """Columns of like length are stacked in a panel, and ranked there."""
-        starts, data = self.stored.indptr, self.stored.data
+        (starts, sizes), data = self._starts(design), self.stored.data
         lengths, ranks = np.diff(starts), np.empty(len(data))
         narrow = (
             np.can_cast(data.dtype, np.float32) or (self._data.astype(np.float32) == data).all()
@@ -82,7 +104,7 @@ class SparseBlock(Block):
             panel = np.full((longest, len(columns)), np.nan, values.dtype)
             sparse.stack(starts, values, columns, panel)
             panel = rank_columns(panel, dense)
-            sparse.unstack_ranks(starts, values, columns, panel, self.stored.shape[0], dense, ranks)
+            sparse.unstack_ranks(starts, values, columns, panel, sizes, dense, ranks)
         return self._with(ranks)
 
     def scores(self, columns: Array, dtype: DTypeLike | None = None) -> Any:
@@ -94,31 +116,52 @@ class SparseBlock(Block):
         limits = limits[some._owners]
         return some._with((some._data > limits) - (limits < 0).astype(np.float64)).stored
 
-    def _by_class(self, outcome: Outcome) -> Array:
-        sizes = np.diff(outcome.bounds)
-        totals = np.zeros((self.width, len(sizes), 4))
+    def _by_group(self, groups: Array, sizes: Array) -> Array:
+        """Planes of moments, whose counts are those of the stored values."""
+        totals = np.zeros((self.width, len(sizes), PLANES))
         starts, rows = self.stored.indptr, self.stored.indices
-        sparse.class_moments(starts, rows, self._data, outcome.classes, sizes, totals)
-        vars(self)["_counted"] = outcome, totals[:, :, 1].T.copy()
-        totals[:, :, 1] = sizes
+        sparse.class_moments(starts, rows, self._data, groups, sizes, totals)
         return np.ascontiguousarray(totals.T)
 
+    def _moments_by(self, groups: Array, sizes: Array) -> Array:
+        planes = self._by_group(groups, sizes)
+        self._stored_counts = groups, planes[N].copy()
+        planes[N] = sizes[:, None]
+        return planes
+
     def sums(self, outcome: Outcome) -> Moments:
-        return Moments(*self._by_class(outcome))
+        return Moments(self._moments_by(outcome.groups, np.diff(outcome.bounds)))
 
     def rank_sums(self, outcome: Outcome) -> Moments:
-        return self.ranks.sums(outcome)
+        return Moments(self.ranks_within(outcome.design).sums(outcome).planes[: SQUARES + 1])
 
     def nonzeros(self, outcome: Outcome) -> Array:
-        if vars(self).get("_counted", [None])[0] is not outcome:
-            self._by_class(outcome)
-        return np.asarray(vars(self)["_counted"][1])
+        if self._stored_counts[0] is not outcome.groups:
+            self.sums(outcome)
+        return self._stored_counts[1]
 
-    def sample(self, columns: Array, outcome: Outcome, ranked: bool) -> Sample:
-        stored = (self.ranks if ranked else self).scores(columns)
-        starts, none = stored.indptr.astype(np.intp), np.empty(0)
-        zeros = float(stored.shape[0]) - np.diff(starts)
-        return Sample(starts, stored.data, none, zeros, np.arange(len(columns)))
+    def averages(self, starts: Array) -> Averages:
+        sizes = np.diff(starts, append=self.stored.shape[0])
+        moments = Moments(self._moments_by(np.repeat(np.arange(len(sizes)), sizes), sizes))
+        pivot, squares = moments.planes[PIVOT], moments.planes[SQUARES]
+        largest = np.where(squares > 0, np.abs(pivot) + np.sqrt(squares), 0)
+        return Averages(moments.means, moments.n, largest)
+
+    def by_column(self, columns: Array) -> Array:
+        return np.asarray(self.stored[:, columns].T.astype(np.float64).toarray())
+
+    def histograms(self, columns: Array, design: Design | None = None) -> Histograms:
+        some = self if np.array_equal(columns, range(self.width)) else self._take(columns)
+        starts, sizes = some._starts(design)
+        zeros = np.tile(sizes, some.width) - np.diff(starts)
+        found = histograms_of_segments(starts, some._data, zeros)
+        return found._replace(index=np.arange(some.width))
+
+    def rank_histograms(self, columns: Array, design: Design) -> Histograms:
+        return self.ranks_within(design).histograms(columns, design)
+
+    def may_tie(self, columns: Array) -> Array:
+        return np.ones(len(columns), bool)
 
     def _sizes(self) -> Array:
         sizes = np.zeros(self.width)
@@ -128,37 +171,44 @@ class SparseBlock(Block):
     def divided(self, unit: Array) -> Block:
         return self._with(self._data / unit[self._owners])
 
-    def _paired(self, y: Array) -> Array:
-        x, ones = self._data, np.ones(self.width)
-        parts = [
-            np.bincount(self._owners, w, self.width) for w in (x, x * x, x * y[self.stored.indices])
-        ]
-        return np.array([len(y) * ones, *parts, y.sum() * ones, y @ y * ones])
+    def _paired(self, y: Array, design: Design) -> Array:
+        planes = np.empty((Y_SQUARES + 1, design.strata, self.width))
+        planes[:PLANES] = self._moments_by(design.codes, design.sizes)
+        planes[Y_TOTAL], planes[Y_SQUARES] = (
+            design.totals(y)[:, None],
+            design.totals(y * y)[:, None],
+        )
+        cells = design.codes[self.stored.indices] * self.width + self._owners
+        products = (self._data - planes[PIVOT].ravel()[cells]) * y[self.stored.indices]
+        planes[CROSS] = np.bincount(cells, products, planes[0].size).reshape(-1, self.width)
+        return planes
 
-    def rank_products(self, outcome: Outcome) -> Products:
-        return Products.from_sums(self.ranks._paired(outcome.centred_ranks))
+    def rank_products(self, outcome: Outcome) -> Moments:
+        return Moments(self.ranks_within(outcome.design)._paired(outcome.ranks, outcome.design))
 
     def outcome_moments(self, outcome: Outcome, levels: Array, ranked: bool) -> Array:
         """The zeros' moments are what the other levels leave."""
-        y = outcome.values / outcome.unit
-        if ranked:
-            y[outcome.order] = (
-                np.repeat(outcome.ties[1:] + outcome.ties[:-1] - 1, np.diff(outcome.ties)) / 2
-            )
-        middle, zero = y[outcome.order[len(y) // 2]], int(-levels[0])
-        cells = (self._data + zero).astype(np.intp) * self.width + self._owners
-        moments = np.zeros((4, len(levels), self.width))
-        moments[0] = middle
-        moments[0].ravel()[cells] = y[self.stored.indices]
-        gaps = y[self.stored.indices] - moments[0].ravel()[cells]
-        for power in range(3):
-            moments[power + 1].ravel()[:] = np.bincount(cells, gaps**power, moments[0].size)
-            stored = np.bincount(
-                self._owners, (y[self.stored.indices] - middle) ** power, self.width
-            )
-            moments[power + 1, zero] = ((y - middle) ** power).sum() - stored
-        moments[2:, zero] *= moments[3, zero] > 1e-14 * ((y - middle) ** 2).sum()
-        return moments
+        design, rows, zero = outcome.design, self.stored.indices, int(-levels[0])
+        y = outcome.ranks if ranked else outcome.values / outcome.unit
+        middles = y[outcome.order[design.starts[:-1] + design.sizes // 2]]
+        from_middle, owners = (
+            y - design.expand(middles),
+            design.codes[rows] * self.width + self._owners,
+        )
+        cells = (design.codes[rows] * len(levels) + self._data.astype(np.intp) + zero) * self.width
+        cells += self._owners
+        planes = np.zeros((PLANES, design.strata, len(levels), self.width))
+        planes[PIVOT] = middles[:, None, None]
+        planes[PIVOT].ravel()[cells] = y[rows]
+        gaps = y[rows] - planes[PIVOT].ravel()[cells]
+        for power in range(PLANES - 1):
+            planes[N + power].ravel()[:] = np.bincount(cells, gaps**power, planes[0].size)
+            stored = np.bincount(owners, from_middle[rows] ** power, design.strata * self.width)
+            whole = design.totals(from_middle**power)[:, None]
+            planes[N + power, :, zero] = whole - stored.reshape(-1, self.width)
+        varies = planes[SQUARES, :, zero] > 1e-14 * design.totals(from_middle**2)[:, None]
+        planes[TOTAL:, :, zero] *= varies
+        return planes.reshape(PLANES, -1, self.width)
 
     def tables(self, outcome: Outcome) -> Iterator[Tables]:
         if (broken := not_whole(self._data)).any():
@@ -172,7 +222,7 @@ class SparseBlock(Block):
             columns = np.arange(start, min(start + size, self.width))
             some = coded._take(columns) if size < self.width else coded
             cells = (some._data - levels[0]).astype(np.intp) * len(sizes)
-            cells = (cells + outcome.classes[some.stored.indices]) * some.width + some._owners
+            cells = (cells + outcome.groups[some.stored.indices]) * some.width + some._owners
             counts: Array = np.bincount(cells, minlength=len(levels) * len(sizes) * some.width)
             counts = counts.astype(np.int32).reshape(len(levels), len(sizes), -1)
             counts[int(-levels[0])] = sizes[:, None] - counts.sum(axis=0)

@@ -1,4 +1,4 @@
-"""Read how the rows hang together: strata, subjects and covariates."""
+"""Read the arguments `strata`, `subjects` and `covariates`, and make a design of them."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .blocks import plain
+from .design import Design, UntestableDesign
 from .encoding import one_hot
 from .frames import each_column, is_frame
 from .labels import as_array
@@ -97,20 +98,53 @@ def _tidy(covariates: Matrix) -> None:
 
 
 def with_study(outcome: Outcome, study: Study) -> Outcome:
-    """The outcome with its strata and covariates, and with a row to each subject and class."""
+    """The outcome with its design: sorted by stratum, and with a row to each subject and class."""
     if study.usable is None:
         return outcome
     kept = np.arange(len(outcome.values)) if outcome.kept is None else outcome.kept
-    strata, subjects = (None if codes is None else _renumbered(codes[kept]) for codes in study[:2])
-    covariates = None if study.covariates is None else study.covariates[kept]
-    outcome = replace(outcome, strata=strata, covariates=covariates)
-    if subjects is None:
-        return _checked(outcome)
+    strata = np.zeros(len(kept), np.intp) if study.strata is None else study.strata[kept]
+    if study.subjects is not None:
+        return _checked(_by_subject(outcome, kept, strata, study))
+    order = strata.argsort(kind="stable")
+    rows = kept[order]
+    design = Design.of(strata[order], None if study.covariates is None else study.covariates[rows])
+    moved = rows if (order[1:] < order[:-1]).any() else outcome.kept
+    return _checked(replace(outcome, values=outcome.values[order], kept=moved, design=design))
 
-    order = np.lexsort((outcome.values, subjects))
-    values, subjects = outcome.values[order], subjects[order]
+
+def complete_pairs(outcome: Outcome, study: Study) -> Outcome:
+    """Of two classes: without the subjects that lack one, if any subject has both."""
+    if study.subjects is None:
+        return outcome
+    kept = np.arange(len(outcome.values)) if outcome.kept is None else outcome.kept
+    subjects = study.subjects[kept]
+    counts = np.bincount(2 * subjects + outcome.values, minlength=2 * subjects.max() + 2)
+    both = (counts[::2] > 0) & (counts[1::2] > 0)
+    if both.sum() == 1:
+        raise UntestableDesign("Only one subject has rows on both sides, and a test needs two.")
+    rows = both[subjects] | (not both.any())
+    return replace(
+        outcome,
+        values=outcome.values[rows],
+        kept=kept[rows],
+        dropped=outcome.dropped + int((~rows).sum()),
+    )
+
+
+def _by_subject(outcome: Outcome, kept: Array, strata: Array, study: Study) -> Outcome:
+    assert study.subjects is not None
+    subjects = _renumbered(study.subjects[kept])
+    first = np.empty(subjects.max() + 1, np.intp)
+    first[subjects] = strata
+    if (first[subjects] != strata).any():
+        raise ValueError(
+            "A subject's rows lie in several strata, so their mean belongs to none. Pass the "
+            "strata as covariates instead."
+        )
+    order = np.lexsort((outcome.values, subjects, strata))
+    values, subjects, rows = outcome.values[order], subjects[order], kept[order]
     opens = np.append(True, (subjects[1:] != subjects[:-1]) | (values[1:] != values[:-1]))
-    starts, units = np.flatnonzero(opens), opens.cumsum() - 1
+    starts = np.flatnonzero(opens)
     classes = np.bincount(subjects[starts])
     paired = bool((classes > 1).any())
     if paired and (outcome.labels is None or (classes != len(outcome.labels)).any()):
@@ -119,27 +153,13 @@ def with_study(outcome: Outcome, study: Study) -> Outcome:
             "subject must have one outcome, or every subject must appear in every class. Drop "
             "the subjects that do not fit, or pass them as strata= to compare within subjects."
         )
-    if strata is not None:
-        strata = strata[order]
-        if (strata != strata[starts][units]).any() or (
-            paired and np.ptp(strata[starts].reshape(len(classes), -1), axis=1).any()
-        ):
-            raise ValueError(
-                "A subject's rows lie in several strata, so their mean belongs to none. Pass the "
-                "strata as covariates instead."
-            )
-    strata = subjects[starts] if paired else None if strata is None else strata[starts]
-
     groups = values = values[starts]
     if outcome.labels is None:
         groups = _renumbered(np.quantile(values, [0.25, 0.5, 0.75]).searchsorted(values))
-    means = None if covariates is None else average_runs(covariates[order], starts)[0]
-    merged = Subjects(starts, groups, paired)
-    return _checked(
-        replace(
-            outcome, values=values, kept=kept[order], merged=merged, strata=strata, covariates=means
-        )
-    )
+    means = None if study.covariates is None else average_runs(study.covariates[rows], starts).means
+    strata = (subjects if paired else strata[order])[starts]
+    design = Design.of(strata, means, Subjects(starts, len(rows), groups, paired))
+    return replace(outcome, values=values, kept=rows, design=design)
 
 
 def _renumbered(codes: Array) -> Array:
@@ -147,12 +167,10 @@ def _renumbered(codes: Array) -> Array:
 
 
 def _checked(outcome: Outcome) -> Outcome:
-    if outcome.strata is not None:
-        rows = outcome.order[outcome.places]
-        values, strata = outcome.values[rows], outcome.strata[rows]
-        if not ((values[1:] != values[:-1]) & (strata[1:] == strata[:-1])).any():
-            raise ValueError(
-                "y is constant within every stratum, so there is nothing to compare. If the "
-                "strata are subjects with repeated rows, pass them as subjects=."
-            )
+    values, starts = outcome.values, outcome.design.starts[:-1]
+    if len(starts) > 1 and not (values != outcome.design.expand(values[starts])).any():
+        raise UntestableDesign(
+            "y is constant within every stratum, so there is nothing to compare. If the "
+            "strata are subjects with repeated rows, pass them as subjects=."
+        )
     return outcome

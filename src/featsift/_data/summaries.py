@@ -1,52 +1,74 @@
 """The few summaries of a block that statistics are made from."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from .._kernels.jit import Array
-from .._kernels.sums.finish import split_variance
+from .._kernels.sums.moments import sum_others
 
-if TYPE_CHECKING:
-    from .blocks import Block
-
-
-class Moments(NamedTuple):
-    """Sums within classes, each shaped (classes, columns), of (value / unit - pivot)."""
-
-    pivot: Array
-    n: Array
-    total: Array
-    squares: Array
-    unit: Array | float = 1.0  # not 1 only where squares would overflow or underflow
-
-    def split(self) -> Array:
-        """Rows: a value of each column, the mean's distance from it, the squares between and
-        within classes, the rows, and the classes that have any.
-        """
-        out = np.empty((6, self.n.shape[1]))
-        split_variance(*self[:4], out)
-        return out
+PIVOT, N, TOTAL, SQUARES, CUBES, FOURTHS = range(6)
+CROSS, Y_TOTAL, Y_SQUARES = range(6, 9)  # further planes, of sums with a numeric outcome
 
 
-class Tables(NamedTuple):
-    """Levels x classes tables of some columns, shaped (levels, classes, columns)."""
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Counts and sums of powers of (value / unit - pivot), shaped (planes, groups, columns).
 
-    columns: Array | slice
-    counts: Array
-    levels: Array  # ascending
-    coded: "Block"  # those columns, in terms of `levels`
+    Groups are strata, or classes within strata. Ranks may stop at the squares. Moments about a
+    common pivot add up, so those of groups can be merged.
+    """
+
+    planes: Array
+    unit: Array | float = 1.0  # not 1 only where powers would overflow or underflow
+
+    @property
+    def n(self) -> Array:
+        return np.asarray(self.planes[N])
+
+    @property
+    def means(self) -> Array:
+        """Zero for an empty group."""
+        return np.asarray(self.planes[PIVOT] + self.planes[TOTAL] / np.maximum(self.n, 1))
+
+    @property
+    def within(self) -> Array:
+        """Each group's squares about its own mean."""
+        total = self.planes[TOTAL]
+        return np.maximum(self.planes[SQUARES] - total * total / np.maximum(self.n, 1), 0)
+
+    def take(self, columns: Array) -> "Moments":
+        unit = self.unit[columns] if isinstance(self.unit, np.ndarray) else self.unit
+        return Moments(self.planes[:, :, columns], unit)
+
+    def about(self, pivot: Array) -> "Moments":
+        """The same moments from another pivot, by the binomial theorem."""
+        gap, planes = self.planes[PIVOT] - pivot, self.planes[: FOURTHS + 1].copy()
+        planes[PIVOT] = pivot
+        for first in range(N + 1, len(planes)):
+            for plane in range(len(planes) - 1, first - 1, -1):
+                planes[plane] += gap * planes[plane - 1]
+        return Moments(planes, self.unit)
+
+    def merged(self, count: int = 1) -> "Moments":
+        """Of `count` larger groups, each made of as many consecutive ones."""
+        width = self.planes.shape[2]
+        pivots, n = (self.planes[plane].reshape(count, -1, width) for plane in (PIVOT, N))
+        pivot = np.take_along_axis(pivots, n.argmax(axis=1)[:, None], axis=1)
+        planes = self.about(np.broadcast_to(pivot, n.shape).reshape(-1, width)).planes
+        planes = planes.reshape(len(planes), count, -1, width).sum(axis=2)
+        planes[PIVOT] = pivot[:, 0]
+        return Moments(planes, self.unit)
+
+    def central(self) -> "Moments":
+        """About each group's own mean."""
+        shifted = self.planes[: FOURTHS + 1].copy()
+        shifted[PIVOT] = 0
+        return Moments(shifted).about(self.planes[TOTAL] / np.maximum(self.n, 1))
 
 
-class Products(NamedTuple):
-    """Each column's rows, and its sums of squares and products with the outcome about the means."""
-
-    n: Array
-    xx: Array
-    xy: Array
-    yy: Array
-
-    @classmethod
-    def from_sums(cls, sums: Array) -> "Products":
-        n, x, xx, xy, y, yy = sums
-        return cls(n, xx - x * x / n, xy - x * y / n, yy - y * y / n)
+def of_others(values: Array) -> Array:
+    """For each entry along the first axis, the sum of all the others."""
+    total = np.empty((len(values), values[0].size))
+    sum_others(np.array(values, np.float64, order="C").reshape(total.shape), total)
+    return total.reshape(values.shape).astype(values.dtype, copy=False)

@@ -1,4 +1,4 @@
-"""Count dense columns into tables, shaped (levels, classes, columns)."""
+"""Count dense columns into tables, shaped (levels, groups, columns)."""
 
 import numpy as np
 
@@ -35,6 +35,6 @@ def tables_of_codes(codes: Array, outcome: Outcome) -> Array:
     classes, width = len(outcome.bounds) - 1, codes.shape[1]
     levels = int(np.fmax.reduce(codes, None, initial=0)) + 1
     cells = np.fmin(codes, levels).astype(np.intp)  # missing values go one past the end
-    cells = (cells * classes + outcome.classes[:, None]) * width + np.arange(width)
+    cells = (cells * classes + outcome.groups[:, None]) * width + np.arange(width)
     counts = np.bincount(cells.ravel(), minlength=(levels + 1) * classes * width)
     return counts.astype(np.int32).reshape(levels + 1, classes, width)[:levels]

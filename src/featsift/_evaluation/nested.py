@@ -22,13 +22,13 @@ from .._data.study import read_study
 from .._data.survival import is_survival
 from .._kernels.jit import Array
 from .._progress import Progress
+from .._screening.choice import implied_reading, read_request
 from .._search.estimator import is_bare, needs_imputing, read_target
 from .._search.folds import joined
 from .._search.scoring import read_scoring
 from .._selectors.base import Selector
 from .._selectors.encoder import Encoder
 from .._threads import count_threads
-from ..statistics._choice import implied_reading, read_request
 from .experiment import Experiment
 from .fitting import Link, Rows, accepted, links_of
 from .protocol import Protocol

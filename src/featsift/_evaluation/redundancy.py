@@ -10,7 +10,7 @@ from scipy.spatial.distance import squareform
 from .._data.blocks import Block
 from .._data.matrix import Matrix, read_matrix
 from .._data.reader import Reader
-from .._data.sources import COPIED_CELLS, pick
+from .._data.sources import COPIED_CELLS
 from .._kernels.jit import Array
 from .._screening.score import score
 
@@ -122,10 +122,8 @@ def _numbers(matrix: Matrix) -> Array:
     for kind, columns, source in matrix.parts:
         for slab in source.slabs(columns, COPIED_CELLS) if kind != "categorical" else ():
             loaded = source.load(slab).compute() if source.lazy else source.load(slab)
-            for places, block in Reader(kind, None, None, COPIED_CELLS).blocks(
-                loaded, pick(matrix.names, slab)
-            ):
-                values[:, pick(slab, places)] = block.values
+            for block in Reader().blocks(loaded, matrix.header(slab, kind)):
+                values[:, block.positions] = block.values
     return values
 
 

@@ -80,6 +80,11 @@ def routine(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(**_POLICY, **_UNWRAPPED)(function)
 
 
+def thread_limit() -> int:
+    """NUMBA_NUM_THREADS, which joblib sets for its workers."""
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
 def aligned_empty(size: int, dtype: DTypeLike) -> Array:
     """Scratch space that starts on a cache line, so that no vector straddles two."""
     if size < 2048:  # aligning would take longer than it saves

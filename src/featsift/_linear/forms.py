@@ -1,38 +1,33 @@
-"""How a statistic depends on sums that relabelling changes."""
+"""How a statistic depends on the sums that permutations change."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._kernels.jit import Array
 from .._kernels.permute.exceedances import LEAST_ROOM
+from .._kernels.simd.algebra import whiten
 
 # Weights, one per column, by (cut, term). They apply to the sum of that term over the rows
-# before that cut, less its expectation. Cut k separates classes 0..k from the rest.
+# before that cut, less its expectation. Cut k separates classes 0..k from the rest. With
+# `Weights`, the k-th set of those takes the place of cut k.
 Contrast = dict[tuple[int, int], Array]
 
 
-class Scale(NamedTuple):
-    """Columns on one scale compare as they are; otherwise all pass to a normal score first."""
-
-    test: str
-    df: int = 1  # a form's value is roughly chi-squared on this many degrees of freedom
-    rooted: bool = True  # the statistic is the value's signed root; if not, value / divisor
-    divisor: int = 1
+MOST_CONTRASTS = 64  # beyond this, measuring a column again under each permutation is quicker
 
 
-class Weights(NamedTuple):
-    """What a numeric outcome hands to the rows, in place of classes. There is then one cut."""
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """What a numeric outcome, or residuals, hand to the rows in place of classes."""
 
-    values: Array  # by row; they sum to zero, and their squares to one
+    values: Array  # (sets, rows); the squares of each add up to one at most
     rounding: float = 0.0  # how far one may be from the true value
-    factors: Callable[[Array], Array] | None = None  # from orders, a factor for each one's sums
 
 
 @dataclass(eq=False)
-class SumForm:
+class QuadraticForm:
     """A statistic whose square, or chi-squared-like value, is ``u / (1 - curvature * u)``.
 
     u is the sum of the squared contrasts, divided by 1 + `divisor` if there is one. A statistic
@@ -42,15 +37,18 @@ class SumForm:
     columns: Array  # positions in the block; all are testable
     terms: list[Any]  # (rows, columns) each: row-major with NaN in the same rows, or all CSC
     contrasts: list[Contrast]
-    scale: Scale
+    df: int = 1
     curvature: Array | None = None
     divisor: Contrast | None = None
     least_divisor: Array | None = None  # a bound on 1 + divisor under any relabelling
     rounding: list[Array] | None = None  # how far a value of each term may be from the true one
     weights: Weights | None = None  # with these, no value may be missing
     spacing: Array | None = None  # values of u that differ do so by at least this much
+    probabilities: Array | None = None  # (cuts, rows), if each row falls before a cut by itself
+    observed: Array | None = None  # the data's signed sqrt(u), where the draws' formula is not it
+    critical_ratio: Array | None = None  # what maxT divides the value by
 
-    def take(self, keep: Array) -> "SumForm":
+    def take(self, keep: Array) -> "QuadraticForm":
         def some(contrast: Contrast) -> Contrast:
             return {key: weights[keep] for key, weights in contrast.items()}
 
@@ -66,7 +64,23 @@ class SumForm:
             divisor=None if self.divisor is None else some(self.divisor),
             least_divisor=None if self.least_divisor is None else self.least_divisor[keep],
             spacing=None if self.spacing is None else self.spacing[keep],
+            observed=None if self.observed is None else self.observed[keep],
+            critical_ratio=None if self.critical_ratio is None else self.critical_ratio[keep],
             rounding=None if self.rounding is None else [r[keep] for r in self.rounding],
+        )
+
+    def equalised(self) -> "QuadraticForm":
+        """The form of the value over its critical ratio."""
+        if self.critical_ratio is None:
+            return self
+        divisor, root = self.critical_ratio, np.sqrt(self.critical_ratio)
+        return replace(
+            self,
+            contrasts=[{key: w / root for key, w in each.items()} for each in self.contrasts],
+            curvature=None if self.curvature is None else self.curvature * divisor,
+            spacing=None if self.spacing is None else self.spacing / divisor,
+            observed=None if self.observed is None else self.observed / root,
+            critical_ratio=None,
         )
 
     def root(self, centred: Array, sign: int, columns: Array | slice = slice(None)) -> Array:
@@ -122,3 +136,39 @@ def between_classes(sizes: Array, factor: Array) -> list[Contrast]:
     """Contrasts of one term whose squares add up to `factor` times its between-class squares."""
     root = np.sqrt(factor)
     return [{(k, 0): w * root for k, w in weights.items()} for weights in whitening(sizes)]
+
+
+def cumulative_squares(counts: Array) -> Array:
+    """Squares and products, about their means, of the marks of the first 1, 2, ... groups.
+
+    From counts (groups, strata, columns) to (strata, columns, groups - 1, groups - 1).
+    """
+    before = np.moveaxis(counts.cumsum(axis=0, dtype=np.float64), 0, -1)
+    n, before = before[..., -1:, None], before[..., :-1]
+    lesser = np.minimum(before[..., None], before[..., None, :])
+    greater = np.maximum(before[..., None], before[..., None, :])
+    return np.asarray(lesser * (n - greater) / np.maximum(n, 1))
+
+
+def whitened(covariances: Array) -> Array:
+    """From (columns, cuts, terms, cuts, terms) to contrasts (columns, count, cuts, terms)."""
+    width, cuts, terms = covariances.shape[:3]
+    size = cuts * terms
+    return whiten(covariances.reshape(width, size, size)).reshape(width, size, cuts, terms)
+
+
+def permutation_covariances(cuts: Array, terms: Array, sizes: Array) -> Array:
+    """Of the sums, within strata of these sizes, from both sides' `cumulative_squares`."""
+    scaled = terms / np.maximum(sizes - 1, 1)[:, :, None, None]
+    return np.asarray(np.einsum("sckl,scmn->ckmln", cuts, scaled))
+
+
+def rank_of(contrasts: Array) -> Array:
+    return np.asarray(contrasts.any(axis=(2, 3)).sum(axis=1))
+
+
+def as_contrasts(matrix: Array, df: int) -> list[Contrast]:
+    """The first `df` of `whitened` contrasts."""
+    keys = list(np.ndindex(matrix.shape[2:]))
+    rows = ({(k, m): matrix[:, c, k, m] for k, m in keys} for c in range(df))
+    return [{key: weights for key, weights in row.items() if weights.any()} for row in rows]

@@ -9,5 +9,8 @@ METHODS = (
     "saddlepoint",
     "convolution",
     "monte carlo",
+    "rescaled",
 )
-UNTESTED, NONE, ASYMPTOTIC, PERMUTATION, EXACT, SADDLEPOINT, CONVOLUTION, MONTE_CARLO = range(8)
+UNTESTED, NONE, ASYMPTOTIC, PERMUTATION, EXACT, SADDLEPOINT, CONVOLUTION, MONTE_CARLO, RESCALED = (
+    range(9)
+)

@@ -39,6 +39,21 @@ def log_student(t: Array, df: Array, alternative: Alternative) -> Array:
     return np.where(oriented(t, alternative) > 0, both - _LOG_2, np.log1p(-np.exp(both) / 2))
 
 
+def log_textbook(
+    value: Array, df: Array, residual_df: Array | None, alternative: Alternative
+) -> Array:
+    """Of chi-squared or, with `residual_df`, of F times its df. A one-sided test needs its sign."""
+    if alternative == "two-sided":
+        size = np.abs(value)
+        return log_chi2(size, df) if residual_df is None else log_f(size / df, df, residual_df)
+    root = np.copysign(np.sqrt(np.abs(value)), value)
+    return (
+        log_normal(root, alternative)
+        if residual_df is None
+        else log_student(root, residual_df, alternative)
+    )
+
+
 def log_f(statistic: Array, df1: Array, df2: Array) -> Array:
     arrays = _with_room(statistic, df1, df2)
     if log_f_tails(*arrays):

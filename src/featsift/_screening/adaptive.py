@@ -1,7 +1,7 @@
 """Permute each column for as long as it stays promising (Besag and Clifford 1991).
 
-Relabellings come in rounds that double. A column stops at the end of the round in which enough
-have reached it. Whatever p-value it then has is at least what a fixed number would give at that
+Permutations come in rounds that double. A column stops at the end of the round in which enough
+have exceeded it. Whatever p-value it then has is at least what a fixed number would give at that
 level, so the p-values stay valid.
 """
 
@@ -11,14 +11,16 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .._null.adjustment import adjust
-from .._null.permutation.permutations import count_arrangements, relabel
+from .._null.permutation.arrangements import count_arrangements
+from .._null.permutation.draws import Draws
 from .._progress import Progress, reporting
 from .._threads import Threads
-from .collectors import run_blocks
-from .job import BlockJob
+from .collectors import collect
+from .counter import Permuting
+from .job import ScreeningJob
 from .plan import Plan
 
-_ENOUGH = 20  # relabellings that reach a column; its p-value is then known to about a fifth
+_ENOUGH = 20  # permutations that exceed a column; its p-value is then known to about a fifth
 _SETTLED = 0.005  # the run ends once every column left has this false discovery rate
 _FIRST = 64
 _LEAST = 4000
@@ -28,7 +30,7 @@ _ROUND_CELLS = 2**25
 
 def permute_adaptively(
     plan: Plan,
-    job: BlockJob,
+    job: ScreeningJob,
     fields: dict[str, Array],
     seed: int,
     threads: Threads,
@@ -43,12 +45,12 @@ def permute_adaptively(
         while active.any():
             size = total or min(max(done, _FIRST), max(_ROUND_CELLS // len(outcome.values), _FIRST))
             key = int(np.random.SeedSequence([seed, done]).generate_state(1, np.uint64)[0])
-            relabellings = relabel(size, outcome, key, threads.map)
-            own = replace(job, relabellings=relabellings, sound=False, family=False)
-            found = run_blocks(plan.only(active), own, threads, False)["pvalue_permutation"]
+            draws = Draws(size, outcome, key)
+            counting = replace(job, permuting=Permuting(draws, family=False))
+            found = collect(plan.only(active), counting, threads)["pvalue_permutation"]
             done, before = done + size, int(active.sum())
             drawn[active] = done
-            if relabellings.enumerated:
+            if draws.enumerated:
                 pvalues[active], active[:] = found[active], False
             else:
                 counts[active] += np.rint(found[active] * (size + 1)) - 1

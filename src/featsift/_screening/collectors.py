@@ -1,65 +1,90 @@
 """Run a job over all blocks, and put their summaries together."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
-from .._data.sources import index, pick
+from .._data.blocks import Block, pick
+from .._data.sources import index
 from .._kernels.jit import Array
-from .._null.permutation.stepdown import step_down
+from .._null.permutation.stepdown import Thresholds, step_down
 from .._progress import Progress, reporting
 from .._threads import Threads
-from .executor import Worker, spread
-from .job import BlockJob
+from ..statistics import Statistic
+from .counter import Permuting
+from .executor import Worker, map_blocks
 from .plan import Plan
 
 _PERMUTED_CELLS = 2**20
-_FIELDS = 10  # the most that blocks report
+_FIELDS = 16  # the most that blocks report
 
 
-def check_values(plan: Plan, threads: Threads) -> None:
-    """A quick pass that finds bad values before long work does. On disk it would not be quick."""
-    if all(part.source.in_memory for _, part in plan.groups):
-        list(
-            spread(plan, lambda statistic, block, _: statistic.check(block, plan.outcome), threads)
-        )
+class Summary(NamedTuple):
+    """All that is kept of a block. A field has a value for each of the job's results and column."""
+
+    fields: dict[str, Array | None]
+    thresholds: Thresholds
 
 
-def run_blocks(plan: Plan, job: BlockJob, threads: Threads, progress: Progress) -> dict[str, Array]:
-    """The result's arrays, by name."""
-    rows, width = plan.matrix.shape
-    cells = None
-    if job.relabellings is not None:  # a block pays for handing out each relabelling's weights
+class Job:
+    """What happens to each block."""
+
+    results: tuple[int, ...] = ()  # the shape of what each column gets
+    permuting: Permuting | None = None
+
+    @property
+    def reuses_blocks(self) -> bool:
+        return self.permuting is not None
+
+    def __call__(self, statistic: Statistic, block: Block, worker: Worker) -> Summary:
+        raise NotImplementedError
+
+
+def collect(plan: Plan, job: Job, threads: Threads, progress: Progress = False) -> dict[str, Array]:
+    """The result's arrays, by name. They are shaped (*job.results, columns)."""
+    (rows, width), cells = plan.matrix.shape, None
+    if job.permuting is not None:  # a block pays for handing out each draw's weights
         cells = max(
             _PERMUTED_CELLS * (2 if plan.outcome.labels is None else 1), min(160 * rows, 2**21)
         )
-    spare = list(np.empty((_FIELDS, width)))  # one allocation gets large pages, and fewer faults
+    spare = list(
+        np.empty((_FIELDS, *job.results, width))
+    )  # one allocation gets large pages, and fewer faults
 
     def blank() -> Array:
         spare[-1].fill(np.nan)
         return spare.pop()
 
     fields: dict[str, Array] = defaultdict(blank)
-    workers: list[Worker] = []
-    bars = []
+    workers, thresholds = list[Worker](), Thresholds()
     with reporting(
         progress, sum(len(part.columns) for _, part in plan.groups), "columns"
     ) as advance:
-        for columns, summary in spread(plan, job, threads, cells, workers):
+        for columns, summary in map_blocks(plan, job, threads, cells, job.reuses_blocks, workers):
             for name, values in summary.fields.items():
                 if values is not None:
-                    fields[name][index(columns)] = values
-            bars += [
-                (scale, np.asarray(pick(columns, some)), bar) for scale, some, bar in summary.bars
+                    fields[name][..., index(columns)] = values.reshape(*job.results, -1)
+            thresholds += [
+                (scale, np.asarray(pick(columns, some)), values)
+                for scale, some, values in summary.thresholds
             ]
             advance(len(columns))
-    if job.relabellings is not None and job.family:
-        covers = [pair for worker in workers for pair in worker.kept.items()]
-        counts, maxima = np.full(width, np.nan), np.full(len(job.relabellings), np.nan)
-        if bars:
-            counts, maxima, fields["compared"] = step_down(bars, covers, width)
-        fields["null_max"] = maxima
-        # The floor acts only where a column with missing values was enumerated by itself.
-        adjusted = job.relabellings.pvalues(counts)
-        fields["pvalue_fwer"] = np.maximum(adjusted, fields["pvalue_permutation"])
+    if job.permuting is not None and job.permuting.family:
+        _adjust_for_family(fields, job.permuting, thresholds, workers)
     return dict(fields)
+
+
+def _adjust_for_family(
+    fields: dict[str, Array], permuting: Permuting, thresholds: Thresholds, workers: list[Worker]
+) -> None:
+    draws, unadjusted = permuting.draws, fields["pvalue_permutation"]
+    counts, fields["null_max"] = np.full(len(unadjusted), np.nan), np.full(len(draws), np.nan)
+    if thresholds:
+        intervals = [pair for worker in workers for pair in worker.kept.items()]
+        counts, fields["null_max"], fields["compared"] = step_down(
+            thresholds, intervals, len(counts)
+        )
+    # The floor acts only on a column that was enumerated by itself, or left with nothing to
+    # permute.
+    fields["pvalue_fwer"] = np.fmax(draws.pvalues(counts), unadjusted)

@@ -1,115 +1,155 @@
-"""Count the relabellings that reach each column of a block, by the cheapest way open to it."""
+"""Count the draws that exceed each column of a block, by the cheapest way open to it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.blocks import Block
+from .._data.blocks import Block, ColumnKind
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._linear.forms import Scale
-from .._null.permutation.counting import count_reaching
-from .._null.permutation.permutations import Relabellings, count_arrangements, relabel
+from .._null.permutation.arrangements import count_arrangements
+from .._null.permutation.counting import count_form
+from .._null.permutation.draws import Draws
 from .._null.permutation.rescoring import rescore
-from .._null.permutation.stepdown import Cover
+from .._null.permutation.stepdown import ExceedanceIntervals, Scale, Thresholds, to_chi2_scale
 from .._null.textbook import Alternative
-from .._null.ties import bars_of
+from .._null.ties import thresholds_of
 from ..statistics import Measures, Statistic
 from .executor import Worker
 
 _SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
-Bars = list[tuple[Scale, Array, Array]]  # scale, positions in the block, bars
+
+
+class Permuting(NamedTuple):
+    draws: Draws
+    family: bool = True  # whether step-down maxT is wanted
+    level: float | None = None  # at which maxT equalises the columns' nulls, if it does
+    mixed: bool = False  # whether the family has more than one statistic
 
 
 @dataclass
 class Counter:
-    """The worker keeps the step-down ranges. Reusing them for the next block saves work."""
+    """The worker keeps the step-down intervals. Reusing them for the next block saves work."""
 
     statistic: Statistic
-    outcome: Outcome
     alternative: Alternative
-    relabellings: Relabellings
-    family: bool  # whether step-down maxT is wanted
+    permuting: Permuting
     worker: Worker
 
-    def pvalues(self, block: Block, measures: Measures) -> tuple[Array, Bars]:
-        """Each column's own permutation p-value, and the bars that maxT compares."""
-        counts = np.full(block.width, np.nan)
-        bars = self._by_sums(block, measures, counts)
-        if self.statistic.ranks_only and not self.family:
+    def pvalues(self, block: Block, measures: Measures) -> tuple[Array, Thresholds]:
+        """Each column's own permutation p-value, and the thresholds that maxT compares."""
+        counts, testable, draws = (
+            np.full(block.width, np.nan),
+            ~np.isnan(measures.statistic),
+            self.permuting.draws,
+        )
+        if not testable.any():
+            return counts, []
+        thresholds = self._by_sums(measures, testable, counts)
+        if self.statistic.ranks_only and not self.permuting.family:
             self._by_shared_null(block, measures, counts)
-        bars += self._by_rescoring(block, measures, counts)
-        pvalues = self.relabellings.pvalues(counts)
-        if self.relabellings.enumerated:
-            self._enumerate_incomplete(block, measures, pvalues)
-        return pvalues, bars
+        if len(left := np.flatnonzero(testable & np.isnan(counts))):
+            thresholds += self._by_rescoring(block, measures, left, counts)
+        pvalues = draws.pvalues(counts)
+        if draws.enumerated:
+            self._enumerate_incomplete(
+                block, np.flatnonzero(testable & (measures.n < draws.rows)), pvalues
+            )
+        return pvalues, thresholds
 
-    def _by_sums(self, block: Block, measures: Measures, counts: Array) -> Bars:
-        bars, sign, checkpoint = Bars(), _SIGNS[self.alternative], self.worker.checkpoint
-        for form in self.statistic.forms(block, self.outcome, measures):
-            if len(form.columns):
-                counts[form.columns], bar = count_reaching(
-                    form, self.outcome, sign, self.relabellings, self._cover(form.scale), checkpoint
+    def _by_sums(self, measures: Measures, testable: Array, counts: Array) -> Thresholds:
+        (draws, _, level, _), sign, thresholds = (
+            self.permuting,
+            _SIGNS[self.alternative],
+            Thresholds(),
+        )
+        for form in self.statistic._forms(measures, draws.listed is not None, level):
+            wanted = testable[form.columns]
+            if wanted.any():
+                form = form if wanted.all() else form.take(np.flatnonzero(wanted))
+                scale = self.statistic._scale(form.df) or Scale(self.statistic.name)
+                counts[form.columns], found = count_form(
+                    form, sign, draws, self._intervals(scale), self.worker.checkpoint
                 )
-                bars.append((form.scale, form.columns, bar))
-        return bars
+                thresholds.append((scale, form.columns, found))
+        return thresholds
 
     def _by_shared_null(self, block: Block, measures: Measures, counts: Array) -> None:
         """Columns without ties or gaps share a null. maxT would need their correlation too."""
-        rows, kept = len(self.outcome.values), self.worker.kept
+        rows, kept = self.permuting.draws.rows, self.worker.kept
         untied = np.flatnonzero(np.fmax.reduce(block.codes.values, axis=0) == rows - 1)
         if not len(untied):
             return
         if self.statistic not in kept:
-            kept[self.statistic] = np.sort(self._rescore(np.arange(float(rows)), "ranks")[1])
+            kept[self.statistic] = np.sort(
+                self._rescore(np.arange(float(rows)), "ranks", "numeric")[1]
+            )
         null, observed = kept[self.statistic], self.statistic.evidence(measures, self.alternative)
-        counts[untied] = len(null) - null.searchsorted(bars_of(observed[untied]))
+        counts[untied] = len(null) - null.searchsorted(thresholds_of(observed[untied]))
 
-    def _by_rescoring(self, block: Block, measures: Measures, counts: Array) -> Bars:
-        """For the testable columns that have no count yet."""
-        bars = Bars()
-        for scale, columns in self.statistic.scales(measures):
-            columns = columns[np.isnan(counts[columns])]
-            bar = np.empty(len(columns))
-            for i, j in enumerate(columns):
-                column = self.statistic.exchangeable(block, j, self.outcome)
-                bar[i], null = self._rescore(column, block.names[j])
-                counts[j] = (null >= bar[i]).sum()
-                if self.family:
-                    self._cover(scale).add(np.arange(len(null)), bar[i], null)
-            if len(columns):
-                bars.append((scale, columns, bar))
-        return bars
+    def _by_rescoring(
+        self, block: Block, measures: Measures, columns: Array, counts: Array
+    ) -> Thresholds:
+        (_, family, level, mixed), by_scale = self.permuting, dict[Scale, dict[int, float]]()
+        ratios = 1.0 if level is None else self.statistic._critical_ratios(measures, columns, level)
+        levels = self.statistic.reads_levels or block.kind != "numeric"
+        for j, ratio in zip(columns.tolist(), np.broadcast_to(ratios, len(columns)), strict=True):
+            threshold, null = self._rescore(block.column(j), block.names[j], block.kind, not levels)
+            counts[j] = (null >= threshold).sum()
+            if family:
+                scale = self.statistic._scale(1 if measures.df is None else int(measures.df[j]))
+                factor, offset = 1 / ratio, 0.0
+                if scale is None and mixed and level is not None:
+                    factor, offset = to_chi2_scale(np.append(null, threshold))
+                scale, threshold = scale or Scale(self.statistic.name), threshold * factor + offset
+                self._intervals(scale).add(np.arange(len(null)), threshold, null * factor + offset)
+                by_scale.setdefault(scale, {})[j] = threshold
+        return [
+            (s, np.array([*found]), np.array([*found.values()])) for s, found in by_scale.items()
+        ]
 
-    def _cover(self, scale: Scale) -> Cover:
+    def _intervals(self, scale: Scale) -> ExceedanceIntervals:
         if scale not in self.worker.kept:
-            self.worker.kept[scale] = Cover(len(self.relabellings))
+            self.worker.kept[scale] = ExceedanceIntervals(len(self.permuting.draws))
         return self.worker.kept[scale]
 
-    def _rescore(self, column: Array, name: Any) -> tuple[float, Array]:
-        def compared(block: Block, outcome: Outcome) -> Array:
+    def _rescore(
+        self, column: Array, name: Any, kind: ColumnKind, numbers: bool = True
+    ) -> tuple[float, Array]:
+        def evidence(values: Array, outcome: Outcome) -> Array:
+            self.worker.checkpoint()
+            block = Block(values, np.full(values.shape[1], name, object), kind=kind)
             return self.statistic.evidence(self.statistic.measure(block, outcome), self.alternative)
 
-        orders, cells = self.relabellings.orders, self.statistic.block_cells
-        return rescore(compared, column, name, self.outcome, orders, cells, self.worker.checkpoint)
+        return rescore(evidence, column, numbers, self.permuting.draws, self.statistic.block_cells)
 
-    def _enumerate_incomplete(self, block: Block, measures: Measures, pvalues: Array) -> None:
+    def _enumerate_incomplete(self, block: Block, columns: Array, pvalues: Array) -> None:
         """A column with missing values has arrangements of its own; its p-value counts those."""
-        outcome, order = self.outcome, self.outcome.order[self.outcome.places]
-        columns = np.flatnonzero((measures.n < len(order)) & ~np.isnan(measures.statistic))
         if not len(columns):
             return
-        values, alike = block.take(columns).values[order], dict[bytes, list[int]]()
-        strata = outcome.values if outcome.strata is None else outcome.strata
-        labels = np.c_[outcome.values, strata][order]
-        for j, column in enumerate(values.T):
-            alike.setdefault(labels[column == column].tobytes(), []).append(j)
+        outcome = self.permuting.draws.outcome
+        values, alike = block.take(columns).values[outcome.order], dict[bytes, list[int]]()
+        labels, present = (
+            np.c_[outcome.values, outcome.design.codes][outcome.order],
+            values == values,
+        )
+        present &= (
+            outcome.design.expand(outcome.design.totals(present)) > 1
+        )  # a lone row cannot move
+        for j in range(len(columns)):
+            alike.setdefault(labels[present[:, j]].tobytes(), []).append(j)
         for members in alike.values():
-            packed = values.T[members]
-            own = outcome.take(order[packed[0] == packed[0]])
-            some = Block(packed[packed == packed].reshape(len(members), -1).T, np.array(members))
-            relabellings = relabel(count_arrangements(own, 2**62) or 0, own, seed=0)
-            worker = Worker(self.worker.checkpoint)
-            counter = replace(self, outcome=own, relabellings=relabellings, worker=worker)
-            pvalues[columns[members]] = counter.pvalues(some, self.statistic.measure(some, own))[0]
+            if not (rows := present[:, members[0]]).all():
+                on_rows, packed = (
+                    outcome.take(outcome.order[rows]),
+                    values.T[members][present.T[members]],
+                )
+                some = Block(packed.reshape(len(members), -1).T, np.array(members), kind=block.kind)
+                draws = Draws(count_arrangements(on_rows, 2**62) or 0, on_rows, seed=0)
+                counter = replace(
+                    self, permuting=Permuting(draws, False), worker=Worker(self.worker.checkpoint)
+                )
+                pvalues[columns[members]] = counter.pvalues(
+                    some, self.statistic.measure(some, on_rows)
+                )[0]

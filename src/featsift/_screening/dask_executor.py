@@ -56,7 +56,7 @@ def _delayed(
 ) -> list[Any]:
     shared = dask.delayed(_Parcel((work, abandoned, pause)), pure=False)  # a copy to each process
     return [
-        dask.delayed(_run, pure=False)(shared, _Parcel(task), source.load(task.columns))
+        dask.delayed(_run, pure=False)(shared, _Parcel(task), source.load(task.header.positions))
         for task, source in tasks
     ]
 

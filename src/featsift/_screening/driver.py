@@ -1,5 +1,6 @@
 """The passes over X that a screening takes."""
 
+import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -7,17 +8,35 @@ import numpy as np
 from .._data.seeds import read_seed
 from .._kernels.jit import Array
 from .._null.methods import NONE, PERMUTATION
-from .._null.permutation.permutations import read_permutations, relabel
+from .._null.permutation.arrangements import read_permutations
+from .._null.permutation.draws import Draws
 from .._progress import Progress
 from .._threads import Threads
 from .adaptive import permute_adaptively
-from .collectors import check_values, run_blocks
-from .job import BlockJob
+from .collectors import collect
+from .counter import Permuting
+from .executor import map_blocks
+from .job import ScreeningJob
 from .joint import after_first_passes, permute_jointly
 from .mixed_ranking import ranking_logs
 from .plan import Plan
 
 Method = Literal["auto", "asymptotic"]
+_FAMILY_LEVEL = 0.05
+
+
+class Options(NamedTuple):
+    refined: bool  # whether the method is "auto"
+    permutations: int | Array
+    adaptive: bool
+    seed: int
+    n_jobs: int | None
+    progress: Progress
+
+    @property
+    def draws(self) -> bool:
+        """Whether there is a fixed number of permutations."""
+        return bool(np.ndim(self.permutations) or self.permutations)
 
 
 class Findings(NamedTuple):
@@ -26,64 +45,77 @@ class Findings(NamedTuple):
     seed: int | None = None
 
 
-def check_method(method: Method) -> None:
-    if method not in ("auto", "asymptotic"):
-        raise ValueError(f"method must be 'auto' or 'asymptotic', not {method!r}.")
-
-
-def carry_out(
-    plan: Plan,
+def read_options(
+    rows: int,
     method: Method,
     permutations: Any,
     random_state: Any,
     n_jobs: int | None,
     progress: Progress,
-) -> Findings:
-    check_method(method)
+) -> Options:
+    if method not in ("auto", "asymptotic"):
+        raise ValueError(f"method must be 'auto' or 'asymptotic', not {method!r}.")
     adaptive = isinstance(permutations, str) and permutations == "adaptive"
-    permutations = 0 if adaptive else read_permutations(permutations, plan.matrix.rows)
-    if np.ndim(permutations) and plan.outcome.merged is not None:
-        raise ValueError(
-            "With subjects, whole subjects are permuted. Pass a number of permutations."
-        )
-    permuting = bool(np.ndim(permutations) or permutations)
-    seed = read_seed(random_state) if permuting or adaptive or random_state is not None else 0
+    permutations = 0 if adaptive else read_permutations(permutations, rows)
+    options = Options(method == "auto", permutations, adaptive, 0, n_jobs, progress)
+    random = options.draws or adaptive or random_state is not None
+    return options._replace(seed=read_seed(random_state)) if random else options
+
+
+def run_screening(plan: Plan, options: Options) -> Findings:
     joint = [statistic.name for statistic, _ in plan.groups if statistic.joint]
-    if joint and adaptive:
+    if joint and options.adaptive:
         raise ValueError(
             f"{joint[0]!r} scores all columns together, so none can stop early. "
             "Pass a number of permutations."
         )
-    with Threads(n_jobs) as threads:
-        relabellings = None
-        if permuting:
-            check_values(plan, threads)
-            relabellings = relabel(permutations, plan.outcome, seed, threads.map)
-        job = BlockJob(
-            plan.outcome, plan.alternative, None if joint else relabellings, method == "auto"
+    with Threads(options.n_jobs) as threads:
+        permuting = _start_permuting(plan, options, threads) if options.draws else None
+        fitted_plan = after_first_passes(plan, threads)
+        job = ScreeningJob(
+            plan.outcome, plan.alternative, options.refined, None if joint else permuting
         )
-        told = after_first_passes(plan, threads)
-        fields = run_blocks(
-            told, job, threads, False if adaptive or (joint and permuting) else progress
-        )
-        if adaptive:
-            permute_adaptively(told, job, fields, seed, threads, progress)
-        elif joint and relabellings is not None:
-            permute_jointly(plan, told, relabellings, fields, threads, progress)
-        mixed = len({statistic.name for statistic, _ in plan.groups}) > 1
-        lacking = (fields["method"] == NONE) & ~np.isnan(fields["statistic"]) if mixed else None
-        if permuting or adaptive:
-            _use_permutation_pvalues(fields)
-        if lacking is not None and lacking.any():
-            fields["ranking_logs"] = ranking_logs(plan, fields, lacking, threads)
-    if relabellings is None:
-        return Findings(fields, seed=seed if adaptive else None)
-    return Findings(fields, relabellings.enumerated, relabellings.seed)
+        more_passes = options.adaptive or (joint and options.draws)
+        fields = collect(fitted_plan, job, threads, False if more_passes else options.progress)
+        if options.adaptive:
+            permute_adaptively(fitted_plan, job, fields, options.seed, threads, options.progress)
+        elif joint and permuting is not None:
+            permute_jointly(plan, fitted_plan, permuting, fields, threads, options.progress)
+        _complete_scores_without_formula(plan, fields, threads)
+    if permuting is None:
+        return Findings(fields, seed=options.seed if options.adaptive else None)
+    return Findings(fields, permuting.draws.enumerated, permuting.draws.seed)
 
 
-def _use_permutation_pvalues(fields: dict[str, Array]) -> None:
-    """For the columns whose statistic has no formula."""
-    pvalues = fields["pvalue_permutation"]
-    if "method" in fields and (lacking := fields["method"] == NONE).any():
-        logs = fields.setdefault("log10_pvalue", np.full(len(pvalues), np.nan))
-        logs[lacking], fields["method"][lacking] = np.log10(pvalues[lacking]), PERMUTATION
+def _start_permuting(plan: Plan, options: Options, threads: Threads) -> Permuting:
+    """A quick pass finds bad values before long work does. On disk it would not be quick."""
+    draws = Draws(options.permutations, plan.outcome, options.seed, math.prod(plan.matrix.shape))
+    if all(part.source.in_memory for _, part in plan.groups):
+        list(
+            map_blocks(
+                plan, lambda statistic, block, _: statistic.check(block, plan.outcome), threads
+            )
+        )
+        draws.prepare(threads.map)
+    level = _FAMILY_LEVEL / 10 ** round(math.log10(plan.matrix.shape[1]))
+    return Permuting(draws, level=level if options.refined else None, mixed=plan.mixed)
+
+
+def _complete_scores_without_formula(
+    plan: Plan, fields: dict[str, Array], threads: Threads
+) -> None:
+    """They get the permutation p-values if there are any, and a place among other statistics."""
+    permuted = "pvalue_permutation" in fields
+    if (
+        not (permuted or plan.mixed)
+        or not (lacking := fields.get("method", np.empty(0)) == NONE).any()
+    ):
+        return
+    if permuted:
+        logs = fields.setdefault("log10_pvalue", np.full(len(lacking), np.nan))
+        logs[lacking], fields["method"][lacking] = (
+            np.log10(fields["pvalue_permutation"][lacking]),
+            PERMUTATION,
+        )
+    if plan.mixed and (lacking := lacking & ~np.isnan(fields["statistic"])).any():
+        fields["ranking_logs"] = ranking_logs(plan, fields, lacking, threads)

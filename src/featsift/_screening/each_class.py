@@ -1,37 +1,34 @@
 """Screen each class against the rest, or against a reference."""
 
-from collections import defaultdict
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._data.blocks import Block
-from .._data.matrix import per_row, read_matrix
-from .._data.outcome import Outcome, read_outcome
-from .._data.seeds import read_seed
-from .._data.sources import Columns, as_columns, index, pick
-from .._data.study import read_study
-from .._data.versus import Versus, others
+from .._data.design import UntestableDesign
+from .._data.matrix import Matrix, per_row, read_matrix
+from .._data.outcome import Outcome, Versus, read_outcome
+from .._data.study import Study, complete_pairs, read_study, with_study
 from .._extras import import_extra
 from .._kernels.jit import Array
 from .._null.textbook import Alternative
 from .._progress import Progress, reporting
 from .._threads import Threads
-from ..statistics import Statistic
-from ..statistics._choice import StatisticLike
-from .driver import Findings, Method, carry_out, check_method
-from .executor import Worker, spread
-from .job import BlockJob
-from .plan import make_plan, plan_for
+from ..statistics.linear import LinearStatistic
+from .choice import Request, StatisticLike, read_request
+from .collectors import collect
+from .driver import Findings, Method, Options, read_options, run_screening
+from .job import SidesJob
+from .plan import Plan, checked_request, plan_for, warn_if_powerless
 from .result import Screening
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SIDES = ("mean_in", "mean_out", "nonzero_in", "nonzero_out")
-_RESULT_CELLS = 2**17
+_APART = "The class shares no stratum with what it is compared with."
+_FEW_ROWS = 40  # with more, two classes can always differ significantly
 
 
 class ClassScreening(Screening):
@@ -43,10 +40,21 @@ class ClassScreening(Screening):
         The mean and the share of non-zero values, in the class and in what it is compared with.
     """
 
-    mean_in: Array
-    mean_out: Array
-    nonzero_in: Array
-    nonzero_out: Array
+    @property
+    def mean_in(self) -> Array:
+        return self._optional("mean_in")
+
+    @property
+    def mean_out(self) -> Array:
+        return self._optional("mean_out")
+
+    @property
+    def nonzero_in(self) -> Array:
+        return self._optional("nonzero_in")
+
+    @property
+    def nonzero_out(self) -> Array:
+        return self._optional("nonzero_out")
 
     def _columns(self) -> list[str]:
         return [*super()._columns(), *_SIDES]
@@ -81,54 +89,6 @@ class EachClass(Mapping[Any, ClassScreening]):
         return "\n".join([f"Screenings of {len(self)} classes. Best columns:", *lines])
 
 
-@dataclass(frozen=True)
-class _AllAtOnce:
-    """Fields shaped (classes, columns) from one pass over a block."""
-
-    outcome: Outcome
-    reference: int | None
-    job: BlockJob | None  # None for the two sides' descriptions alone
-
-    def __call__(
-        self, statistic: Statistic, block: Block, worker: Worker
-    ) -> list[tuple[Columns, dict[str, Array]]]:
-        """Runs of the block's columns, and their fields. A run lacks those it has no value for."""
-        runs = -(-block.width // max(_RESULT_CELLS // len(self.outcome.bounds), 32))
-        if runs == 1:
-            return [(range(block.width), self._fields(statistic, block, worker))]
-        return [
-            (as_columns(run), self._fields(statistic, block.take(run), worker))
-            for run in np.array_split(np.arange(block.width), runs)
-        ]
-
-    def _fields(self, statistic: Statistic, block: Block, worker: Worker) -> dict[str, Array]:
-        pivot, n, total, *_ = block.sums(self.outcome)
-        fields = {}
-        for name, amount in (
-            ("mean", total + n * pivot),
-            ("nonzero", block.nonzeros(self.outcome)),
-        ):
-            fields[f"{name}_in"] = amount / n
-            fields[f"{name}_out"] = others(amount, self.reference) / others(n, self.reference)
-        if self.job is not None:
-            versus = Versus(block, self.outcome, self.reference)
-            for name, values in self.job(statistic, versus, worker).fields.items():
-                if values is not None:
-                    fields[name] = np.broadcast_to(values, n.size).reshape(n.shape)
-        return fields
-
-
-def _alone(outcome: Outcome, k: int, reference: int | None) -> Outcome:
-    """Class k against what it is compared with."""
-    assert outcome.labels is not None
-    values, kept = outcome.values, outcome.kept
-    if reference is not None:
-        rows = np.flatnonzero((values == k) | (values == reference))
-        values, kept = values[rows], rows if kept is None else kept[rows]
-    labels = "the rest" if reference is None else outcome.labels[reference], outcome.labels[k]
-    return Outcome((values == k).astype(np.intp), labels, kept, outcome.dropped)
-
-
 def screen_each_class(
     X: Any,
     y: Any,
@@ -152,8 +112,9 @@ def screen_each_class(
     """Screen each class of y against all the others, or against the class `reference`.
 
     The other arguments are those of `screen`. For the statistics of means, ranks and tables, X is
-    read and sorted once. Other statistics, permutations, strata, subjects and covariates take a
-    pass for each class.
+    read and sorted once. Other statistics, permutations, subjects and covariates take a pass for
+    each class. A class that the design cannot test is untested, and its `reason` says why. If some
+    subjects have rows on both sides of a comparison, those that do not are left out of it.
 
     Examples
     --------
@@ -163,41 +124,103 @@ def screen_each_class(
     >>> result["b"].statistic, result["b"].nonzero_out
     (array([1.   , 0.125]), array([0.  , 0.75]))
     """
-    check_method(method)
     matrix = read_matrix(X, categorical, missing, layer, feature_names)
     study = read_study(X, matrix.rows, strata, subjects, covariates)
-    outcome = read_outcome(per_row(X, y, "y"), matrix.rows, implied="classes", usable=study.usable)
-    labels, width = list(outcome.labels or ()), matrix.shape[1]
+    options = read_options(matrix.rows, method, permutations, random_state, n_jobs, progress)
+    outcome = _read_classes(per_row(X, y, "y"), matrix.rows, reference, study)
+    request = checked_request(matrix, statistic, alternative)
+    if options.refined and len(outcome.values) < _FEW_ROWS:
+        largest = outcome.wanted[np.bincount(outcome.values)[outcome.wanted].argmax()]
+        with contextlib.suppress(ValueError):  # what is wrong is said below
+            warn_if_powerless(plan_for(matrix, outcome.alone(largest), request, alternative))
+    if _one_pass_serves(outcome, request, study, options):
+        found = _all_at_once(
+            plan_for(matrix, with_study(outcome, study), request, alternative), options
+        )
+    else:
+        found = _one_by_one(matrix, outcome, request, alternative, study, options)
+    return EachClass(
+        {outcome.pair(k)[1]: result for k, result in zip(outcome.wanted, found, strict=True)}
+    )
+
+
+def _read_classes(y: Any, rows: int, reference: Any, study: Study) -> Versus:
+    outcome = read_outcome(y, rows, implied="classes", usable=study.usable)
+    labels = list(outcome.labels or ())
     if reference is not None and reference not in labels:
         raise ValueError(f"reference={reference!r} is none of y's classes, such as {labels[:10]}.")
     against = None if reference is None else labels.index(reference)
-    pairs = {k: _alone(outcome, k, against) for k in range(len(labels)) if k != against}
-    plan = make_plan(matrix, np.arange(matrix.rows) % 2, statistic, "classes", None, alternative)
-    at_once = all(chosen.summary for chosen, _ in plan.groups) and np.array_equal(permutations, 0)
-    at_once = at_once and study.usable is None
-    job = BlockJob(pairs[min(pairs)], alternative, None, method == "auto")
+    wanted = np.array([k for k in range(len(labels)) if k != against])
+    return Versus(
+        outcome.values,
+        outcome.labels,
+        outcome.kept,
+        outcome.dropped,
+        wanted=wanted,
+        reference=against,
+    )
 
-    fields: dict[str, Array] = defaultdict(lambda: np.full((len(labels), width), np.nan))
-    work, results = _AllAtOnce(outcome, against, job if at_once else None), {}
-    passes, tested = 1 if at_once else 1 + len(pairs), width - len(matrix.reasons)
-    with reporting(progress, tested * passes, "columns") as advance:
-        with Threads(n_jobs) as threads:
-            for columns, runs in spread(plan._replace(outcome=outcome), work, threads):
-                for run, found in runs:
-                    for name, values in found.items():
-                        fields[name][:, index(pick(columns, run))] = values
-                advance(len(columns))
-        seed = None if at_once else read_seed(random_state)
-        for k, pair in pairs.items():
-            if at_once:
-                findings = Findings({name: rows[k] for name, rows in fields.items()})
-                result = ClassScreening(plan._replace(outcome=pair), findings)
+
+def _one_pass_serves(outcome: Versus, request: Request, study: Study, options: Options) -> bool:
+    if options.draws or options.adaptive or not (study.subjects is study.covariates is None):
+        return False
+    if study.strata is not None and np.diff(with_study(outcome, study).bounds).max() == 1:
+        return False  # some comparisons may be of pairs
+    return all(
+        s is None or (isinstance(s, LinearStatistic) and s._all_classes_at_once)
+        for s in request.values()
+    )
+
+
+def _all_at_once(plan: Plan, options: Options) -> Iterator[ClassScreening]:
+    outcome, fields = plan.outcome, run_screening(plan, options).fields
+    assert isinstance(outcome, Versus)
+    sizes = np.diff(outcome.bounds).reshape(outcome.design.strata, -1)
+    others = (
+        sizes.sum(axis=1)[:, None] - sizes
+        if outcome.reference is None
+        else sizes[:, [outcome.reference]]
+    )
+    for row, k in enumerate(outcome.wanted.tolist()):
+        pair = Outcome(np.empty(0), outcome.pair(k), dropped=outcome.dropped)
+        apart = not (sizes[:, k] * others[:, k % others.shape[1]]).any()
+        findings = Findings({name: values[row] for name, values in fields.items()})
+        yield ClassScreening(plan._replace(outcome=pair), findings, _APART if apart else None)
+
+
+def _one_by_one(
+    matrix: Matrix,
+    outcome: Versus,
+    request: Request,
+    alternative: Alternative,
+    study: Study,
+    options: Options,
+) -> Iterator[ClassScreening]:
+    plans: list[Plan | UntestableDesign] = []
+    for k in outcome.wanted.tolist():
+        try:
+            pair = with_study(complete_pairs(outcome.alone(k), study), study)
+            plans.append(plan_for(matrix, pair, request, alternative))
+        except UntestableDesign as error:
+            plans.append(error)
+    if not (usable := [plan for plan in plans if isinstance(plan, Plan)]):
+        raise plans[0]  # type: ignore[misc]
+    columns = matrix.shape[1] - len(matrix.reasons)
+    with reporting(options.progress, columns * (1 + len(usable)), "columns") as advance:
+        with Threads(options.n_jobs) as threads:
+            sides = collect(
+                plan_for(matrix, outcome, read_request("auto"), "two-sided"),
+                SidesJob(outcome),
+                threads,
+            )
+        advance(columns)
+        for row, (k, plan) in enumerate(zip(outcome.wanted.tolist(), plans, strict=True)):
+            fields = {name: values[row] for name, values in sides.items()}
+            if isinstance(plan, Plan):
+                findings = run_screening(plan, options._replace(progress=False))
+                advance(columns)
+                yield ClassScreening(plan, findings._replace(fields=findings.fields | fields))
             else:
-                own = plan_for(matrix, pair, statistic, alternative, study)
-                result = ClassScreening(
-                    own, carry_out(own, method, permutations, seed, n_jobs, False)
+                yield ClassScreening(
+                    usable[0]._replace(outcome=outcome.alone(k)), Findings(fields), str(plan)
                 )
-                advance(tested)
-            vars(result).update({name: fields[name][k] for name in _SIDES})
-            results[labels[k]] = result
-    return EachClass(results)

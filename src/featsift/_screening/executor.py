@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.blocks import Block, Names
+from .._data.blocks import Block, Header
 from .._data.reader import Reader
-from .._data.sources import Columns, Source, pick
+from .._data.sources import Columns, Source
 from .._kernels.interrupts import heeding
 from .._threads import Threads
 from ..statistics import Statistic
 from .plan import Plan
+
+_SUMMARY_CELLS = 2**18  # groups times columns in a block, so that its summaries stay in cache
 
 
 def _carry_on() -> None:
@@ -35,46 +37,46 @@ Work = Callable[[Statistic, Block, Worker], Any]
 class Task(NamedTuple):
     statistic: Statistic
     reader: Reader
-    columns: Columns
-    names: Names
+    header: Header
 
     @np.errstate(all="ignore")  # NaN is how untestable columns come out
     def run(self, work: Work, slab: Any, worker: Worker) -> list[tuple[Columns, Any]]:
         results = []
-        for places, block in self.reader.blocks(slab, self.names):
+        for block in self.reader.blocks(slab, self.header):
             worker.checkpoint()
-            block.positions, block.kind = pick(self.columns, places), self.reader.kind
-            if block.whole is not None:
-                block.whole.positions, block.whole.kind = block.positions, block.kind
             with heeding(worker.checkpoint):
                 results.append((block.positions, work(self.statistic, block, worker)))
         return results
 
 
-def spread(
+def _tasks(plan: Plan, cells: int | None, reused: bool) -> Iterator[tuple[Task, Source]]:
+    matrix, outcome = plan.matrix, plan.outcome
+    groups = outcome.design.strata * (outcome.class_count + 2 * (outcome.contrasts - 1))
+    for statistic, (kind, columns, source) in plan.groups:
+        reader = Reader(
+            missing=None if source.coded or kind == "boolean" else matrix.missing,
+            rows=outcome.kept,
+            cells=min(cells or statistic.block_cells, statistic.block_cells),
+            dense=outcome.design.subjects is None
+            and not (statistic.sparse and outcome.design.covariates is None),
+            subjects=outcome.design.subjects,
+            levels=statistic.reads_levels,
+            widest=max(_SUMMARY_CELLS // groups, 32),
+        )
+        for slab in source.slabs(columns, reader.cells):
+            yield Task(statistic, reader, matrix.header(slab, kind, reused)), source
+
+
+def map_blocks(
     plan: Plan,
     work: Work,
     threads: Threads,
     cells: int | None = None,
+    reused: bool = False,
     workers: list[Worker] | None = None,
 ) -> Iterator[tuple[Columns, Any]]:
     """Each block's columns and result. `workers` receives the workers once all is done."""
-    matrix, outcome, tasks = plan.matrix, plan.outcome, []
-    for statistic, (kind, columns, source) in plan.groups:
-        reader = Reader(
-            kind,
-            missing=None if source.coded or kind == "boolean" else matrix.missing,
-            rows=outcome.kept,
-            cells=min(cells or statistic.block_cells, statistic.block_cells),
-            dense=not (statistic.summary or statistic.sparse) or outcome.merged is not None,
-            merged=outcome.merged,
-            levels=statistic.reads_levels,
-        )
-        tasks += [
-            (Task(statistic, reader, slab, pick(matrix.names, slab)), source)
-            for slab in source.slabs(columns, reader.cells)
-        ]
-    workers = [] if workers is None else workers
+    tasks, workers = list(_tasks(plan, cells, reused)), [] if workers is None else workers
     if tasks and tasks[0][1].lazy:
         from .dask_executor import run_tasks
 
@@ -87,7 +89,7 @@ def spread(
 
     def run(pair: tuple[Task, Source]) -> list[tuple[Columns, Any]]:
         task, source = pair
-        return task.run(work, source.load(task.columns), by_thread[threading.get_ident()])
+        return task.run(work, source.load(task.header.positions), by_thread[threading.get_ident()])
 
     for results in threads.map(run, tasks):
         yield from results

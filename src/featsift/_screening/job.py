@@ -1,97 +1,129 @@
-"""Everything that happens to one block of columns."""
+"""Everything that a screening does to one block of columns."""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from .._data.blocks import Block
-from .._data.outcome import Outcome
+from .._data.outcome import Outcome, Versus
+from .._data.summaries import PIVOT, TOTAL, of_others
 from .._kernels.jit import Array
-from .._null.methods import ASYMPTOTIC, NONE
-from .._null.permutation.permutations import Relabellings
+from .._null.methods import NONE
+from .._null.permutation.stepdown import Thresholds
+from .._null.tails import Tails
 from .._null.textbook import Alternative
 from ..statistics import Measures, Statistic
-from .counter import Bars, Counter
+from .collectors import Job, Summary
+from .counter import Counter, Permuting
 from .executor import Worker
 
-_OVERSTATED = math.log(1.5)  # a textbook p-value that is too large by less than this stays
-
-
-class Summary(NamedTuple):
-    """All that is kept of a block."""
-
-    fields: dict[str, Array | None]
-    bars: Bars
+_REPORTED = "statistic", "strength", "n", "effect", "stderr", "interval_low", "interval_high"
 
 
 @dataclass(frozen=True)
-class BlockJob:
+class ScreeningJob(Job):
+    """With subjects, statistics come from the means of all rows. Permutations take the balanced
+    means, and a default p-value must hold for both.
+    """
+
     outcome: Outcome
     alternative: Alternative
-    relabellings: Relabellings | None = None
-    sound: bool = False  # whether to replace the textbook p-values that are in doubt
-    family: bool = True  # whether step-down maxT is wanted
+    refined: bool  # whether p-values are those of method="auto"
+    permuting: Permuting | None = None
+
+    @property
+    def results(self) -> tuple[int, ...]:  # type: ignore[override]
+        return (self.outcome.contrasts,) if isinstance(self.outcome, Versus) else ()
 
     def __call__(self, statistic: Statistic, block: Block, worker: Worker) -> Summary:
-        block.keeps_ranks = self.relabellings is not None
-        measures = statistic.measure(block, self.outcome)
-        log_p, method = self._tails(statistic, block, measures)
-        pvalues, bars = None, Bars()
-        if self.relabellings is not None and not np.isnan(measures.statistic).all():
-            counter = Counter(
-                statistic, self.outcome, self.alternative, self.relabellings, self.family, worker
+        measures = balanced = statistic.measure(block, self.outcome)
+        if block.balanced is not block:
+            balanced = statistic.measure(block.balanced, self.outcome)
+        fields: dict[str, Array | None] = {}
+        thresholds = Thresholds()
+        if self.permuting is not None:
+            counter = Counter(statistic, self.alternative, self.permuting, worker)
+            pvalues, thresholds = counter.pvalues(block.balanced, balanced)
+            pvalues[np.isnan(pvalues) & ~np.isnan(measures.statistic)] = 1
+            fields["pvalue_permutation"] = pvalues
+            if not self.permuting.family:  # a later round of adaptive permutations
+                return Summary(fields, thresholds)
+        tails = self._pvalues(statistic, block, measures)
+        if tails is not None and self.refined and balanced is not measures:
+            other = self._pvalues(statistic, block.balanced, balanced) or tails
+            other.log_p[np.isnan(other.log_p)] = 0  # the rows left out held all the variation
+            tails = tails.at_least(other)
+        fields["method"] = np.full(len(measures.n), NONE) if tails is None else tails.method
+        if tails is not None:
+            fields["log10_pvalue"] = np.where(
+                np.isnan(measures.statistic), np.nan, tails.log_p / math.log(10)
             )
-            pvalues, bars = counter.pvalues(block, measures)
-        if block.whole is not None and self.family:
-            measures, log_p, method = self._with_all_rows(statistic, block.whole, log_p, method)
-        fields = {
-            "statistic": measures.statistic,
-            "strength": measures.strength,
-            "n": measures.n,
-            "effect": measures.effect,
-            "stderr": measures.stderr,
-            "interval_low": measures.interval_low,
-            "interval_high": measures.interval_high,
-            "log10_pvalue": None if log_p is None else log_p / math.log(10),
-            "method": method,
-            "pvalue_permutation": pvalues,
-        }
-        return Summary(fields, bars)
+        report = statistic._for_report(measures)
+        fields |= {name: getattr(report, name) for name in _REPORTED}
+        if (
+            report.tie_break is not None
+        ):  # rounded, so that no container or block size decides a tie
+            fields["tie_break"] = np.asarray(report.tie_break, np.float32)
+        if isinstance(self.outcome, Versus):
+            fields |= describe_sides(block, self.outcome)
+        return Summary(fields, thresholds)
 
-    def _with_all_rows(
-        self, statistic: Statistic, whole: Block, evened: Array | None, method: Array
-    ) -> tuple[Measures, Array | None, Array]:
-        """Statistics come from the means of all rows. A p-value must hold for evened means too."""
-        measures = statistic.measure(whole, self.outcome)
-        log_p, own = self._tails(statistic, whole, measures)
-        if log_p is None or evened is None:
-            return measures, evened, method
-        # It is NaN if the rows left out held all the variation.
-        evened = np.nan_to_num(evened, neginf=-np.inf)
-        larger = (evened > log_p) & self.sound
-        return measures, np.where(larger, evened, log_p), np.where(larger, method, own)
+    def _pvalues(self, statistic: Statistic, block: Block, measures: Measures) -> Tails | None:
+        return statistic._pvalues(block, self.outcome, measures, self.alternative, self.refined)
 
-    def _tails(
-        self, statistic: Statistic, block: Block, measures: Measures
-    ) -> tuple[Array | None, Array]:
-        log_p = statistic.log_pvalue(measures, self.alternative)
-        if log_p is None:
-            return None, np.array(NONE)
-        method = np.array(ASYMPTOTIC) if measures.method is None else measures.method
-        if not self.sound:
-            return log_p, method
-        both = self.alternative == "two-sided"
-        doubts = statistic.in_doubt(measures, log_p) if both else log_p < math.log(0.1)
-        if not len(columns := np.flatnonzero(doubts)):
-            return log_p, method
-        tails = statistic.sound_tails(block, self.outcome, measures, columns, self.alternative)
-        if tails is None:
-            return log_p, method
-        change, method = tails.log_p - log_p[columns], np.full(block.width, method)
-        wrong = (change < -_OVERSTATED) | (change > math.log(statistic.tolerated))
-        # Rounding lets equal p-values tie, so that strength decides their ranking.
-        log_p[columns[wrong]] = tails.log_p[wrong].round(10)
-        method[columns[wrong]] = tails.method[wrong]
-        return log_p, method
+
+def describe_sides(block: Block, outcome: Versus) -> dict[str, Array | None]:
+    """The mean and the share of non-zero values, in each class and in what it is compared with."""
+    moments, fields = block.sums(outcome), dict[str, Array | None]()
+    parts = (
+        moments.n,
+        moments.planes[TOTAL] + moments.n * moments.planes[PIVOT],
+        block.nonzeros(outcome),
+    )
+    by_class = np.stack(
+        [part.reshape(outcome.design.strata, -1, block.width).sum(axis=0) for part in parts], 1
+    )
+    inside, reference = by_class[outcome.wanted], outcome.reference
+    outside = (
+        of_others(by_class)[outcome.wanted]
+        if reference is None
+        else by_class[[reference] * len(inside)]
+    )
+    for side, (n, total, nonzeros) in (
+        ("in", inside.swapaxes(0, 1)),
+        ("out", outside.swapaxes(0, 1)),
+    ):
+        fields |= {f"mean_{side}": total / n, f"nonzero_{side}": nonzeros / n}
+    return fields
+
+
+@dataclass(frozen=True)
+class SidesJob(Job):
+    outcome: Versus
+
+    @property
+    def results(self) -> tuple[int, ...]:  # type: ignore[override]
+        return (self.outcome.contrasts,)
+
+    def __call__(self, statistic: Statistic, block: Block, worker: Worker) -> Summary:
+        return Summary(describe_sides(block, self.outcome), [])
+
+
+@dataclass(frozen=True)
+class ScoringJob(Job):
+    """The bare statistic, for several outcomes of the same rows."""
+
+    outcomes: list[Outcome]
+
+    @property
+    def results(self) -> tuple[int, ...]:  # type: ignore[override]
+        return (len(self.outcomes),)
+
+    @property
+    def reuses_blocks(self) -> bool:
+        return len(self.outcomes) > 1
+
+    def __call__(self, statistic: Statistic, block: Block, worker: Worker) -> Summary:
+        found = [statistic.measure(block, outcome).statistic for outcome in self.outcomes]
+        return Summary({"statistic": np.array(found)}, [])

@@ -3,109 +3,108 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome
-from .._data.sources import pick
+from .._data.sources import index
 from .._kernels.jit import Array
-from .._linear.forms import Scale
-from .._null.permutation.permutations import Relabellings
-from .._null.permutation.stepdown import normal_score
+from .._null.permutation.stepdown import normal_score, to_chi2_scale
 from .._null.textbook import Alternative
-from .._null.ties import bars_of
+from .._null.ties import thresholds_of
 from .._progress import Progress, reporting
 from .._threads import Threads
 from ..statistics import Statistic
-from .executor import Worker, spread
+from .counter import Permuting
+from .executor import Worker, map_blocks
 from .plan import Plan
+
+_PILOT = 20  # permutations that put a score with no formula on the scale of other statistics
 
 
 def _apply(function: Callable[[Block], Any], _: Statistic, block: Block, __: Worker) -> Any:
-    return function(block)
+    return function(block.balanced)
 
 
 def _each(plan: Plan, threads: Threads, function: Callable[[Block], Any]) -> Iterator[Any]:
-    return (result for _, result in spread(plan, partial(_apply, function), threads))
+    return (result for _, result in map_blocks(plan, partial(_apply, function), threads))
 
 
 def after_first_passes(plan: Plan, threads: Threads) -> Plan:
-    """The plan, with each statistic told of all its columns."""
+    """The plan, with each statistic fitted to all its columns."""
     groups = list(plan.groups)
     for statistic, _ in plan.groups:
-        if own := [group for group in groups if group[0] is statistic]:
-            told = statistic.first_pass(
-                partial(_each, plan._replace(groups=own), threads), plan.outcome
-            )
-            groups = [(told if s is statistic else s, part) for s, part in groups]
+        if its_groups := [group for group in groups if group[0] is statistic]:
+            each = partial(_each, plan._replace(groups=its_groups), threads)
+            fitted = statistic.first_pass(each, plan.outcome)
+            groups = [(fitted if s is statistic else s, part) for s, part in groups]
     return plan._replace(groups=groups)
 
 
-def _compared(
+def _evidence(
     outcome: Outcome, alternative: Alternative, statistic: Statistic, block: Block, _: Worker
 ) -> Array:
-    return statistic.evidence(statistic.measure(block, outcome), alternative)
+    """Rows: the compared values, and their degrees of freedom."""
+    measures = statistic.measure(block.balanced, outcome)
+    df = np.ones(block.width) if measures.df is None else measures.df
+    return np.array([statistic.evidence(measures, alternative), df])
 
 
-def _mixed_df(told: Plan, threads: Threads) -> Array | None:
-    """Each column's degrees of freedom, or None if all columns are on one scale."""
-    df, scales = np.ones(told.matrix.shape[1]), set()
-    for columns, groups in spread(told, partial(_scales, told.outcome), threads):
-        for scale, places in groups:
-            if len(places):
-                df[pick(columns, places)] = scale.df
-                scales.add(scale)
-    return df if len(scales) > 1 else None
+def _all_evidence(fitted_plan: Plan, threads: Threads) -> Array:
+    found = np.full((2, fitted_plan.matrix.shape[1]), np.nan)
+    work = partial(_evidence, fitted_plan.outcome, fitted_plan.alternative)
+    for columns, part in map_blocks(fitted_plan, work, threads):
+        found[:, index(columns)] = part
+    return found
 
 
-def _scales(
-    outcome: Outcome, statistic: Statistic, block: Block, _: Worker
-) -> list[tuple[Scale, Array]]:
-    return list(statistic.scales(statistic.measure(block, outcome)))
+def _common_scale(plan: Plan, df: Array, pilot: list[Array]) -> Callable[[Array], Array]:
+    if not plan.mixed:
+        return lambda values: values
+    factor, offset = np.ones(len(df)), np.zeros(len(df))
+    for statistic, part in plan.groups:
+        if pilot and statistic._scale(1) is None:
+            columns = index(part.columns)
+            factor[columns], offset[columns] = to_chi2_scale(np.array(pilot)[:, columns])
+    return lambda values: normal_score(values * factor + offset, df)
 
 
 def permute_jointly(
     plan: Plan,
-    told: Plan,
-    relabellings: Relabellings,
+    fitted_plan: Plan,
+    permuting: Permuting,
     fields: dict[str, Array],
     threads: Threads,
     progress: Progress,
 ) -> None:
-    """Repeat the whole screening under each relabelling, and add its p-values to the fields.
+    """Repeat the whole screening under each permutation, and add its p-values to the fields."""
+    outcome, draws = plan.outcome, permuting.draws
 
-    `told` is the plan after its first passes under the true labels.
-    """
-    outcome, df = plan.outcome, _mixed_df(told, threads)
+    def permuted() -> Iterator[Array]:
+        for batch in draws.batches():
+            for (values,) in batch.permuted(outcome.values[None]):
+                shuffled = plan._replace(outcome=replace(outcome, values=values))
+                yield _all_evidence(after_first_passes(shuffled, threads), threads)[0]
 
-    def compared(own: Plan) -> Array:
-        found = np.full(plan.matrix.shape[1], np.nan)
-        for columns, part in spread(
-            own, partial(_compared, own.outcome, plan.alternative), threads
-        ):
-            found[columns] = part
-        return found if df is None else normal_score(found, df)
-
-    observed = compared(told)
-    tested = observed.argsort()[: np.count_nonzero(observed == observed)]
-    bars = bars_of(observed[tested])
-    counts, maxima = np.zeros((2, len(tested))), np.full(len(relabellings), np.nan)
-    with reporting(progress, len(relabellings), "permutations") as advance:
-        for b, order in enumerate(relabellings.orders if len(tested) else ()):
-            values = np.empty_like(outcome.values)
-            values[order] = outcome.values[outcome.order]
-            own = after_first_passes(
-                plan._replace(outcome=replace(outcome, values=values)), threads
-            )
-            null = np.fmax(compared(own)[tested], -np.inf)
-            counts += [null >= bars, np.maximum.accumulate(null) >= bars]
+    (observed, df), nulls = _all_evidence(fitted_plan, threads), permuted()
+    pilot = list(islice(nulls, _PILOT * (plan.mixed and permuting.level is not None)))
+    common = _common_scale(plan, df, pilot)
+    compared = common(observed)
+    tested = compared.argsort()[: np.count_nonzero(compared == compared)]
+    thresholds = common(thresholds_of(observed))[tested]
+    counts, maxima = np.zeros((2, len(tested))), np.full(len(draws), np.nan)
+    with reporting(progress, len(draws), "permutations") as advance:
+        for b, values in enumerate(chain(pilot, nulls) if len(tested) else ()):
+            null = np.fmax(common(values)[tested], -np.inf)
+            counts += [null >= thresholds, np.maximum.accumulate(null) >= thresholds]
             maxima[b] = null.max()
             advance(1)
     counts[1] = np.maximum.accumulate(counts[1, ::-1])[::-1]
     pvalues = np.full((2, len(observed)), np.nan)
-    pvalues[:, tested] = relabellings.pvalues(counts)
+    pvalues[:, tested] = draws.pvalues(counts)
     fields.update(
-        pvalue_permutation=pvalues[0], pvalue_fwer=pvalues[1], null_max=maxima, compared=observed
+        pvalue_permutation=pvalues[0], pvalue_fwer=pvalues[1], null_max=maxima, compared=compared
     )

@@ -20,7 +20,7 @@ from .._data.sources import index
 from .._kernels.jit import Array
 from .._threads import Threads
 from ..statistics import Statistic
-from .executor import Worker, spread
+from .executor import Worker, map_blocks
 from .joint import after_first_passes
 from .plan import Plan
 
@@ -35,11 +35,11 @@ def ranking_logs(plan: Plan, fields: dict[str, Array], lacking: Array, threads: 
     drawn = fields.get("relabellings", len(fields.get("null_max", ())))
     unresolved = lacking & ~(10**logs * (1 + drawn) > 1 + 1e-9)  # no p-value, or the least possible
     for name in {statistic.name for statistic, _ in plan.only(unresolved).groups}:
-        own = np.zeros(len(lacking), bool)
+        named = np.zeros(len(lacking), bool)
         for statistic, part in plan.groups:
-            own[index(part.columns)] = statistic.name == name
-        null = _null_strengths(plan.only(own), own & lacking, threads)
-        columns = own & unresolved
+            named[index(part.columns)] = statistic.name == name
+        null = _null_strengths(plan.only(named), named & lacking, threads)
+        columns = named & unresolved
         logs[columns] = np.fmin(logs[columns], _log10_tail(fields["strength"][columns], null))
     return logs
 
@@ -56,7 +56,7 @@ def _null_strengths(plan: Plan, testable: Array, threads: Threads) -> Array:
     for row in null:
         outcome = replace(plan.outcome, values=rng.permutation(plan.outcome.values))
         shuffled = after_first_passes(plan._replace(outcome=outcome), threads)
-        for places, found in spread(shuffled, partial(_strength, outcome), threads):
+        for places, found in map_blocks(shuffled, partial(_strength, outcome), threads):
             strengths[index(places)] = found
         row[:] = strengths[columns]
     return null

@@ -1,5 +1,6 @@
 """Check a call's arguments, and decide which statistic scores which columns."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple, get_args
 
@@ -13,9 +14,12 @@ from .._data.sources import as_columns
 from .._data.study import NO_STUDY, Study, with_study
 from .._data.survival import SURVIVAL_FORM, is_survival
 from .._kernels.jit import Array
+from .._null.permutation.arrangements import log_arrangements
 from .._null.textbook import Alternative
+from .._warnings import warn_caller
 from ..statistics import Statistic
-from ..statistics._choice import StatisticLike, choose, implied_reading, read_request
+from ..statistics.linear import LinearStatistic
+from .choice import Request, StatisticLike, choose, implied_reading, read_request
 
 
 class Plan(NamedTuple):
@@ -23,6 +27,10 @@ class Plan(NamedTuple):
     outcome: Outcome
     groups: list[tuple[Statistic, Part]]
     alternative: Alternative
+
+    @property
+    def mixed(self) -> bool:
+        return len({statistic.name for statistic, _ in self.groups}) > 1
 
     def only(self, wanted: Array) -> "Plan":
         """The plan for the columns that a mask marks."""
@@ -33,15 +41,7 @@ class Plan(NamedTuple):
         return self._replace(groups=groups)
 
 
-def make_plan(
-    matrix: Matrix,
-    y: Any,
-    statistic: StatisticLike,
-    reading: Reading,
-    positive: Any,
-    alternative: Alternative = "two-sided",
-    study: Study = NO_STUDY,
-) -> Plan:
+def checked_request(matrix: Matrix, statistic: StatisticLike, alternative: Alternative) -> Request:
     if alternative not in get_args(Alternative):
         raise ValueError(
             f"alternative must be one of {get_args(Alternative)}, not {alternative!r}."
@@ -53,6 +53,19 @@ def make_plan(
             f"Column {plain(matrix.names[column])!r} {reason}. Drop it, or use statistic='auto', "
             "which skips such columns."
         )
+    return request
+
+
+def make_plan(
+    matrix: Matrix,
+    y: Any,
+    statistic: StatisticLike,
+    reading: Reading,
+    positive: Any,
+    alternative: Alternative = "two-sided",
+    study: Study = NO_STUDY,
+) -> Plan:
+    request = checked_request(matrix, statistic, alternative)
     if getattr(request["numeric"], "outcomes", None) == ("survival",) and not is_survival(y):
         raise ValueError(f"This statistic needs a survival outcome. {SURVIVAL_FORM}")
     implied = implied_reading(request, [part.kind for part in matrix.parts])
@@ -61,26 +74,38 @@ def make_plan(
     outcome = read_outcome(
         y, matrix.rows, reading, positive, directed, implied, study.usable, study.subjects
     )
-    return plan_for(matrix, outcome, statistic, alternative, study)
+    return plan_for(matrix, with_study(outcome, study), request, alternative)
 
 
-def plan_for(
-    matrix: Matrix,
-    outcome: Outcome,
-    statistic: StatisticLike,
-    alternative: Alternative,
-    study: Study,
-) -> Plan:
-    request, one_sided = read_request(statistic), alternative != "two-sided"
-    outcome = with_study(outcome, study)
+def plan_for(matrix: Matrix, outcome: Outcome, request: Request, alternative: Alternative) -> Plan:
     groups = [
         (choose(request, part.kind, outcome, matrix.names[part.columns[0]]), part)
         for part in matrix.parts
     ]
     for chosen, _ in groups:
-        if one_sided and (not chosen.signed or outcome.kind == "many classes"):
+        if alternative != "two-sided" and (not chosen.signed or outcome.kind == "many classes"):
             raise ValueError(
                 f"{chosen.name!r} has no direction, so alternative={alternative!r} cannot apply. "
                 "Use 'two-sided', or a signed statistic such as 'auc'."
             )
     return Plan(matrix, outcome, groups, alternative)
+
+
+def warn_if_powerless(plan: Plan) -> None:
+    """If ranks have too few arrangements for any p-value to be significant."""
+    for statistic, part in plan.groups if plan.outcome.design.covariates is None else ():
+        if (
+            part.kind == "numeric"
+            and isinstance(statistic, LinearStatistic)
+            and "ranks" in statistic.transform.column
+        ):
+            least = (1 + (plan.alternative == "two-sided")) * math.exp(
+                -log_arrangements(plan.outcome)
+            )
+            if least > 0.0501:
+                warn_caller(
+                    f"With so few rows {statistic.name!r} can hardly give a p-value below "
+                    f"{min(least, 1):.2g}, whatever the effect. 'moderated_t' can, as it learns "
+                    "from all columns how much they vary."
+                )
+            return

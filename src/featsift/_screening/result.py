@@ -50,7 +50,8 @@ class Screening:
         The greatest statistic under each relabelling, and each column's observed one, on the scale
         that maxT compares.
     ranking : ndarray
-        Column indices, best first: by p-value, then strength, then position. A score with no
+        Column indices, best first: by p-value, then strength, then (for ranks) the standardised
+        difference of means, then position. A score with no
         formula is placed among other statistics by a rough p-value that is not reported.
     outcome, classes, alternative, dropped
         How y was read, in words; its labels (of two, the positive one last); the alternative
@@ -60,12 +61,12 @@ class Screening:
         all there are, and their seed.
     """
 
-    def __init__(self, plan: Plan, findings: Findings) -> None:
+    def __init__(self, plan: Plan, findings: Findings, untestable: str | None = None) -> None:
         fields, self.enumerated, self.seed = findings
         self._names, self._fields = plan.matrix.names, fields
         self._tests = [(statistic.name, part.columns) for statistic, part in plan.groups]
         self._strength_ranges = {chosen.name: chosen.strength_range for chosen, _ in plan.groups}
-        self._reasons = plan.matrix.reasons
+        self._reasons, self._untestable = plan.matrix.reasons, untestable
         self._interval = [name for name in ("interval_low", "interval_high") if name in fields]
         self.statistic, self.strength = self._optional("statistic"), self._optional("strength")
         self.log10_pvalue = self._optional("log10_pvalue")
@@ -132,7 +133,7 @@ class Screening:
 
     @lazy
     def reason(self) -> Array:
-        reasons = np.array(["", "is constant, or has too few rows"], object)
+        reasons = np.array(["", self._untestable or "is constant, or has too few rows"], object)
         reasons = reasons[np.isnan(self.statistic).astype(np.intp)]
         reasons[list(self._reasons)] = list(self._reasons.values())
         return reasons
@@ -154,7 +155,8 @@ class Screening:
     def ranking(self) -> Array:
         against = oriented(self.effect, self.alternative) < 0
         logs = self._fields.get("ranking_logs", self.log10_pvalue)
-        return np.lexsort((np.where(against, self.strength, -self.strength), logs))
+        keys = [self._fields["tie_break"]] if "tie_break" in self._fields else []
+        return np.lexsort((*(np.where(against, key, -key) for key in (*keys, self.strength)), logs))
 
     def top(self, k: int = _SHOWN) -> Table:
         """The `k` best testable columns, best first, as a small table."""
@@ -196,6 +198,7 @@ class Screening:
         ]
         first = sorted(self._reasons.items())[:_SHOWN]
         skipped = [f"Untested: {self._names[j]!r} {reason}" for j, reason in first]
+        skipped += [f"Untested: {self._untestable}"] * bool(self._untestable)
         return [f"Discoveries: {', '.join(counts)}"] * bool(counts) + skipped
 
     def __repr__(self) -> str:

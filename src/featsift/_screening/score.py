@@ -1,7 +1,7 @@
 """The bare statistics, for other libraries' inner loops."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,12 @@ import numpy as np
 from .._data.blocks import Block
 from .._data.frames import each_column
 from .._data.matrix import per_row, read_matrix
-from .._data.outcome import Outcome, Reading, read_outcome
-from .._data.sources import index
+from .._data.outcome import Reading, read_outcome
 from .._kernels.jit import Array
 from .._threads import Threads
-from ..statistics import Statistic
-from ..statistics._choice import Request, StatisticLike, choose, implied_reading, read_request
-from .executor import Worker, spread
+from .choice import Request, StatisticLike, choose, implied_reading, read_request
+from .collectors import collect
+from .job import ScoringJob
 from .joint import after_first_passes
 from .plan import Plan, make_plan
 
@@ -62,12 +61,9 @@ def score(
         alike.setdefault((plan.outcome.kind, kept, apart and row), {})[row] = plan
     with Threads(n_jobs) as threads:
         for members in alike.values():
-            work = partial(_measure, [plan.outcome for plan in members.values()])
-            for columns, found in spread(
-                after_first_passes(plans[min(members)], threads), work, threads
-            ):
-                for row, values in zip(members, found, strict=True):
-                    scores[row, index(columns)] = values
+            job = ScoringJob([plan.outcome for plan in members.values()])
+            fields = collect(after_first_passes(plans[min(members)], threads), job, threads)
+            scores[list(members)] = fields.get("statistic", np.nan)
     return scores if several else scores[0]
 
 
@@ -84,19 +80,12 @@ _read_name = cache(_read)
 def _score_tiny(
     X: Array, y: Array, statistic: StatisticLike, reading: Reading, positive: Any
 ) -> Array:
-    """One block, without the planning and spreading that would take longer than the work."""
+    """One block, without the planning and threads that would take longer than the work."""
     request, implied, directed = (
         _read_name(statistic) if isinstance(statistic, str) else _read(statistic)
     )
     outcome = read_outcome(y, len(X), reading, positive, directed, implied)
     block = Block(X if outcome.kept is None else X[outcome.kept], range(X.shape[1]))
-    block.positions, block.kind = block.names, "numeric"
-    block.keeps_ranks = False
     chosen = choose(request, "numeric", outcome, 0)
-    told = chosen.first_pass(lambda work: map(work, [block]), outcome)
-    return told.measure(block, outcome).statistic
-
-
-def _measure(outcomes: list[Outcome], statistic: Statistic, block: Block, _: Worker) -> list[Array]:
-    block.keeps_ranks = len(outcomes) > 1
-    return [statistic.measure(block, outcome).statistic for outcome in outcomes]
+    fitted = chosen.first_pass(lambda work: map(work, [block]), outcome)
+    return fitted.measure(block, outcome).statistic

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels.jit import Array
-from ..statistics._choice import StatisticLike, read_request
+from .choice import StatisticLike, read_request
 from .screen import screen
 
 

@@ -9,9 +9,9 @@ from .._data.study import read_study
 from .._kernels.jit import Array
 from .._null.textbook import Alternative
 from .._progress import Progress
-from ..statistics._choice import StatisticLike
-from .driver import Method, carry_out
-from .plan import make_plan
+from .choice import StatisticLike
+from .driver import Method, read_options, run_screening
+from .plan import make_plan, warn_if_powerless
 from .result import Screening
 
 
@@ -100,4 +100,7 @@ def screen(
     matrix = read_matrix(X, categorical, missing, layer, feature_names)
     study = read_study(X, matrix.rows, strata, subjects, covariates)
     plan = make_plan(matrix, per_row(X, y, "y"), statistic, outcome, positive, alternative, study)
-    return Screening(plan, carry_out(plan, method, permutations, random_state, n_jobs, progress))
+    options = read_options(matrix.rows, method, permutations, random_state, n_jobs, progress)
+    if options.refined:
+        warn_if_powerless(plan)
+    return Screening(plan, run_screening(plan, options))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..statistics._choice import StatisticLike, implied_reading, read_request
+from .choice import StatisticLike, implied_reading, read_request
 from .screen import screen
 
 

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.sparse import csc_array, issparse
 from scipy.special import xlogy
 
+from .._data.blocks import pick
 from .._data.frames import Part
 from .._data.matrix import Matrix
 from .._data.outcome import Outcome
-from .._data.sources import Columns, by_load, by_width, index, pick
+from .._data.sources import Columns, by_load, by_width, index
 from .._kernels.jit import Array
 from .._kernels.scores.shared_information import code_columns, share_information
 from .._threads import Threads

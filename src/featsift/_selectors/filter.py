@@ -13,10 +13,10 @@ from .._data.outcome import Reading
 from .._kernels.jit import Array
 from .._null.textbook import Alternative, oriented
 from .._progress import Progress
+from .._screening.choice import StatisticLike, read_request
 from .._screening.driver import Method
 from .._screening.result import Screening
 from .._screening.screen import screen
-from ..statistics._choice import StatisticLike, read_request
 from .base import Selector, check_count
 
 _TIE = 1e-9  # a value this close to a limit, relatively, is on it

@@ -17,13 +17,13 @@ from .._data.outcome import Reading
 from .._data.sources import in_memory
 from .._data.survival import is_survival
 from .._kernels.jit import Array
+from .._screening.choice import StatisticLike
 from .._screening.result import Screening
 from .._screening.screen import screen
 from .._search.estimator import is_bare, needs_imputing, read_target
 from .._search.folds import Folds, joined, split_rows
 from .._search.refit import FIT_FAILURES
 from .._search.scoring import read_scoring, resolution
-from ..statistics._choice import StatisticLike
 from .base import Selector, check_count
 from .encoder import Encoder
 

@@ -2,8 +2,8 @@
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome
-from ._record import Measures, Statistic
 from .average_precision import PRAUC
+from .base import Measures, Statistic
 from .concordance import Kendall
 from .correlations import Pearson, Spearman
 from .cox import Cox
@@ -16,7 +16,7 @@ from .information import MutualInfo
 from .logistic import Logistic
 from .means import F, PooledT, WelchT
 from .moderated import ModeratedT
-from .ranks import AUC, Kruskal
+from .ranks import AUC, Kruskal, SignedRank
 from .relief import Relief
 from .tables import Chi2
 
@@ -45,6 +45,7 @@ __all__ = [
     "Pearson",
     "PooledT",
     "Relief",
+    "SignedRank",
     "Spearman",
     "Statistic",
     "WelchT",

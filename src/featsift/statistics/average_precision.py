@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._data.binning import codes_by_column
 from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._kernels.scores.orderings import average_precisions
-from ._binning import codes_by_column
-from ._record import Measures, Statistic
+from .base import Measures, Statistic
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,35 @@
 """Kendall's rank correlation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from .._data.binning import codes_by_column
 from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
 from .._kernels.scores.orderings import count_pairs
-from .._null import sound
+from .._linear.products import product_sums
+from .._linear.transform import Transform
+from .._null.methods import ASYMPTOTIC
+from .._null.permutation.stepdown import Scale
+from .._null.refinement import is_small, refine
+from .._null.tails import Tails
 from .._null.textbook import Alternative, log_normal
-from ._binning import codes_by_column
-from ._record import Measures, Standardised
+from .base import Measures, Statistic
 
 _HEAVY_TIES = 0.02  # the sum of the cubed shares of a variable's values; 7 equal shares reach it
 
 
+class _Pairs(NamedTuple):
+    z: Array
+    ties: Array  # the greater side's sum of cubed shares
+    distinct: Array  # the lesser side's number of values
+
+
 @dataclass(frozen=True)
-class Kendall(Standardised):
+class Kendall(Statistic):
     """Kendall's tau-b, in n log n steps. Its test is normal, with the variance corrected for ties.
 
     Examples
@@ -43,38 +55,41 @@ class Kendall(Standardised):
         tau = np.where((n > 2) & (untied > 0), 2 * net / np.sqrt(untied), np.nan)
         cubes = (thrice + 3 * tied + n).max(axis=0) / n**3
         z = np.where(tau == tau, net / sd, np.nan)
-        return Measures(tau, n, np.abs(tau), tau, details=(z, cubes, distinct.min(axis=0)))
+        return Measures(tau, n, np.abs(tau), tau, details=_Pairs(z, cubes, distinct.min(axis=0)))
 
-    def z(self, measures: Measures) -> Array:
-        return np.asarray(measures.details[0])
+    def compared(self, measures: Measures) -> Array:
+        return np.asarray(measures.details.z * np.abs(measures.details.z))
 
     def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array:
-        return log_normal(self.z(measures), alternative)
+        return log_normal(measures.details.z, alternative)
 
-    def sound_tails(
+    def _scale(self, df: int) -> Scale:
+        return Scale(self.name, rooted=True)
+
+    def _refine(
         self,
         block: Block,
         outcome: Outcome,
         measures: Measures,
-        columns: Array,
+        log_p: Array,
         alternative: Alternative,
-    ) -> sound.Tails | None:
+    ) -> Tails:
         """Without heavy ties the true tails are lighter than normal ones. With them the count of
         pairs is close to Spearman's sum, and a multiple of it if either side has two values.
         Otherwise the weaker of the two speaks, and only ever raises the p-value.
         """
-        heavy = measures.details[1][columns] > _HEAVY_TIES
-        if not heavy.any():
-            return None
-        some, tails = block.take(columns[heavy]), sound.Tails.blank(len(columns))
-        z, _, distinct = (detail[columns[heavy]] for detail in measures.details)
-        n, xx, xy, yy = some.rank_products(outcome)
-        weaker = np.sign(z) * np.clip(np.sign(z) * xy * np.sqrt((n - 1) / (xx * yy)), 0, np.abs(z))
-        every = np.arange(some.width)
-        a = some.sample(every, outcome, True)
-        b = some.outcome_sample(every, n < len(outcome.values), outcome, True)
-        found = sound.linear(a, b, weaker + 1e-12 * z * (weaker == 0), alternative)
-        smaller = found.log_p < log_normal(z, alternative)
-        found.log_p[smaller & (distinct > 2)] = np.nan
-        tails.fill(heavy, found)
+        tails, (z, ties, distinct) = Tails.of(log_p, ASYMPTOTIC), measures.details
+        if not len(columns := np.flatnonzero(is_small(log_p, alternative) & (ties > _HEAVY_TIES))):
+            return tails
+        sums, z = (
+            product_sums(block.take(columns), outcome, Transform("ranks", "ranks")),
+            z[columns],
+        )
+        sd = np.sqrt(sums.variance)
+        weaker = np.sign(z) * np.clip(np.sign(z) * sums.score / sd, 1e-12, np.abs(z))
+        found = refine(
+            replace(sums, score=weaker * sd, chi2=weaker**2), log_p[columns], alternative
+        )
+        used = (found.log_p > log_p[columns]) | (distinct[columns] <= 2)
+        tails.fill(columns[used], found.take(used))
         return tails

@@ -12,8 +12,9 @@ import numpy as np
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome
+from .._data.summaries import PIVOT, TOTAL
 from .._kernels.jit import Array
-from ._record import Each, Measures, Statistic
+from .base import Each, Measures, Statistic
 
 _MOST_CELLS = 10**8
 
@@ -50,14 +51,16 @@ class _Decorrelated(Statistic):
     def _centred(self, block: Block, outcome: Outcome) -> tuple[Array, Array, Array]:
         """Which columns vary; those, centred and of unit length; and their standard deviations."""
         moments = block.moments(outcome)
-        origin, mean, between, within, n, _ = moments.split()
+        whole = moments.merged()
+        origin, n, squares = whole.planes[PIVOT, 0], whole.n[0], whole.within[0]
+        mean = whole.planes[TOTAL, 0] / n
         if (n < len(outcome.values)).any():
             raise block.refuse(
                 int(n.argmin()),
                 f"has missing values, which {self.name!r} cannot skip. Impute them first.",
             )
-        varies, unit = between + within > 0, np.broadcast_to(moments.unit, block.width)
-        lengths = np.sqrt(between + within)[varies]
+        varies, unit = squares > 0, np.broadcast_to(moments.unit, block.width)
+        lengths = np.sqrt(squares)[varies]
         values = (block.panel[:, varies] / unit[varies] - origin[varies] - mean[varies]) / lengths
         return varies, values, lengths * unit[varies] / np.sqrt(n[0] - 1)
 

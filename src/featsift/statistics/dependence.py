@@ -11,7 +11,7 @@ from .._data.outcome import Outcome
 from .._kernels.jit import Array
 from .._kernels.scores.densities import likelihood_gains
 from .._kernels.scores.grids import maximal_information
-from ._record import Measures, Statistic
+from .base import Measures, Statistic
 
 _FEWEST_ROWS = 4  # a grid has at least four cells
 _MIC_ROWS, _A_ROWS = 10_000, 5000

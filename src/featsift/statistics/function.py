@@ -10,7 +10,7 @@ from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
 from .._null.textbook import Alternative
-from ._record import Measures, Statistic
+from .base import Measures, Statistic
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Function(Statistic):
             if varied.any():
                 found = self._call(X[:, varied], y)
                 results[: len(found), columns[varied]], formula = found, len(found) == 2
-        return Measures(results[0], n, results[0], details=(results[1],) if formula else ())
+        return Measures(results[0], n, results[0], details=results[1] if formula else None)
 
     def _call(self, X: Array, y: Array) -> Array:
         found = self.function(X, y)
@@ -51,4 +51,4 @@ class Function(Statistic):
         return np.asarray(found)
 
     def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array | None:
-        return np.log(measures.details[0]) if measures.details else None
+        return None if measures.details is None else np.log(measures.details)

@@ -1,7 +1,8 @@
 """Generalised additive models: a smooth curve of any shape against no effect."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +12,21 @@ from .._kernels.jit import Array
 from .._kernels.scores.spline_fits import CROSS, RANK, RESIDUAL_DF, ROWS, SIZE, SQUARES, fit_splines
 from .._kernels.scores.splines import spline_shapes
 from .._kernels.simd.layout import some_columns
-from .._null.sound import Tails
+from .._linear.additive import Additive, fit_additive
+from .._null.methods import ASYMPTOTIC
+from .._null.smooth_tails import KNOWN_VARIANCE, nested_tails, shuffled, smooth_tails, term_tails
+from .._null.tails import Tails
 from .._null.textbook import Alternative, log_f
-from ._additive import Additive, fit_additive, term_tails
-from ._record import Each, Measures, Statistic
-from ._smooth_tails import KNOWN_VARIANCE, nested_tails, shuffled, smooth_tails
+from .base import Each, Measures, Statistic
 
+_CHECKED = math.log(0.1)
+_KEPT = -math.log(1.5), math.log(1.3)  # Wood's p-value stays if the other is within these of it
 _MOST_TERMS = 50
+
+
+class _LogPvalues(NamedTuple):
+    wood: Array
+    compared: Array  # by permutations
 
 
 def _finite_columns(block: Block) -> Array:
@@ -50,14 +59,15 @@ def _response(outcome: Outcome) -> tuple[Array, bool]:
 
 
 def _measures(fits: Array, binomial: bool) -> Measures:
-    """The details are Wood's log p-value, and the log p-value that permutations compare."""
     tested, log_p = ~np.isnan(fits[:, SQUARES]), np.full(len(fits), np.nan)
     squares, cross, rank, df = fits[tested][:, [SQUARES, CROSS, RANK, RESIDUAL_DF]].T
     df = np.full(len(df), KNOWN_VARIANCE) if binomial else df
     low, high = (log_f(np.maximum(squares + s * cross, 0) / rank, rank, df) for s in (-1, 1))
     log_p[tested] = np.logaddexp(low, high) - math.log(2)
     statistic = fits[:, SQUARES] / (1 if binomial else fits[:, RANK])
-    return Measures(statistic, fits[:, ROWS].astype(np.intp), statistic, details=(log_p, log_p))
+    return Measures(
+        statistic, fits[:, ROWS].astype(np.intp), statistic, details=_LogPvalues(log_p, log_p)
+    )
 
 
 @dataclass(frozen=True)
@@ -98,7 +108,6 @@ class GAM(Statistic):
     name = "gam"
     outcomes = ("two classes", "numeric")
     signed = False
-    doubt_below = 0.1
     block_cells = 2**16
 
     joint: bool = False  # type: ignore[misc]
@@ -133,26 +142,34 @@ class GAM(Statistic):
         tested = ~np.isnan(measures.statistic)
         sizes, df = fits[tested, SIZE].astype(np.intp), fits[tested, ROWS] - 1
         scored[tested] = nested_tails(shares[tested], sizes, df).min(axis=1)
-        measures.details = measures.details[0], scored
-        return measures
+        return replace(measures, details=measures.details._replace(compared=scored))
 
     def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array:
-        return np.asarray(measures.details[0])
+        return np.asarray(measures.details.wood)
 
     def compared(self, measures: Measures) -> Array:
-        return np.asarray(np.logaddexp(0, -measures.details[1]))
+        return np.asarray(np.logaddexp(0, -measures.details.compared))
 
-    def in_doubt(self, measures: Measures, log_p: Array) -> Array:
-        return np.asarray(np.minimum(log_p, measures.details[1]) < math.log(self.doubt_below))
-
-    def sound_tails(
+    def _refine(
         self,
         block: Block,
         outcome: Outcome,
         measures: Measures,
-        columns: Array,
+        log_p: Array,
         alternative: Alternative,
     ) -> Tails:
+        tails = Tails.of(log_p.copy(), ASYMPTOTIC)
+        if len(columns := np.flatnonzero(self._needs_refinement(measures.details))):
+            found = self._score_tails(block, outcome, columns)
+            change = found.log_p - log_p[columns]
+            differs = (change < _KEPT[0]) | (change > _KEPT[1])
+            tails.fill(columns[differs], found.take(differs))
+        return tails
+
+    def _needs_refinement(self, log_p: _LogPvalues) -> Array:
+        return np.asarray(np.minimum(*log_p) < _CHECKED)
+
+    def _score_tails(self, block: Block, outcome: Outcome, columns: Array) -> Tails:
         tails, values = Tails.blank(len(columns)), some_columns(block.panel, columns)
         response = _response(outcome)[0]
         for some, rows in Block(values.T, columns).patterns():
@@ -175,18 +192,11 @@ class _Terms(GAM):
         fits = self.model.fits[self.positions.searchsorted(block.positions)]
         return _measures(fits, outcome.labels is not None)
 
-    def in_doubt(self, measures: Measures, log_p: Array) -> Array:
+    def _needs_refinement(self, log_p: _LogPvalues) -> Array:
         """All, since a term that separates the classes has a large p-value."""
-        return np.asarray(~np.isnan(log_p))
+        return np.asarray(~np.isnan(log_p.wood))
 
-    def sound_tails(
-        self,
-        block: Block,
-        outcome: Outcome,
-        measures: Measures,
-        columns: Array,
-        alternative: Alternative,
-    ) -> Tails:
+    def _score_tails(self, block: Block, outcome: Outcome, columns: Array) -> Tails:
         assert self.model is not None
         tails = Tails.blank(len(columns))
         for i, j in enumerate(self.positions.searchsorted(block.positions)[columns]):

@@ -2,27 +2,35 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
 
+from .._data.binning import binned, check_bins
 from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._data.sparse_blocks import SparseBlock
 from .._kernels.jit import Array
 from .._kernels.tails.cell_sums import cell_tails
-from .._null import sound
-from .._null.methods import ASYMPTOTIC, EXACT, MONTE_CARLO
+from .._null.methods import ASYMPTOTIC, EXACT, MONTE_CARLO, RESCALED
+from .._null.permutation.stepdown import Scale
+from .._null.refinement import is_small
+from .._null.tails import Tails, log_factorials
 from .._null.textbook import Alternative, log_chi2
-from ._binning import binned, check_bins
-from ._record import ChiSquared, Measures, Statistic
+from .base import Measures, Statistic
 
+_DIFFERENT = 0.05  # of log p-values; G's tail is too small in all columns alike, which adds up
 _WELL_FILLED = 5  # the least expected count at which Williams's correction is enough
 
 
+class _Tables(NamedTuple):
+    g: Array
+    pieces: list[tuple[Array, Array]]  # some columns, and their counts
+
+
 @dataclass(frozen=True)
-class MutualInfo(ChiSquared):
+class MutualInfo(Statistic):
     """The information gain in nats. Its test is the G-test of G = 2 n times that.
 
     Numeric columns and outcomes are cut into bins of about equal size, and equal values always
@@ -44,7 +52,7 @@ class MutualInfo(ChiSquared):
 
     bins: int | Literal["auto"] = "auto"
     name = "mutual_info"
-    tolerated = 1.1  # G's tail is too small in all columns alike, which adds up
+    signed = False
     columns = ("numeric", "categorical")
     outcomes = ("two classes", "many classes", "numeric")
     sparse = True
@@ -87,29 +95,33 @@ class MutualInfo(ChiSquared):
             results[:, columns] = _g_test(counts)
         g[df == 0] = np.nan
         gain = g / (2 * n)
-        return Measures(gain, n, gain, details=(df, g, tables))
+        return Measures(gain, n, gain, details=_Tables(g, tables), df=df)
 
     def compared(self, measures: Measures) -> Array:
-        return np.asarray(measures.details[1])
+        return np.asarray(measures.details.g)
 
     def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array:
-        return log_chi2(measures.details[1], measures.details[0])
+        return log_chi2(measures.details.g, np.asarray(measures.df))
 
-    def sound_tails(
+    def _scale(self, df: int) -> Scale:
+        return Scale(self.name, df)
+
+    def _refine(
         self,
         block: Block,
         outcome: Outcome,
         measures: Measures,
-        columns: Array,
+        log_p: Array,
         alternative: Alternative,
-    ) -> sound.Tails:
-        (df, g, tables), tails = measures.details, sound.Tails.blank(block.width)
-        wanted = np.zeros(block.width, bool)
-        wanted[columns] = True
-        for covered, counts in tables:
+    ) -> Tails:
+        (g, pieces), df = measures.details, np.asarray(measures.df)
+        tails, wanted = Tails.of(log_p.copy(), ASYMPTOTIC), is_small(log_p, alternative)
+        for covered, counts in pieces:
             if len(some := covered[wanted[covered]]):
-                tails.fill(some, _g_tails(counts[:, :, wanted[covered]], g[some], df[some]))
-        return sound.Tails(tails.log_p[columns], tails.method[columns])
+                found = _g_tails(counts[:, :, wanted[covered]], g[some], df[some])
+                differs = np.abs(found.log_p - log_p[some]) > _DIFFERENT
+                tails.fill(some[differs], Tails(found.log_p.round(10), found.method).take(differs))
+        return tails
 
 
 @dataclass(frozen=True)
@@ -129,16 +141,16 @@ def _g_test(counts: Array) -> tuple[Array, Array, Array]:
     return np.maximum(g, 0), lines[0] * lines[1], n
 
 
-def _g_tails(counts: Array, g: Array, df: Array) -> sound.Tails:
+def _g_tails(counts: Array, g: Array, df: Array) -> Tails:
     """Williams's (1976) correction for well-filled tables, else the null given the margins."""
     n = counts.sum(axis=(0, 1))
     levels, classes = (np.where(m > 0, m, np.inf) for m in (counts.sum(axis=1), counts.sum(axis=0)))
     excess = (n * (1 / levels).sum(axis=0) - 1) * (n * (1 / classes).sum(axis=0) - 1) / (6 * n * df)
-    tails = sound.Tails(log_chi2(g / (1 + excess), df), np.full(len(g), ASYMPTOTIC))
+    tails = Tails.of(log_chi2(g / (1 + excess), df), RESCALED)
     thin = (df == 1) | (levels.min(axis=0) * classes.min(axis=0) < _WELL_FILLED * n)
     if thin.any():
         sizes = np.arange(n.max() + 1.0)
-        logs = sound.log_factorials(2 * n.max())
+        logs = log_factorials(2 * n.max())
         log_p, exact = cell_tails(counts[:, :, thin], xlogy(sizes, sizes), logs, seed=0)
-        tails.fill(thin, sound.Tails(log_p, np.where(exact, EXACT, MONTE_CARLO)))
+        tails.fill(thin, Tails(log_p, np.where(exact, EXACT, MONTE_CARLO)))
     return tails

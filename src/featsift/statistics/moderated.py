@@ -1,5 +1,6 @@
 """Smyth's (2004) moderated t: each variance is shrunk towards a prior fitted to all columns."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -7,26 +8,29 @@ from functools import partial
 import numpy as np
 from scipy.special import digamma, polygamma
 
-from .._data.blocks import Block
-from .._data.outcome import Outcome
+from .._data.blocks import Block, ColumnKind
+from .._data.outcome import Outcome, OutcomeKind
 from .._kernels.jit import Array
-from .._linear.forms import Scale, SumForm
-from .._null import sound
+from .._linear.forms import QuadraticForm
+from .._linear.sums import Sums
 from .._null.methods import ASYMPTOTIC
-from .._null.textbook import Alternative, log_student
-from ._adjusted import Adjusted
-from ._least_squares import adjusted_column, fit_columns, residuals_of
-from ._nuisance import nuisance, tested
-from ._record import Each, Measures, Standardised, Statistic
+from .._null.permutation.arrangements import log_arrangements
+from .._null.refinement import is_small, refine
+from .._null.tails import Tails
+from .._null.textbook import Alternative, log_textbook
+from .base import Each, Measures, Statistic
 from .means import PooledT
 
 _CERTAIN = 1e12  # degrees of freedom that stand for infinity
-_NOT_NORMAL = 6.0  # Jarque and Bera's statistic at its 5% point
+_RESOLVED = math.log(1e6)  # with fewer arrangements, permutations cannot stand in for the model
 
 
 def _variances(outcome: Outcome, block: Block) -> Array:
-    _, _, _, left, df1, df2, _, unit = fit_columns(block, outcome)
-    return np.array([np.maximum(left, 0) * unit**2 / df2, df2])[:, (df1 > 0) & (df2 > 0)]
+    """Of every column that has residuals, even if it is constant or lacks a class."""
+    sums = PooledT().summarise(block, outcome)
+    df, untested = sums.residual_df.copy(), np.flatnonzero(sums.df == 0)
+    df[untested] -= sums.class_sizes(untested).all(axis=0)
+    return np.array([np.nan_to_num(sums.residual) * sums.unit**2 / df, df])[:, df > 0]
 
 
 def _inverse_trigamma(value: float) -> float:
@@ -42,7 +46,7 @@ def _inverse_trigamma(value: float) -> float:
 
 
 @dataclass(frozen=True)
-class ModeratedT(Standardised):
+class ModeratedT(PooledT):
     """limma's moderated t. Covariates and strata enter the model as in ``~ batch + group``.
 
     It pools variances across columns, so they should share their units, as log expression does.
@@ -61,7 +65,6 @@ class ModeratedT(Standardised):
     # No test has more degrees of freedom than all columns together.
     _most_df: float = field(default=np.inf, repr=False, compare=False, kw_only=True)
     name = "moderated_t"
-    adjusts = True
 
     def first_pass(self, each: Each, outcome: Outcome) -> Statistic:
         if (self.prior_df is None) != (self.prior_variance is None):
@@ -80,64 +83,50 @@ class ModeratedT(Standardised):
         variance = float(np.exp(logs.mean() + digamma(half)) / half)
         return ModeratedT(2 * half, variance, _most_df=df.sum())
 
-    def measure(self, block: Block, outcome: Outcome) -> Measures:
-        along, length, found, left, df1, df2, n, unit = fit_columns(block, outcome)
-        prior_df = min(self.prior_df or 0.0, _CERTAIN)
-        prior, df = prior_df * (self.prior_variance or 0.0) / unit**2, df2 + prior_df
-        sd = np.where((df1 > 0) & (df2 > 0), np.sqrt((prior + np.maximum(left, 0)) / df), np.nan)
-        t, shrink = along / sd, df / df2 * (found + left) / (prior + found + left)
-        details = np.minimum(df, self._most_df), shrink, df
-        return Measures(t, n, np.abs(t), along / length + 0 * sd, sd / length, details)
+    def _prior(self, sums: Sums) -> tuple[float, Array | float]:
+        """Its degrees of freedom, and its squares in the sums' unit."""
+        df = min(self.prior_df or 0.0, _CERTAIN)
+        return df, df * (self.prior_variance or 0.0) / sums.unit**2
 
-    def check(self, block: Block, outcome: Outcome) -> None:
-        block.moments(outcome)
+    def _variance(self, sums: Sums) -> Array:
+        df, squares = self._prior(sums)
+        return np.asarray(
+            (squares + sums.residual) / (df + sums.residual_df) * sums.n / sums.spread
+        )
 
-    def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array:
-        return log_student(measures.statistic, measures.details[0], alternative)
+    def _df(self, sums: Sums) -> Array:
+        return np.minimum(sums.residual_df + self._prior(sums)[0], self._most_df)
 
-    def _plain(self, outcome: Outcome) -> Statistic:
-        bare = outcome.strata is None and outcome.covariates is None
-        return PooledT() if bare else Adjusted(PooledT(), False)
+    def _fits(self, kind: ColumnKind, outcome: OutcomeKind) -> bool:
+        return Statistic._fits(self, kind, outcome)
 
-    def sound_tails(
+    def _refine(
         self,
         block: Block,
         outcome: Outcome,
         measures: Measures,
-        columns: Array,
+        log_p: Array,
         alternative: Alternative,
-    ) -> sound.Tails:
-        """The model is trusted, however few the rows, unless a column's residuals belie it."""
-        some, tails = block.take(columns), sound.Tails.blank(len(columns))
-        errors = residuals_of(
-            some.values, np.hstack([outcome.derived(nuisance), outcome.derived(tested)])
+    ) -> Tails:
+        """With rows enough, a column whose ordinary t needs a larger p-value gets at least that."""
+        tails, sums = Tails.of(log_p, ASYMPTOTIC), measures.details
+        if log_arrangements(outcome) < _RESOLVED:
+            return tails
+        value = np.where(
+            is_small(log_p, alternative), np.copysign(sums.model_statistic(), sums.score), np.nan
         )
-        errors /= np.sqrt(np.nanmean(errors**2, axis=0))
-        skew, excess = np.nanmean(errors**3, axis=0), np.nanmean(errors**4, axis=0) - 3
-        n = measures.n[columns]
-        tied = np.fmax.reduce(some.codes.values, axis=0) < n / 2
-        odd = np.flatnonzero(tied | ~(n / 6 * (skew**2 + excess**2 / 4) < _NOT_NORMAL))
-        if len(odd):
-            plain, some = self._plain(outcome), some.take(odd)
-            own = plain.measure(some, outcome)
-            found = plain.sound_tails(some, outcome, own, np.arange(len(odd)), alternative)
-            assert found is not None
-            trusted = np.isnan(found.log_p)
-            found.log_p[trusted] = np.asarray(plain.log_pvalue(own, alternative))[trusted]
-            found.method[trusted] = ASYMPTOTIC
-            found.log_p[found.log_p < self.log_pvalue(measures, alternative)[columns[odd]]] = np.nan
-            tails.fill(odd, found)
-        return tails
+        ordinary = log_textbook(value, sums.df, sums.residual_df, alternative)
+        refined = refine(sums, ordinary, alternative)
+        refined.log_p[~(refined.log_p > ordinary)] = np.nan
+        return tails.at_least(refined)
 
-    def exchangeable(self, block: Block, j: int, outcome: Outcome) -> Array:
-        column = block.column(j).astype(np.float64)
-        return np.asarray(adjusted_column(column, outcome) * np.fmax.reduce(np.abs(column)))
-
-    def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
+    def _sum_forms(self, sums: Sums, listed: bool, level: float | None) -> Iterator[QuadraticForm]:
         """Those of the ordinary t, with the prior's squares added to the residual ones."""
-        plain, (_, shrink, df) = self._plain(outcome), measures.details
-        for form in plain.forms(block, outcome, plain.measure(block, outcome)):
-            contrast = {(0, 0): form.contrasts[0][0, 0] * np.sqrt(shrink[form.columns])}
-            yield replace(
-                form, contrasts=[contrast], curvature=1 / df[form.columns], scale=Scale(self.name)
-            )
+        (prior_df, prior), total = self._prior(sums), sums.explained + sums.residual
+        for form in super()._sum_forms(sums, True, level):
+            assert form.curvature is not None
+            df = 1 / form.curvature + prior_df
+            root = np.sqrt(df * form.curvature * (total / (prior + total))[form.columns])
+            observed = None if form.observed is None else form.observed * root
+            contrast = {(0, 0): form.contrasts[0][0, 0] * root}
+            yield replace(form, contrasts=[contrast], curvature=1 / df, observed=observed)

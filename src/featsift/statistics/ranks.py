@@ -1,119 +1,95 @@
 """Statistics of ranks within classes."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._kernels.sums.finish import centre_rank_sums, finish_auc
-from .._kernels.tails.null_shapes import Sample, join
-from .._linear.forms import Scale, SumForm, between_classes
-from .._null import sound
+from .._linear.pairs import is_paired
+from .._linear.sums import Sums
+from .._linear.transform import Transform
 from .._null.textbook import Alternative, log_normal
-from ._record import ChiSquared, Measures, Standardised
+from .base import Measures
+from .linear import LinearStatistic
 
 
-def _centred_rank_sums(block: Block, outcome: Outcome) -> tuple[Array, Array]:
-    """Class sizes; and class sums of the centred ranks, followed by the sum of their squares.
-
-    Every step is exact in float64 up to 200,000 rows, so equal columns get equal results.
-    """
-    moments = block.rank_sums(outcome)
-    centred = np.empty((len(moments.n) + 1, block.width))
-    centre_rank_sums(*moments[:4], centred)
-    return moments.n, centred
-
-
-def _ranks_of(block: Block, outcome: Outcome, measures: Measures, columns: Array) -> Sample:
-    """Some columns' ranks. Those without ties or gaps, told by their squares, share one segment."""
-    n, squares = measures.n[columns], measures.details[-1][columns]
-    rows = n.max()
-    tied = (n != rows) | (squares != (rows**3 - rows) / 12)
-    if tied.all():
-        return block.sample(columns, outcome, True)
-    plain = sound.sample_of_rows(np.arange(rows)[None])
-    if not tied.any():
-        return plain._replace(segments=np.zeros(len(columns), np.intp))
-    both = join([plain, block.sample(columns[tied], outcome, True)])
-    return both.take(tied.cumsum() * tied)
+def _with_continuity(sums: Sums, alternative: Alternative) -> Array:
+    return log_normal(sums.score, alternative, np.sqrt(sums.variance), continuity=0.5)
 
 
 @dataclass(frozen=True)
-class AUC(Standardised):
+class AUC(LinearStatistic):
     """The chance that a positive row has the greater value; ties count half.
 
     Its test is Wilcoxon's rank-sum test, and its effect the rank-biserial correlation 2 AUC - 1.
+    With strata it is a weighted mean of theirs. With covariates it is 1/2 plus the adjusted
+    difference of mean ranks over the number of rows.
     """
 
     name = "auc"
+    transform = Transform("ranks", "levels")
     strength_range = 0.5, 1.0
-    summary = "ranks"
 
-    def measure(self, block: Block, outcome: Outcome) -> Measures:
-        out = np.empty((6, block.width))
-        sizes, centred = _centred_rank_sums(block, outcome)
-        finish_auc(sizes, centred, out)
-        details = out[4], out[5], centred[-1]
-        return Measures(out[0], out[1], out[2], out[3], details=details, sizes=sizes)
+    def finish(self, sums: Sums) -> Measures:
+        half, pairs = sums.spread / 2, sums.spread
+        auc, strength = (half + sums.score) / pairs, (half + np.abs(sums.score)) / pairs
+        return Measures(auc, sums.n, strength, sums.score / half)
 
-    def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array:
-        gap, sd, _ = measures.details
-        return log_normal(gap, alternative, sd, continuity=0.5)
-
-    def sound_tails(
-        self,
-        block: Block,
-        outcome: Outcome,
-        measures: Measures,
-        columns: Array,
-        alternative: Alternative,
-    ) -> sound.Tails:
-        classes = sound.sample_of_sizes(np.asarray(measures.sizes)[:, columns])
-        ranks = _ranks_of(block, outcome, measures, columns)
-        return sound.linear(ranks, classes, self.z(measures)[columns], alternative)
-
-    def z(self, measures: Measures) -> Array:
-        return np.asarray(measures.details[0] / measures.details[1])
-
-    def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
-        columns = measures.testable()
-        contrast = {(0, 0): -1 / measures.details[1][columns]}
-        yield SumForm(columns, [block.ranks.scores(columns)], [contrast], Scale(self.name))
+    def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array | None:
+        if isinstance(sums := measures.details, Sums) and sums.outcome.design.plain:
+            return _with_continuity(sums, alternative)
+        return super().log_pvalue(measures, alternative)
 
 
 @dataclass(frozen=True)
-class Kruskal(ChiSquared):
+class Kruskal(LinearStatistic):
     """Kruskal and Wallis's H, corrected for ties."""
 
     name = "kruskal"
+    transform = Transform("ranks", "levels")
     outcomes = ("many classes", "two classes")
-    summary = "ranks"
+    signed = False
 
-    def measure(self, block: Block, outcome: Outcome) -> Measures:
-        sizes, centred = _centred_rank_sums(block, outcome)
-        sums, squares = centred[:-1], centred[-1]
-        n, df = sizes.sum(axis=0), (sizes > 0).sum(axis=0) - 1
-        h = (n - 1) * (sums**2 / np.maximum(sizes, 1)).sum(axis=0) / squares
-        h[(df < 1) | (df == n - 1)] = np.nan
-        return Measures(h, n, h, details=(df, sizes, squares))
+    def finish(self, sums: Sums) -> Measures:
+        h = np.where((sums.residual_df > 0) | (not sums.outcome.design.plain), sums.chi2, np.nan)
+        return Measures(h, sums.n, h)
 
-    def sound_tails(
-        self,
-        block: Block,
-        outcome: Outcome,
-        measures: Measures,
-        columns: Array,
-        alternative: Alternative,
-    ) -> sound.Tails:
-        sizes, h = measures.details[1][:, columns], measures.statistic[columns]
-        ranks = _ranks_of(block, outcome, measures, columns)
-        return sound.within_classes(ranks, sizes, h)
 
-    def forms(self, block: Block, outcome: Outcome, measures: Measures) -> Iterator[SumForm]:
-        _, sizes, squares = measures.details
-        for scale, columns in self.scales(measures):
-            contrasts = between_classes(sizes[:, columns], ((measures.n - 1) / squares)[columns])
-            yield SumForm(columns, [block.ranks.scores(columns)], contrasts, scale)
+@dataclass(frozen=True)
+class SignedRank(LinearStatistic):
+    """Wilcoxon's test of the differences within pairs, which are given as `subjects` or `strata`.
+
+    The statistic is V, the sum of the ranks of the positive differences. Pairs without a difference
+    are dropped. The strength is the greater side's share of all ranks, and the effect the
+    rank-biserial correlation.
+
+    Examples
+    --------
+    >>> import featsift
+    >>> X = [[1], [2], [3], [4], [5], [6], [2], [4], [6], [8], [10], [12]]
+    >>> result = featsift.screen(X, [0] * 6 + [1] * 6, "signed_rank", subjects=[*range(6)] * 2)
+    >>> result.statistic, result.pvalue.round(5)
+    (array([21.]), array([0.03125]))
+    """
+
+    name = "signed_rank"
+    transform = Transform("signed ranks", "levels")
+    strength_range = 0.5, 1.0
+    sparse = False
+
+    def prepare(self, outcome: Outcome) -> None:
+        if outcome.design.covariates is not None:
+            raise ValueError("'signed_rank' cannot adjust for covariates. Use 'auc' or 't'.")
+        if not is_paired(outcome):
+            raise ValueError(
+                "'signed_rank' needs pairs: pass subjects= that each appear in both classes. "
+                "For other designs use 'auc'."
+            )
+
+    def finish(self, sums: Sums) -> Measures:
+        share = sums.score / sums.spread
+        return Measures(sums.spread / 2 + sums.score, sums.n, 0.5 + np.abs(share), 2 * share)
+
+    def log_pvalue(self, measures: Measures, alternative: Alternative) -> Array:
+        return _with_continuity(measures.details, alternative)

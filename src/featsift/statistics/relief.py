@@ -9,7 +9,7 @@ from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._kernels.jit import Array, aligned_empty, round_up
 from .._kernels.scores.relief import LANES, add_distances, weigh_pairs
-from ._record import Each, Measures, Statistic
+from .base import Each, Measures, Statistic
 
 _MOST_ROWS = 5000
 

@@ -11,6 +11,8 @@ from scipy import stats
 
 import featsift
 
+RAW = {"method": "asymptotic"}  # maxT then compares the statistics as they are
+
 
 def shuffles(rows, count, seed=0):
     return np.random.default_rng(seed).permuted(np.tile(np.arange(rows), (count, 1)), axis=1)
@@ -47,7 +49,7 @@ def test_counts_equal_brute_force(name, data):
     values = on_one_scale(
         X, y, name, np.array([twins.relabelled(X, y, name, p) for p in permutations])
     )
-    result = featsift.screen(X, y, name, permutations=permutations, alternative=alternative)
+    result = featsift.screen(X, y, name, permutations=permutations, alternative=alternative, **RAW)
     own, adjusted, maxima = twins.count(values[0], values, alternative if signed else "greater")
     assert_array_equal(np.rint(result.pvalue_permutation * 26) - 1, own)
     assert_array_equal(np.rint(result.pvalue_fwer * 26) - 1, adjusted)
@@ -93,7 +95,7 @@ def test_counts_are_exact_across_lanes_batches_and_blocks(name, kind, rows, posi
     X[: positives // 3, :300:7] = 2  # real effects, ahead of the noise
     permutations = shuffles(rows, 2700)
     permutations[5] = np.arange(rows)
-    result = featsift.screen(X, y, name, permutations=permutations)
+    result = featsift.screen(X, y, name, permutations=permutations, **RAW)
     assert_counts(result, by_products(X, y[None], name)[0], by_products(X, y[permutations], name))
 
 

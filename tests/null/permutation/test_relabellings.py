@@ -9,12 +9,12 @@ from scipy import stats
 
 import featsift
 from featsift._data.outcome import read_outcome
-from featsift._null.permutation.permutations import relabel
+from featsift._null.permutation.draws import Draws
 
 
 def test_drawn_orders_are_uniform():
     outcome = read_outcome(np.arange(30) % 2, 30)
-    orders = relabel(60_000, outcome, seed=0).orders
+    orders = np.vstack([batch.orders() for batch in Draws(60_000, outcome, seed=0).batches()])
     assert_array_equal(np.sort(orders), np.tile(np.arange(30), (60_000, 1)))
     for places in ([0, 1], [14, 29]):
         pairs = Counter(map(tuple, orders[:, places]))

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array, kernel, routine
-from ..simd.algebra import LANES, add_multiple, decay, dot, factor, solve_lower, solve_upper
+from ..simd.algebra import LANES, add_multiple, dot, factor, solve_lower, solve_upper
+from ..simd.special import exp_negative
 from ..simd.vectors import absolute, load, store, where
 from .job import TEST, TRAIN, Fold, Job, activate, load_fold, open_fold, padded, side, widest
 from .metrics import class_score, softmax
@@ -65,7 +66,7 @@ def _ascent(train: Array, active: Array, rows: int, space: _Space) -> None:
     else:
         for at in range(0, rows, LANES):
             logit = load(chances, at, LANES)
-            odds = decay(0.0 - absolute(logit))
+            odds = exp_negative(0.0 - absolute(logit))
             store(chances, at, where(logit > 0.0, 1.0, odds) / (1.0 + odds))
     for k in range(logits):
         for at in range(0, rows, LANES):

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from ..jit import Array, routine, step
-from ..simd.algebra import LANES, decay
+from ..simd.algebra import LANES
+from ..simd.special import exp_negative
 from ..simd.vectors import load, splat, store, where
 from .job import TEST, Job, side
 
@@ -24,7 +25,7 @@ def softmax(logits: Array, size: int) -> None:
             top = where(value > top, value, top)
         for k in range(classes):
             value = load(logits, k * pitch + i, LANES) - top
-            value = where(value < -700.0, 0.0, decay(value))
+            value = where(value < -700.0, 0.0, exp_negative(value))
             store(logits, k * pitch + i, value)
             total += value
         for k in range(classes):

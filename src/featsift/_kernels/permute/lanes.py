@@ -39,7 +39,7 @@ def describe(scores: Array, rows: Array, bounds: Array, by_class: Array, spread:
     width, padded, classes = scores.shape[1], spread.shape[1], len(bounds) - 1
     zero = splat(0.0, _LANES)
     for j in range(0, width, _LANES):
-        counts = totals = distance = farthest = busiest = zero
+        counts = totals = distance = farthest = max_sweep_sum = zero
         grid = zero + np.inf
         for k in range(classes):
             count = total = zero
@@ -63,10 +63,10 @@ def describe(scores: Array, rows: Array, bounds: Array, by_class: Array, spread:
                 x = convert(load_within(scores, i * width + j, _LANES), np.float64)
                 gap = greater(absolute(x - mean), zero)
                 gaps, farthest = gaps + gap, greater(gap, farthest)
-            distance, busiest = distance + gaps, greater(gaps, busiest)
+            distance, max_sweep_sum = distance + gaps, greater(gaps, max_sweep_sum)
         store(spread, j, distance)
         store(spread, padded + j, farthest)
-        store(spread, 2 * padded + j, busiest)
+        store(spread, 2 * padded + j, max_sweep_sum)
         store(spread, 3 * padded + j, where(grid < np.inf, grid, 1.0))
 
 
@@ -83,7 +83,7 @@ def narrow(scores: Array, per_unit: Array, centres: Array, strips: Array, found:
     for j in range(0, width, _LANES):
         factor, centre = load(per_unit, j, _LANES), load(centres, j, _LANES)
         top = top_of(strips, j)
-        lost = net = total = sizes = busiest = zero
+        lost = net = total = sizes = max_sweep_sum = zero
         for first in range(0, rows, SWEEP):
             size = zero
             for i in range(first, min(first + SWEEP, rows)):
@@ -98,8 +98,8 @@ def narrow(scores: Array, per_unit: Array, centres: Array, strips: Array, found:
                     whole = lesser(greater(whole - centre, -(2.0**31)), 2.0**31 - 1)
                     total, size = total + whole, size + absolute(whole)
                     store(strips, top + i * PITCH, convert(whole, np.int32))
-            sizes, busiest = sizes + size, greater(size, busiest)
+            sizes, max_sweep_sum = sizes + size, greater(size, max_sweep_sum)
         store(found, j, (lost + absolute(net)) * 0.5)
         store(found, padded + j, total)
         store(found, 2 * padded + j, sizes)
-        store(found, 3 * padded + j, busiest)
+        store(found, 3 * padded + j, max_sweep_sum)

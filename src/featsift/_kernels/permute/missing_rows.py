@@ -9,7 +9,7 @@ import numpy as np
 
 from ..jit import Array, kernel, step
 from ..simd.vectors import bits, convert, greater, load, prefetch, store, where
-from .subset_sums import PITCH, STRIP, top_of
+from .subset_sums import PITCH, STRIP, SWEEP, top_of
 
 _USUAL = 4  # steps taken without asking, since a wrong guess of the loop's end costs more
 
@@ -66,3 +66,61 @@ def move_cuts(
                 i += 1
             total = load(sums, at, STRIP) + where(wide > 0, 0 - passed, passed)
             store(sums, at, total)
+
+
+@kernel
+def move_within_strata(
+    strips: Array,
+    marks: Array,
+    lacking: Array,
+    codes: Array,
+    orders: Array,
+    bounds: Array,
+    term: int,
+    width: int,
+    gaps: Array,
+    sums: Array,
+) -> None:
+    """Both steps for one term, where each stratum has cuts of its own; there is no term of marks.
+
+    The surplus comes from the codes of the few rows in which a strip has a gap. lacking (strips,
+    strata, cuts, STRIP) counts the gaps before each true cut; `gaps` is scratch space.
+    """
+    _, cuts, terms, count, _ = sums.shape
+    for strip in range(width // STRIP):
+        top = top_of(strips, strip * STRIP)
+        for s in range(lacking.shape[1]):
+            found = 0
+            for row in range(bounds[s * (cuts + 1)], bounds[(s + 1) * (cuts + 1)]):
+                gaps[found] = row
+                found += bits(load(marks, top + row * PITCH, STRIP) != 0) != 0
+            for k in range(cuts if found else 0):
+                cut, true = bounds[s * (cuts + 1) + k + 1], load(lacking[strip, s, k], 0, STRIP)
+                for b in range(count):
+                    prefetch(orders, (b + 8) * orders.shape[1] + cut)
+                    surplus, at = true, (((strip * cuts + k) * terms + term) * count + b) * STRIP
+                    for row in gaps[:found]:
+                        picked = (
+                            codes[k, row // np.uint64(SWEEP), b] >> np.int64(row % np.uint64(SWEEP))
+                            & 1
+                        )
+                        surplus -= (
+                            convert(load(marks, top + np.intp(row) * PITCH, STRIP), lacking.dtype)
+                            & -picked
+                        )
+                    total, i = load(sums, at, STRIP), 0
+                    while i < 2 or bits(surplus != 0):
+                        before, after = _beside(orders[b], cut, i)
+                        lost, won = (
+                            load(strips, top + before, STRIP),
+                            load(strips, top + after, STRIP),
+                        )
+                        total -= convert(where(surplus > 0, lost, 0), sums.dtype)
+                        total += convert(where(surplus < 0, won, 0), sums.dtype)
+                        lost = convert(load(marks, top + before, STRIP), lacking.dtype) - 1
+                        won = 1 - convert(load(marks, top + after, STRIP), lacking.dtype)
+                        surplus, i = (
+                            surplus + where(surplus > 0, lost, where(surplus < 0, won, 0)),
+                            i + 1,
+                        )
+                    store(sums, at, total)

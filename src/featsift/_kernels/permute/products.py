@@ -17,16 +17,6 @@ CHUNK = 128
 _LINES = 2 if get_host_cpu_features().get("avx512f") else 1  # cache lines that fit there too
 
 
-@kernel
-def hand_out(orders: Array, weights: Array, factors: Array, handed: Array) -> None:
-    """handed[b // tile, row, b % tile] is the weight of the row's place in order b."""
-    tile = handed.shape[2]
-    for b in range(len(orders)):
-        own, order, factor = handed[b // tile, :, b % tile], orders[b], factors[b]
-        for place in range(len(order)):
-            own[order[place]] = weights[place] * factor
-
-
 @step
 def _add(sums: Array, at: int, left: int, fresh: bool, totals: Any) -> None:
     for i, total in enumerate(totals):
@@ -35,10 +25,14 @@ def _add(sums: Array, at: int, left: int, fresh: bool, totals: Any) -> None:
 
 
 @kernel
-def multiply(strips: Array, handed: Array, sums: Array) -> None:
-    """strips (series, rows, STRIP); handed (tiles, rows, TILE); sums (series, orders, STRIP)."""
-    (_, rows, _), count, line = strips.shape, sums.shape[1], line_lanes(strips)
-    for series in range(len(sums)):
+def multiply(strips: Array, handed: Array, cut: int, sums: Array) -> None:
+    """Write one cut of sums (strips, cuts, terms, draws, STRIP).
+
+    strips (strips, terms, rows, STRIP); handed (tiles, rows, TILE).
+    """
+    (_, terms, rows, _), (_, cuts, _, count, _), line = strips.shape, sums.shape, line_lanes(strips)
+    for series in range(len(sums) * terms):
+        target = (series // terms * cuts + cut) * terms + series % terms
         for first in range(0, rows, CHUNK):
             for part in range(0, STRIP, _LINES * line):
                 source = (series * rows + first) * STRIP + part
@@ -56,7 +50,7 @@ def multiply(strips: Array, handed: Array, sums: Array) -> None:
                             a2, b2 = multiply_add(x, w[0], a2), multiply_add(x, w[1], b2)
                             c2, d2 = multiply_add(x, w[2], c2), multiply_add(x, w[3], d2)
                             e2, f2 = multiply_add(x, w[4], e2), multiply_add(x, w[5], f2)
-                    at, left = (series * count + tile * TILE) * STRIP + part, count - tile * TILE
+                    at, left = (target * count + tile * TILE) * STRIP + part, count - tile * TILE
                     _add(sums, at, left, first == 0, (a, b, c, d, e, f))
                     if _LINES == 2:
                         _add(sums, at + line, left, first == 0, (a2, b2, c2, d2, e2, f2))

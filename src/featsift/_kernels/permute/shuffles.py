@@ -49,3 +49,13 @@ def arrange(labels: Array) -> None:
         while i < j:
             labels[b, i], labels[b, j] = labels[b, j], labels[b, i]
             i, j = i + 1, j - 1
+
+
+@kernel
+def hand_out(orders: Array, by_place: Array, handed: Array) -> None:
+    """handed[b, k, row] is by_place[k] at the row's place in order b."""
+    for b in range(len(orders)):
+        for k in range(len(by_place)):
+            order, values, target = orders[b], by_place[k], handed[b, k]
+            for place in range(len(order)):
+                target[order[place]] = values[place]

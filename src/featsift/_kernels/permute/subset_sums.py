@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ..jit import Array, kernel, round_up, step, view
-from ..simd.vectors import bits, convert, lesser, line_lanes, load, load_line, store
+from ..simd.vectors import bits, convert, lesser, line_lanes, load, load_line, load_within, store
 
 STRIP = 32  # columns side by side
 PITCH = 2 * STRIP  # a cache line of the narrowest lanes
@@ -33,27 +33,25 @@ def padded_rows(rows: int) -> int:
     return round_up(rows, SWEEP)
 
 
-def encode(orders: Array, cuts: Array) -> Array:
-    """Each cut of each order as a bit per row, in words shaped (cuts, sweeps, orders)."""
-    count, rows = orders.shape
-    sweeps = padded_rows(rows) // SWEEP
-    codes = np.empty((len(cuts), sweeps, count), np.int64)
-    _encode(orders, cuts, np.empty(sweeps * SWEEP, np.uint8), codes)
+def encode(classes: Array, cuts: int) -> Array:
+    """From classes (draws, rows) to a bit for each row before a cut, in words (cuts, sweeps,
+    draws).
+    """
+    count, rows = classes.shape
+    codes = np.empty((cuts, padded_rows(rows) // SWEEP, count), np.int64)
+    _encode(np.ascontiguousarray(classes), codes)
     return codes
 
 
 @kernel
-def _encode(orders: Array, cuts: Array, picked: Array, codes: Array) -> None:
-    for b in range(len(orders)):
-        for row in range(len(picked)):
-            picked[row] = 0
-        done = 0
-        for k in range(len(cuts)):
-            for row in orders[b, done : cuts[k]]:
-                picked[row] = 1
-            done = cuts[k]
-            for sweep in range(codes.shape[1]):
-                codes[k, sweep, b] = bits(load(picked, sweep * SWEEP, SWEEP) != 0)
+def _encode(classes: Array, codes: Array) -> None:
+    count, rows = classes.shape
+    for b in range(count):
+        for sweep in range(codes.shape[1]):
+            drawn = load_within(classes, b * rows + sweep * SWEEP, SWEEP)
+            within = (1 << min(SWEEP, rows - sweep * SWEEP)) - 1
+            for k in range(len(codes)):
+                codes[k, sweep, b] = bits(convert(drawn, np.int16) <= k) & within
 
 
 @view

@@ -10,7 +10,6 @@ from ..simd.layout import flatten, to_panel
 from ..simd.vectors import (
     bits,
     convert,
-    greater,
     lane_numbers,
     load,
     load_within,
@@ -41,11 +40,13 @@ def rank_columns(panel: Array, dense: bool = False, wide: bool = False) -> Array
 
 
 def rank_moments(panel: Array, rows: Array, bounds: Array) -> Array:
-    """The `class_moments` of the ranks. Of the squares, only the sum over the classes is right."""
+    """The first four `class_moments` of the ranks. Of the squares, only the sum over the classes is
+    right.
+    """
     width, no_ranks = panel.shape[1], np.empty((0, 0), _rank_dtype(len(rows)))
     totals = np.zeros((4, len(bounds) - 1, round_up(width, LANES)))
     if len(left := _run(panel, rows, False, False, no_ranks, bounds, totals)):
-        totals[:, :, left] = class_moments(_again(panel[:, left], False, False), rows, bounds)
+        totals[:, :, left] = class_moments(_again(panel[:, left], False, False), rows, bounds)[:4]
     return totals[:, :, :width]
 
 
@@ -113,14 +114,15 @@ def _number(
 
 
 @step
-def _add_up(ranks: Array, start: int, stop: int, totals: Array, at: int) -> None:
+def _add_up(ranks: Array, start: int, stop: int, middle: float, totals: Array, at: int) -> None:
     count, total, squares = splat(np.int32(0), LANES), splat(0.0, LANES), splat(0.0, LANES)
     for i in range(start, stop):
         rank = load(ranks, i * LANES, LANES)
         count = where(rank == rank, count + 1, count)
-        wide = convert(greater(rank, 0), np.float64)
+        wide = convert(where(rank == rank, rank - middle, 0), np.float64)
         total, squares = total + wide, multiply_add(wide, wide, squares)
     plane = totals.shape[1] * totals.shape[2]
+    store(totals, at, splat(middle, LANES))
     store(totals, at + plane, count)
     store(totals, at + 2 * plane, total)
     store(totals, at + 3 * plane, squares)
@@ -175,7 +177,9 @@ def _rank(
                 at = np.uint64(i * LANES + lane)
                 strip[np.uint64(keys[at])] = numbers[at]
         for k in range(len(bounds) - 1):
-            _add_up(strip, bounds[k], bounds[k + 1], totals, j + k * totals.shape[2])
+            _add_up(
+                strip, bounds[k], bounds[k + 1], (rows - 1) / 2, totals, j + k * totals.shape[2]
+            )
         for i in range(len(ranks)):
             prefetch(ranks, i * padded + j + 3 * LANES)
             store(ranks, i * padded + j, load(strip, i * LANES, LANES))

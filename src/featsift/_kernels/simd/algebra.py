@@ -1,18 +1,14 @@
-"""Small dense algebra for use inside kernels: inner products, Cholesky factors, exponentials."""
+"""Small dense algebra for use inside kernels: inner products and Cholesky factors."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ..jit import Array, routine, step
-from .vectors import add_lanes, load, reinterpret, splat, store, where
+from ..jit import Array, kernel, routine, step
+from .vectors import add_lanes, load, splat, store
 
 LANES = 16
 DEPENDENT = 1e-11  # a column with less than this share of its squares left depends on the others
-_ROUNDER = 1.5 * 2**52  # adding it leaves a number's nearest integer in the lowest bits
-_LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
-_TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 
 
 @step
@@ -35,19 +31,6 @@ def add_multiple(target: Array, weight: float, source: Array, size: int) -> None
         store(target, i, load(target, i, 4) + load(source, i, 4) * weight)
     for i in range(whole, size):
         target[np.uint64(i)] += source[np.uint64(i)] * weight
-
-
-@step
-def decay(x: Any) -> Any:
-    """exp of a float64 vector with no positive lane, to the last bit or two."""
-    x = where(x < -700.0, -700.0, x)
-    shifted = x * (1 / math.log(2)) + _ROUNDER
-    power = shifted - _ROUNDER
-    rest = x - power * _LN2_HIGH - power * _LN2_LOW
-    series = rest * 0.0
-    for coefficient in _TAYLOR:
-        series = series * rest + coefficient
-    return series * reinterpret((reinterpret(shifted, np.int64) + 1023) << 52, np.float64)
 
 
 @routine
@@ -77,3 +60,27 @@ def solve_upper(lower: Array, size: int, vector: Array) -> None:
     for i in range(size - 1, -1, -1):
         vector[i] *= lower[i, i]
         add_multiple(vector, -vector[i], lower[i], i)
+
+
+def whiten(covariances: Array) -> Array:
+    """For each matrix, uncorrelated contrasts of variance one as rows, and then rows of zeros."""
+    lower, contrasts = np.array(covariances, np.float64, order="C"), np.zeros(covariances.shape)
+    _whiten(lower, np.empty(lower.shape[-1]), contrasts)
+    return contrasts
+
+
+@kernel
+def _whiten(matrices: Array, shares: Array, contrasts: Array) -> None:
+    size = len(shares)
+    for j in range(len(matrices)):
+        lower, rank, largest = matrices[j], 0, 0.0
+        for k in range(size):
+            largest = max(largest, lower[k, k])
+        for k in range(size):  # what rounding leaves of a constant is no variance
+            lower[k, k] *= lower[k, k] > 1e-20 * largest
+        factor(lower, 0, size, shares)
+        for k in range(size):
+            if lower[k, k]:
+                contrasts[j, rank, k] = 1.0
+                solve_upper(lower, k + 1, contrasts[j, rank])
+                rank += 1

@@ -1,4 +1,6 @@
-"""The logarithm and the scaled error function of vectors, each to a few units of rounding."""
+"""The logarithm, the exponential and the scaled error function of vectors, each to a few units of
+rounding.
+"""
 
 import math
 from typing import Any
@@ -8,11 +10,14 @@ from numpy.polynomial import chebyshev
 from scipy.special import erfcx
 
 from ..jit import step
-from .vectors import convert, multiply_add, reinterpret
+from .vectors import convert, multiply_add, reinterpret, where
 
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _LOG_2 = math.log(2)
 _ARTANH = tuple(2 / (2 * k + 1) for k in range(10, -1, -1))
+_ROUNDER = 1.5 * 2**52  # adding it leaves a number's nearest integer in the lowest bits
+_LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+_TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 _PIVOT = 3.75  # Shepherd and Laframboise's choice; (1 + 2y) erfcx(y) is then nearly a polynomial
 
 
@@ -47,6 +52,19 @@ def log(x: Any) -> Any:
 def log1p(x: Any) -> Any:
     rounded = 1 + x
     return log(rounded) + (x - (rounded - 1)) / rounded
+
+
+@step
+def exp_negative(x: Any) -> Any:
+    """exp of a float64 vector with no positive lane, to the last bit or two."""
+    x = where(x < -700.0, -700.0, x)
+    shifted = x * (1 / math.log(2)) + _ROUNDER
+    power = shifted - _ROUNDER
+    rest = x - power * _LN2_HIGH - power * _LN2_LOW
+    series = rest * 0.0
+    for coefficient in _TAYLOR:
+        series = multiply_add(series, rest, coefficient)
+    return series * reinterpret((reinterpret(shifted, np.int64) + 1023) << 52, np.float64)
 
 
 @step

@@ -1,13 +1,15 @@
-"""Counts, sums and sums of squares of every column within classes, in one pass.
+"""Counts and the first four power sums of every column within groups of rows, in one pass.
 
-Values are measured from a pivot, the first observed value of their class, and summed in float64.
-So a large offset cancels before it can cost digits, a constant class has a sum of squares of
+Values are measured from a pivot, the first observed value of their group, and summed in float64.
+So a large offset cancels before it can cost digits, a constant group has a sum of squares of
 exactly zero, and whole or half numbers (ranks) are summed exactly.
 """
 
+from typing import Any
+
 import numpy as np
 
-from ..jit import Array, aligned_empty, kernel, round_up
+from ..jit import Array, aligned_empty, kernel, round_up, step
 from ..simd.layout import flatten
 from ..simd.vectors import (
     bits,
@@ -21,30 +23,39 @@ from ..simd.vectors import (
     where,
 )
 
+PLANES = 6  # the pivot, the count, and the sums of four powers
 _LANES = 8
 _ROWS = 8  # rows read side by side between two visits to the totals
+_PROBED = 16  # rows among which a column of fewer values must have a tie
 
 
 def class_moments(panel: Array, rows: Array, bounds: Array) -> Array:
-    """Pivot, count, sum and sum of squares, shaped (4, classes, columns); NaN is skipped.
+    """Shaped (PLANES, groups, columns); NaN is skipped.
 
-    Class k consists of the panel's rows ``rows[bounds[k]:bounds[k + 1]]``.
+    Group k consists of the panel's rows ``rows[bounds[k]:bounds[k + 1]]``.
     """
-    width, classes = panel.shape[1], len(bounds) - 1
+    width, groups = panel.shape[1], len(bounds) - 1
     padded = round_up(width, _LANES)
-    totals = aligned_empty(4 * classes * padded, np.float64).reshape(4, classes, padded)
+    totals = aligned_empty(PLANES * groups * padded, np.float64).reshape(PLANES, groups, padded)
     _accumulate(*flatten(panel), rows, bounds, np.empty(2 * _ROWS, np.intp), totals)
     return totals[:, :, :width]
+
+
+@step
+def add_powers(gap: Any, sums: Any) -> Any:
+    square = gap * gap
+    cubes, fourths = multiply_add(square, gap, sums[2]), multiply_add(square, square, sums[3])
+    return sums[0] + gap, sums[1] + square, cubes, fourths
 
 
 @kernel
 def _accumulate(
     flat: Array, step: int, rows: Array, bounds: Array, offsets: Array, totals: Array
 ) -> None:
-    _, classes, padded = totals.shape
-    plane = classes * padded
+    _, groups, padded = totals.shape
+    plane = groups * padded
     zero = splat(0.0, _LANES)
-    for k in range(classes):
+    for k in range(groups):
         start, stop = bounds[k], bounds[k + 1]
         for j in range(0, padded, _LANES):
             pivot = splat(np.nan, _LANES)
@@ -55,32 +66,80 @@ def _accumulate(
                     break
             store(totals, k * padded + j, where(pivot == pivot, pivot, zero))
             store(totals, plane + k * padded + j, zero + np.float64(stop - start))
-            store(totals, 2 * plane + k * padded + j, zero)
-            store(totals, 3 * plane + k * padded + j, zero)
+            for power in range(2, PLANES):
+                store(totals, power * plane + k * padded + j, zero)
         for first in range(start, stop, _ROWS):
             last, gaps = min(first + _ROWS, stop), 0
             for i in range(2 * _ROWS):
                 offsets[i] = rows[min(first + i, len(rows) - 1)] * step
             for j in range(0, padded, _LANES):
-                at, total, squares = k * padded + j, zero, zero
+                at, sums = k * padded + j, (zero, zero, zero, zero)
                 pivot = load(totals, at, _LANES)
                 hopeful = last - first == _ROWS and j + _LANES < padded and 16 * gaps <= j // _LANES
                 if hopeful:  # that no value is missing, which spares most of the work
                     for i in range(_ROWS):
                         prefetch(flat, offsets[i + _ROWS] + j)
-                        gap = convert(load(flat, offsets[i] + j, _LANES), np.float64) - pivot
-                        total, squares = total + gap, multiply_add(gap, gap, squares)
-                if not hopeful or bits(total != total):
-                    total = squares = lacking = zero
+                        x = convert(load(flat, offsets[i] + j, _LANES), np.float64)
+                        sums = add_powers(x - pivot, sums)
+                if not hopeful or bits(sums[0] != sums[0]):
+                    sums, lacking = (zero, zero, zero, zero), zero
                     for i in range(last - first):
                         prefetch(flat, offsets[i + _ROWS] + j)
                         x = convert(load_within(flat, offsets[i] + j, _LANES), np.float64)
-                        gap, lacking = (
-                            where(x == x, x - pivot, zero),
-                            lacking + where(x == x, zero, 1.0),
-                        )
-                        total, squares = total + gap, multiply_add(gap, gap, squares)
+                        sums = add_powers(where(x == x, x - pivot, zero), sums)
+                        lacking += where(x == x, zero, 1.0)
                     store(totals, at + plane, load(totals, at + plane, _LANES) - lacking)
                     gaps += bits(lacking > 0.0) != 0
-                store(totals, at + 2 * plane, load(totals, at + 2 * plane, _LANES) + total)
-                store(totals, at + 3 * plane, load(totals, at + 3 * plane, _LANES) + squares)
+                for power, total in enumerate(sums):
+                    to = at + (power + 2) * plane
+                    store(totals, to, load(totals, to, _LANES) + total)
+
+
+@kernel
+def find_extremes(pivot: Array, total: Array, squares: Array, columns: Array) -> int:
+    """List the columns whose fourth powers may have overflowed or underflowed, and count them."""
+    found = 0
+    for j in range(len(columns)):
+        size = spread = 0.0
+        for k in range(len(pivot)):
+            size, spread = size + abs(pivot[k, j]) + abs(total[k, j]), spread + squares[k, j]
+        columns[found] = j
+        found += not (size + spread < 1e70 and (size > 1e-35 or spread > 1e-70))
+    return found
+
+
+def probe_ties(panel: Array, columns: Array) -> Array:
+    """Whether a few rows of each column hold a tie. Those of a column with few values always do."""
+    tied = np.empty(len(columns), bool)
+    _probe_ties(*flatten(panel), len(panel), columns, np.empty(_PROBED), tied)
+    return tied
+
+
+@kernel
+def _probe_ties(
+    flat: Array, step: int, rows: int, columns: Array, values: Array, tied: Array
+) -> None:
+    for j, column in enumerate(columns):
+        found, equal = 0, 0
+        for at in range(0, _PROBED, _LANES):
+            store(values, at, splat(np.nan, _LANES))
+        for i in range(rows):
+            value = np.float64(flat[np.uint64(i * step + column)])
+            equal += bits(load(values, 0, _PROBED) == value) != 0
+            values[np.uint64(found)] = value
+            found += value == value
+            if found == _PROBED:
+                break
+        tied[j] = equal > 0
+
+
+@kernel
+def sum_others(values: Array, out: Array) -> None:
+    """Each row of `out` is the sum of all other rows of `values`. Nothing is subtracted."""
+    for j in range(values.shape[1]):
+        total = 0.0
+        for k in range(len(values)):
+            out[k, j], total = total, total + values[k, j]
+        total = 0.0
+        for k in range(len(values) - 1, -1, -1):
+            out[k, j], total = out[k, j] + total, total + values[k, j]

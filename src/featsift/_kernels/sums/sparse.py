@@ -63,27 +63,42 @@ def cut_columns(
 def class_moments(
     starts: Array, rows: Array, values: Array, classes: Array, sizes: Array, totals: Array
 ) -> None:
-    """Add to totals (columns, classes, 4) the pivot, stored count, sum and sum of squares.
+    """Add to totals (columns, classes, 6) the pivot, the stored count and the sums of four powers.
 
     The pivot is zero unless the class holds no zero, so it is always one of the class's values.
     """
     power = lane_numbers(4)
-    once = where(power > 0, splat(1.0, 4), 0)
     for j in range(len(totals)):
         own, full = totals[j], False
         for at in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
-            cell, value = 4 * classes[np.uint64(rows[at])], splat(values[at], 4)
-            powers = where(power > 1, value, once) * where(power > 2, value, 1)
+            group, value = np.uint64(classes[np.uint64(rows[at])]), splat(values[at], 4)
+            square, cell = value * value, 6 * np.intp(group) + 2
+            powers = where(power & 1 == 0, value, square) * where(power > 1, square, 1)
             store(own, cell, load(own, cell, 4) + powers)
+            own[group, 1] += 1
         for k in range(len(sizes)):
             if own[k, 1] == sizes[k] > 0:
-                own[k, 0], own[k, 2], own[k, 3], full = np.nan, 0.0, 0.0, True
+                own[k, 0], full = np.nan, True
+                store(own, 6 * k + 2, splat(0.0, 4))
         for at in range(starts[j], starts[j + 1] if full else 0):
             k = classes[rows[at]]
             if own[k, 1] == sizes[k]:
                 own[k, 0] = own[k, 0] if own[k, 0] == own[k, 0] else values[at]
-                own[k, 2] += values[at] - own[k, 0]
-                own[k, 3] += (values[at] - own[k, 0]) ** 2
+                for plane in range(2, 6):
+                    own[k, plane] += (values[at] - own[k, 0]) ** (plane - 1)
+
+
+@kernel
+def split_strata(starts: Array, rows: Array, firsts: Array, out: Array) -> None:
+    """Where the entries of each column and stratum start, if strata are runs from `firsts`."""
+    strata = len(firsts) - 1
+    for j in range(len(starts) - 1):
+        at = starts[j]
+        for s in range(strata):
+            while at < starts[j + 1] and rows[np.uint64(at)] < firsts[s]:
+                at += 1
+            out[j * strata + s] = at
+    out[-1] = starts[-1]
 
 
 @kernel
@@ -97,9 +112,18 @@ def stack(starts: Array, values: Array, columns: Array, panel: Array) -> None:
 
 @kernel
 def unstack_ranks(
-    starts: Array, values: Array, columns: Array, panel: Array, rows: int, dense: bool, ranks: Array
+    starts: Array,
+    values: Array,
+    columns: Array,
+    panel: Array,
+    rows: Array,
+    dense: bool,
+    ranks: Array,
 ) -> None:
-    """From ranks among the stored values to ranks among all rows, shifted so that zero keeps 0."""
+    """From ranks among the stored values to ranks among all rows, shifted so that zero keeps 0.
+
+    With strata, each column here is one stratum of a real column, and `rows` has their sizes.
+    """
     for j, column in enumerate(columns):
         own, below = values[starts[column] : starts[column + 1]], 0.0
         negatives = 0
@@ -108,7 +132,7 @@ def unstack_ranks(
         for i in range(len(own) if dense and negatives else 0):
             below = max(below, panel[i, j] + 1) if own[i] < 0 else below
         below = below if dense else negatives
-        zeros = 1 if dense else rows - len(own)
+        zeros = 1 if dense else rows[column % len(rows)] - len(own)
         negative, positive = -below - (zeros - 1) / 2, (zeros + 1) / 2 - below
         target = ranks[starts[column] :]
         for i in range(len(own)):

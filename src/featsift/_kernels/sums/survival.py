@@ -1,4 +1,5 @@
-"""The score and the information of Cox's model at a coefficient of zero, with Efron's ties."""
+"""The score and the information of Cox's model for a column with a coefficient of zero,
+with Efron's ties."""
 
 import numpy as np
 
@@ -10,23 +11,31 @@ _LANES = 8
 
 
 def cox_scores(
-    panel: Array, centre: Array, rows: Array, ends: Array, events: Array, fresh: Array
+    panel: Array, centre: Array, rows: Array, risks: Array, ends: Array, events: Array, fresh: Array
 ) -> Array:
     """Rows: the score, the information, and the events' summed second moments. NaN is skipped.
 
-    `rows` run from the latest time to the earliest within each stratum. Time g ends at `ends[g]`,
-    its last `events[g]` rows are events, and `fresh[g]` says that it opens a stratum.
+    `rows` run from the latest time to the earliest within each stratum, and have those relative
+    `risks`. Time g ends at `ends[g]`, its last `events[g]` rows are events, and `fresh[g]` says
+    that it opens a stratum.
     """
     width = panel.shape[1]
     out = np.zeros((3, round_up(width, _LANES)))
     out[0, :width] = centre
-    _score(*flatten(panel), rows, ends, events, fresh, out)
+    _score(*flatten(panel), rows, risks, ends, events, fresh, out)
     return out[:, :width]
 
 
 @kernel
 def _score(
-    flat: Array, step: int, rows: Array, ends: Array, events: Array, fresh: Array, out: Array
+    flat: Array,
+    step: int,
+    rows: Array,
+    risks: Array,
+    ends: Array,
+    events: Array,
+    fresh: Array,
+    out: Array,
 ) -> None:
     zero, padded = splat(0.0, _LANES), out.shape[1]
     for j in range(0, padded, _LANES):
@@ -35,16 +44,19 @@ def _score(
         for g in range(len(ends)):
             if fresh[g]:
                 n = total = squares = zero
-            d = own = own_squares = zero
+            d = tied = own = own_squares = zero
             for i in range(start, ends[g]):
                 x = convert(load_within(flat, rows[i] * step + j, _LANES), np.float64)
                 seen, x = where(x == x, 1.0, zero), where(x == x, x - centre, zero)
-                n, total, squares = n + seen, total + x, squares + x * x
+                risk, weighted = seen * risks[i], x * risks[i]
+                n, total, squares = n + risk, total + weighted, squares + weighted * x
                 if i >= ends[g] - events[g]:
-                    d, own, own_squares = d + seen, own + x, own_squares + x * x
-            start, score, gone = ends[g], score + own, zero
+                    d, tied, score = d + seen, tied + risk, score + x
+                    own, own_squares = own + weighted, own_squares + weighted * x
+            start, gone = ends[g], zero
             for _ in range(events[g]):
-                share, weight = gone / d, 1.0 / (n - gone)
+                share = gone / d
+                weight = 1.0 / (n - share * tied)
                 mean = where(gone < d, (total - share * own) * weight, zero)
                 second = where(gone < d, (squares - share * own_squares) * weight, zero)
                 score, information = score - mean, information + (second - mean * mean)

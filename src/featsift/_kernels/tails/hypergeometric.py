@@ -48,6 +48,17 @@ def _log_beyond(x: int, pool: int, marked: int, drawn: int, logs: Array) -> floa
 
 
 @routine
+def log_at_least(x: int, pool: int, marked: int, drawn: int, logs: Array) -> float:
+    if x <= max(marked + drawn - pool, 0):
+        return 0.0
+    if x > min(marked, drawn):
+        return -math.inf
+    if x * pool >= marked * drawn:
+        return min(_log_beyond(x, pool, marked, drawn, logs), 0.0)
+    return math.log1p(-math.exp(_log_beyond(drawn - x + 1, pool, pool - marked, drawn, logs)))
+
+
+@routine
 def _log_side(
     first: int, pool: int, marked: int, drawn: int, goal: float, scores: Array, logs: Array
 ) -> float:
@@ -78,13 +89,7 @@ def log_upper_tails(cells: Array, logs: Array, out: Array) -> None:
     """For rows (a, b, c, d), the log chance of so great an odds ratio ad / bc."""
     for j in range(len(out)):
         a, b, c, d = cells[j, 0], cells[j, 1], cells[j, 2], cells[j, 3]
-        pool = a + b + c + d
-        if a * d >= b * c:
-            out[j] = min(_log_beyond(a, pool, a + b, a + c, logs), 0.0)
-        elif min(a, d) == 0:
-            out[j] = 0.0
-        else:
-            out[j] = math.log1p(-math.exp(_log_beyond(c + 1, pool, c + d, a + c, logs)))
+        out[j] = log_at_least(a, a + b + c + d, a + b, a + c, logs)
 
 
 @kernel

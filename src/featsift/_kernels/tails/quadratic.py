@@ -12,8 +12,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array, kernel, routine, step
-from .null_shapes import EXCESS, MEAN, VARIANCE, Sample, clusters, compress, gather
-from .null_tilt import log_normal_tail, log_tail, tilt
+from ..sums.histograms import Histograms, compress
+from .saddlepoint import (
+    CONDITIONED,
+    FREE,
+    STOP,
+    Rows,
+    blank_rows,
+    cumulant,
+    log_normal_tail,
+    log_tail,
+    tilt,
+    untilt,
+)
 
 ENUMERATED, CONVOLVED = 1, 2
 _POINTS = 32
@@ -24,39 +35,31 @@ LEAST = -640.0  # a convolution cannot see below this logarithm
 
 
 class _Space(NamedTuple):
-    levels: Array  # (6, points): scores and counts
+    levels: Array  # (2, points): scores and counts
     stack: Array
     lines: Array  # distributions over the bins
     nodes: Array
-    pair: Array
-    state: Array
-    work: Array
-    shape: Array
-    gathered: Array
+    rows: Rows
 
 
 def quadratic_tails(
-    sample: Sample, sizes: Array, q: Array, table: bool, log_factorials: Array
+    histograms: Histograms, sizes: Array, q: Array, table: bool, log_factorials: Array
 ) -> tuple[Array, Array]:
     """Log tails at q, and how each came about. Rows of `sizes` ascend.
 
-    For a table, the sample's counts are the levels' sizes, ascending.
+    For a table, the histogram's counts are the levels' sizes, ascending.
     """
-    longest = int(np.diff(sample.starts).max()) + 1
-    points = max(_POINTS, longest if table else 0)
+    points = max(_POINTS, int(np.diff(histograms.starts).max()) if table else 0)
     space = _Space(
-        levels=np.empty((6, points)),
+        levels=np.empty((2, points)),
         stack=np.empty((7, 4096)),
         lines=np.empty((3, _BINS + 1)),
         nodes=np.empty((2, _NODES)),
-        pair=np.empty((2, 2)),
-        state=np.empty((2, 3)),
-        work=np.empty((5, 3)),
-        shape=np.empty(8),
-        gathered=np.empty((2, longest)),
+        rows=blank_rows(1, 1, _POINTS),
     )
+    space.rows.groups[0, [STOP, FREE, CONDITIONED]] = _POINTS, 1, 1
     tails, kinds = np.empty(len(q)), np.empty(len(q), np.intp)
-    _tails(sample, sizes, q, table, log_factorials, space, tails, kinds)
+    _tails(histograms, sizes, q, table, log_factorials, space, tails, kinds)
     return tails, kinds
 
 
@@ -153,26 +156,26 @@ def _one_class(
     space: _Space, size: int, n: float, m: float, most: float, scale: float, line: Array
 ) -> None:
     """Tails at a dozen tilts on either side, interpolated to the bins' edges."""
-    pair, nodes, bins = space.pair, space.nodes, len(line) - 1
-    pair[0, 0], pair[0, 1], pair[1, 0], pair[1, 1] = -m / n, 1 - m / n, n - m, m
-    null = space.shape[VARIANCE] * m * (n - m) / n
+    rows, nodes, bins, null = space.rows, space.nodes, len(line) - 1, 0.0
+    rows.totals[0, 0], log_odds = m, math.log(m / (n - m))
+    for at in range(_POINTS):
+        rows.scores[0, at] = space.levels[0, at] if at < size else 0.0
+        rows.counts[at], rows.log_odds[0, at] = space.levels[1, at] if at < size else 0.0, log_odds
+        null += rows.counts[at] * rows.scores[0, at] ** 2 * m * (n - m) / (n * n)
     sd, goal = math.sqrt(null * n / (n - 1)), math.sqrt(most * -math.expm1(-bins / scale / most))
+    origin, log_spread = -n * math.log1p(-m / n), math.log(m * (n - m) / n)
     for sign in (-1.0, 1.0):
-        for k in range(3):
-            space.state[0, k] = space.state[1, k] = 0.0
+        untilt(rows)
         theta, variance, found, z = 0.0, null, 1, 0.0
         nodes[0, 0], nodes[1, 0] = 0.0, math.log(0.5)
         while found < _NODES and z < goal and variance > 1e-3 * null:
-            theta += min(
-                max(goal / 8, 0.5) * (0.5 if z < 1 else 1) * sd / variance, 1 + theta * 0.7
-            )
-            value, mean, variance, log_det = tilt(
-                space.levels, size, pair, 2, sign * theta, space.state, space.work
-            )
-            z, rate = sign * mean / sd, theta * sign * mean - value
-            shrunk = math.exp(log_det) * n / (m * (n - m))
-            tail = log_tail(rate, theta * math.sqrt(variance * shrunk))
-            tail = min(tail, -rate - math.log(max(shrunk, n / (6.3 * m * (n - m)))) / 2)
+            move = min(max(goal / 6, 0.5) * (0.5 if z < 1 else 1) * sd / variance, 1 + theta * 0.7)
+            theta += move
+            mean, variance, shortfall = tilt(rows, sign * theta, sign * move)
+            value, log_determinant = cumulant(rows)
+            z, shift = sign * mean / sd, (log_determinant - log_spread) / 2
+            rate = theta * sign * mean - (value - origin) + shortfall / 2
+            tail = min(log_tail(rate, theta * math.sqrt(variance), shift), -rate - shift)
             nodes[0, found], nodes[1, found] = z, min(tail, nodes[1, found - 1])
             found += 1
         for at in range(found):  # the ratio to the normal tail is the smoother
@@ -208,9 +211,32 @@ def _convolve(total: Array, line: Array, out: Array, last: bool) -> None:
     total[bins] = tail
 
 
+@routine
+def _standardise(levels: Array, size: int, n: float) -> tuple[float, float, float, float]:
+    """Centre the scores, in units of their range. Return their variance and excess kurtosis; and
+    for the two clusters that the widest gap divides, their distance and its share of the variance.
+    """
+    scores, counts = levels[0], levels[1]
+    low, width, mean, cut = scores[0], scores[size - 1] - scores[0], 0.0, 1
+    for at in range(size):
+        scores[at] = (scores[at] - low) / width
+        mean += counts[at] * scores[at] / n
+        if at and scores[at] - scores[at - 1] > scores[cut] - scores[cut - 1] + 1e-9:
+            cut = at
+    variance = fourth = below = pull = 0.0
+    for at in range(size):
+        scores[at] -= mean
+        variance += counts[at] * scores[at] ** 2 / n
+        fourth += counts[at] * scores[at] ** 4 / n
+        if at < cut:
+            below, pull = below + counts[at], pull - counts[at] * scores[at]
+    jump = pull * n / (below * (n - below))
+    return variance, fourth / variance**2 - 3, jump, pull * jump / (n * variance)
+
+
 @kernel
 def _tails(
-    sample: Sample,
+    histograms: Histograms,
     every: Array,
     q: Array,
     tabled: bool,
@@ -219,29 +245,27 @@ def _tails(
     tails: Array,
     kinds: Array,
 ) -> None:
-    levels, values, counts = space.levels, space.gathered[0], space.gathered[1]
-    for i in range(len(q)):
+    levels = space.levels
+    for i, h in enumerate(histograms.index):
         empty, n = 0, 0.0
         for count in every[i]:
             empty, n = empty + (count == 0), n + count
-        sizes, size = (
-            every[i, empty:],
-            gather(sample, sample.segments[i], space.shape, values, counts),
-        )
-        size = compress(values, counts, size, levels.shape[1], levels)
-        distinct, size, bar = size > 0, abs(size), q[i]
-        _, _, jump, share = clusters(levels, size)
+        sizes, first, stop = every[i, empty:], histograms.starts[h], histograms.starts[h + 1]
+        values, counts = histograms.values[first:stop], histograms.counts[first:stop]
+        size = compress(values, counts, levels.shape[1], levels[0], levels[1])
+        distinct, bar = size == len(values), q[i]
+        variance, excess, jump, share = _standardise(levels, size, n)
         by_level = by_class = -table[int(n)]
         for count in sizes:
             by_class += table[int(count)]
         for at in range(size):
             by_level += table[int(levels[1, at]) if distinct else 0]
-            levels[0, at] = 1 / levels[1, at] if tabled else levels[0, at] - space.shape[MEAN]
+            levels[0, at] = 1 / levels[1, at] if tabled else levels[0, at]
         few = distinct and size * len(sizes) < space.stack.shape[1]
         if few and min(
             _log_tables(levels[1, :size], len(sizes), table), _log_tables(sizes, size, table)
         ) < math.log(_MOST_TABLES * min(max(100 / n, 0.1), 1.0)):
-            goal = 1 + bar / n if tabled else bar * space.shape[VARIANCE] * n / (n - 1)
+            goal = 1 + bar / n if tabled else bar * variance * n / (n - 1)
             found = _enumerate(
                 levels, size, sizes, goal * (1 - 1e-10), not tabled, table, space.stack
             )
@@ -250,13 +274,19 @@ def _tails(
         lines = size - 1 if tabled else 1
         most, terms = (n - 1) * min(lines, len(sizes) - 1), lines * (len(sizes) - 1)
         # Flat scores, and tables of several dimensions, come near a perfect fit more easily.
-        most *= 1 + (most > n) if tabled else 1 - min(space.shape[EXCESS], 0.0)
+        most *= 1 + (most > n) if tabled else 1 - min(excess, 0.0)
         if tabled:
             bar *= (n - 1) / n
         else:  # a quarter of a step, where the smallest class's sum moves in steps
-            stair = jump / math.sqrt(space.shape[VARIANCE] * sizes[0] * (1 - sizes[0] / n))
+            stair = jump / math.sqrt(variance * sizes[0] * (1 - sizes[0] / n))
             stair *= math.exp(-2 * math.pi**2 * max(1 - share, 0.0) / stair**2)
-            bar = max(math.sqrt(bar) - stair / 4, 0.1) ** 2
+            bar = max(math.sqrt(bar) - stair / 4 / (terms - 1), 0.1) ** 2
+            apart = together = 2.0 * terms
+            together -= excess * (len(sizes) ** 2 + 2 * terms) / n
+            for k, m in enumerate(sizes):
+                apart += excess * (n / (m * (n - m)) - 6 / n) * (k < terms)
+                together += excess / m
+            bar = terms + (bar - terms) * max(apart / max(together, 0.5), 1.0) ** 0.3
         bar = _stretched(bar, most)
         bins = int(min(max(4 * bar, 64), _BINS if terms > bar / 8 else 256))
         total, line, out = space.lines[0, : bins + 1], space.lines[1, : bins + 1], space.lines[2]

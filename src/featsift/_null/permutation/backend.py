@@ -1,4 +1,4 @@
-"""What the counting engine needs of any way to sum a form's terms under relabellings."""
+"""What the counting engine needs of any way to sum a form's terms under the draws."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,15 @@ import numpy as np
 
 from ..._kernels.jit import Array
 from ..._kernels.permute.subset_sums import STRIP
-from .permutations import Relabellings
+from .draws import Batch
 
 SUM_BYTES = 2**22
-Batch = tuple[int, int, Array]
+Tile = tuple[
+    int, int, Array
+]  # the first draw, the first strip, and sums (strips, sums, draws, STRIP)
 
 
-class Sums:
+class SumBackend:
     """A centred sum is ``lane * unit + rest``, give or take `errors`."""
 
     lanes: np.dtype
@@ -23,8 +25,8 @@ class Sums:
     fits: Array | bool = True  # whether each column's sums fit in the lanes
     widest_margin = 2e-3  # in standard deviations; it leaves about one comparison in 500 open
 
-    def batches(self, relabellings: Relabellings) -> Iterator[Batch]:
-        """The first relabelling, the first strip, and sums (strips, sums, relabellings, STRIP)."""
+    def tiles(self, batch: Batch) -> Iterator[Tile]:
+        """The sums of all columns under a batch of draws, a piece at a time."""
         raise NotImplementedError
 
 

@@ -1,106 +1,143 @@
-"""A form under the true labels: its sums' centres and sizes, and the bar to be reached."""
+"""A form under the true labels: its sums' centres and sizes, and the threshold for the draws."""
 
 import numpy as np
 from scipy.sparse import issparse
 
+from ..._data.blocks import Header
 from ..._data.outcome import Outcome
 from ..._data.sparse_blocks import SparseBlock
 from ..._kernels.jit import Array, round_up
-from ..._kernels.permute.exact_sums import sum_pairs, weigh_pairs
+from ..._kernels.permute.exact_sums import sum_coded_pairs, sum_ordered_pairs, weigh_pairs
 from ..._kernels.permute.lanes import describe
-from ..._kernels.permute.subset_sums import STRIP
+from ..._kernels.permute.subset_sums import MOST_CUTS, STRIP, SWEEP
 from ..._kernels.sums.weighted import weighted_sums
-from ..._linear.forms import SumForm
+from ..._linear.forms import QuadraticForm
+from .draws import Batch
 
 _EPS = np.finfo(np.float64).eps
 
 
 class Observed:
     """Rounding, in the data and in the sums, is met with a *slack*: the observed value is lowered
-    by it and every relabelled value raised, so that values that are equal on paper count as ties.
+    by it and every drawn value raised, so that values that are equal on paper count as ties.
+
+    Attributes
+    ----------
+    expected : ndarray of shape (cuts, terms, columns)
+    largest_sum, largest : ndarray of shape (terms, columns)
+        Bounds on any centred sum, and on any score.
+    mean, distance, farthest, max_sweep_sum, grid : ndarray of shape (terms, columns)
+        For classes: the scores' centre, and what `describe` finds about it.
+    before : ndarray of shape (strata, cuts, columns)
+        For classes: the observed rows before each cut.
     """
 
-    def __init__(self, form: SumForm, outcome: Outcome, sign: int) -> None:
+    def __init__(self, form: QuadraticForm, outcome: Outcome, sign: int) -> None:
         self.form, self.outcome, self.sign = form, outcome, sign
-        self.sparse = issparse(form.terms[0])
+        self.sparse, self.incomplete = issparse(form.terms[0]), False
+        # Beyond a few cuts of plain permutations, summing along the order is cheaper than tables.
+        plain = form.probabilities is None and outcome.design.strata == 1
+        self.coded = (
+            form.weights is None
+            and not self.sparse
+            and (outcome.class_count <= MOST_CUTS + 1 or not plain)
+        )
         sums, errors = self._by_class() if form.weights is None else self._by_weight()
         self.shift, stretch = form.error(errors)
         self.stretch = stretch + 16 * _EPS
         self.centred = sums - self.expected
         root = form.root(self.centred, sign)
+        if form.observed is not None:
+            given = sign * form.observed if sign else np.abs(form.observed)
+            root = np.where(given == given, given, root)
         self.root = root - self.shift - self.stretch * np.abs(root)
-        self.bar = form.value(self.root)
+        self.threshold = form.value(self.root)
+
+    def _describe(self) -> tuple[Array, Array]:
+        """Counts (strata, classes, columns), and sums (strata, classes, terms, columns)."""
+        form, outcome = self.form, self.outcome
+        width, terms = len(form.columns), len(form.terms)
+        by_group = np.empty((terms, 2, len(outcome.bounds) - 1, round_up(width, STRIP)))
+        spread = np.empty((terms, 4, by_group.shape[-1]))
+        for term, groups, distances in zip(form.terms, by_group, spread, strict=True):
+            if self.sparse:
+                pivot, n, total, *_ = (
+                    SparseBlock(term, Header(range(width), range(width))).sums(outcome).planes
+                )
+                groups[:, :, :width] = n, total + n * pivot
+                distances[:, :width] = 2 * abs(term).sum(axis=0)
+            else:
+                describe(term, outcome.order, outcome.bounds, groups, distances)
+        self.distance, self.farthest, self.max_sweep_sum, self.grid = spread.transpose(1, 0, 2)[
+            :, :, :width
+        ]
+        by_group = by_group[..., :width].reshape(terms, 2, outcome.design.strata, -1, width)
+        return by_group[0, 0], by_group[:, 1].transpose(1, 2, 0, 3)
 
     def _by_class(self) -> tuple[Array, Array]:
         """The sums before each cut, and a bound on their rounding errors."""
-        form, outcome = self.form, self.outcome
-        (rows, width), terms = form.terms[0].shape, len(form.terms)
-        by_class = np.empty((terms, 2, len(outcome.bounds) - 1, round_up(width, STRIP)))
-        spread = np.empty((terms, 4, by_class.shape[-1]))
-        for term, own, distances in zip(form.terms, by_class, spread, strict=True):
-            if self.sparse:
-                pivot, n, total, *_ = SparseBlock(term, range(width)).sums(outcome)
-                own[:, :, :width] = n, total + n * pivot
-                distances[:, :width] = 2 * abs(term).sum(axis=0)
-            else:
-                describe(term, outcome.order, outcome.bounds, own, distances)
-        counts = by_class[0, 0, :, :width].cumsum(axis=0)
-        sums = by_class[:, 1, :, :width].cumsum(axis=1).transpose(1, 0, 2)
-        distance, farthest, self.busiest, self.grid = spread.transpose(1, 0, 2)[:, :, :width]
-        n, mean = counts[-1], sums[-1] / counts[-1]
-
-        self.rows, self.incomplete = n, bool((n < rows).any())
-        self.mean, self.distance, self.farthest = mean, distance, farthest
-        self.cuts = counts[:-1].astype(np.intp)  # (cuts, columns), in observed rows
-        self.expected = counts[:-1, None] * mean  # (cuts, terms, columns)
-        smaller_side = np.minimum(counts, n - counts).max(axis=0)
-        self.reach = np.minimum(distance / 2, smaller_side * farthest)  # bounds any centred sum
-        self.largest = farthest + np.abs(mean)  # bounds any score
-
-        errors = _EPS / 2 * n * (distance + n * np.abs(mean))
+        form, (counts, sums) = self.form, (part.cumsum(axis=1) for part in self._describe())
+        self.rows = n = counts[:, -1].sum(axis=0)
+        self.incomplete = bool((n < len(self.outcome.values)).any())
+        self.before, self.mean = counts[:, :-1].astype(np.intp), sums[:, -1].sum(axis=0) / n
+        self.cuts = self.before.sum(axis=0)
+        movable = np.minimum(self.cuts, n - self.cuts).max(axis=0)
+        if form.probabilities is None:
+            means = sums[:, -1] / np.maximum(counts[:, -1:], 1)
+            self.expected = (counts[:, :-1, None] * means[:, None]).sum(axis=0)
+            self.largest_sum = np.minimum(self.distance / 2, movable * self.farthest)
+            self.largest_sum += np.abs(self.expected - self.cuts[:, None] * self.mean).max(axis=0)
+        else:  # the number of rows before a cut varies, so the scores cannot be centred
+            centre, offset, movable = np.zeros(len(n)), np.abs(self.mean), n
+            self.expected = np.stack(
+                [weighted_sums(t, centre, form.probabilities) for t in form.terms], 1
+            )
+            self.distance, self.farthest = self.distance + n * offset, self.farthest + offset
+            self.max_sweep_sum = self.max_sweep_sum + SWEEP * offset
+            self.mean, self.largest_sum = 0 * offset, self.distance
+        self.largest = self.farthest + np.abs(self.mean)
+        errors = _EPS / 2 * n * (self.distance + n * np.abs(self.mean))
         if form.rounding is not None:
-            errors += 2 * smaller_side * np.array(form.rounding)
-        return sums[:-1], errors
+            errors += 2 * movable * np.array(form.rounding)
+        return sums[:, :-1].sum(axis=0), errors
 
     def _by_weight(self) -> tuple[Array, Array]:
         form, weights = self.form, self.form.weights
         assert weights is not None
         rows, width = form.terms[0].shape
-        self.by_place = weights.values[self.outcome.order]
-        sums, squares = np.empty((2, len(form.terms), width))
+        sums, squares = (
+            np.empty((len(weights.values), len(form.terms), width)),
+            np.empty((len(form.terms), width)),
+        )
         for t, term in enumerate(form.terms):
             if self.sparse:
-                sums[t], squares[t] = weights.values @ term, (term * term).sum(axis=0)
+                sums[:, t], squares[t] = weights.values @ term, (term * term).sum(axis=0)
             else:
-                sums[t] = weighted_sums(term, np.zeros(width), weights.values[None])
+                sums[:, t] = weighted_sums(term, np.zeros(width), weights.values)
                 squares[t] = weighted_sums(term, np.zeros(width), np.ones((1, rows)), squared=True)
-        self.expected, self.reach = np.zeros((1, *sums.shape)), np.sqrt(squares)
-        errors = (_EPS * rows + 2 * weights.rounding * rows**0.5) * self.reach
+        self.expected, self.largest_sum = np.zeros(sums.shape), np.sqrt(squares)
+        errors = (_EPS * rows + 2 * weights.rounding * rows**0.5) * self.largest_sum
         if form.rounding is not None:
             errors += 2 * rows**0.5 * np.array(form.rounding)
-        return sums[None], errors
+        return sums, errors
 
-    def factors(self, orders: Array) -> Array:
-        weights = self.form.weights
-        return (
-            np.ones(len(orders))
-            if weights is None or weights.factors is None
-            else weights.factors(orders)
-        )
-
-    def relabelled(self, orders: Array, which: Array, columns: Array) -> Array:
-        """The value of each pair of a relabelling and a column, from float64 sums."""
-        sums = np.empty((len(self.form.terms), len(self.expected), len(columns)))
-        scratch = np.empty((2, len(self.outcome.order)))
-        for term, totals in zip(self.form.terms, sums, strict=True):
-            if self.form.weights is None:
-                sum_pairs(term, self.cuts, orders, which, columns, scratch, totals)
+    def drawn(self, batch: Batch, which: Array, columns: Array) -> Array:
+        """The value of each pair of one of a batch's draws and a column, from float64 sums."""
+        form, starts = self.form, self.outcome.design.starts
+        sums = np.empty((len(form.terms), len(self.expected), len(columns)))
+        scratch = np.zeros((2, round_up(len(self.outcome.values), SWEEP)))
+        for term, totals in zip(form.terms, sums, strict=True):
+            if form.weights is not None:
+                weigh_pairs(term, batch.weights(form.weights), which, columns, scratch[0], totals)
+            elif self.coded and not self.incomplete:
+                sum_coded_pairs(
+                    term, batch.codes(form.probabilities), which, columns, scratch[0], totals
+                )
             else:
-                weigh_pairs(term, self.by_place, orders, which, columns, scratch[0], totals[0])
-        if self.form.weights is not None and self.form.weights.factors is not None:
-            distinct, places = np.unique(which, return_inverse=True)
-            sums *= self.factors(orders[distinct])[places]
+                sum_ordered_pairs(
+                    term, self.before, starts, batch.orders(), which, columns, scratch, totals
+                )
         centred = sums.transpose(1, 0, 2) - self.expected[:, :, columns]
-        root = self.form.root(centred, self.sign, columns)
+        root = form.root(centred, self.sign, columns)
         root += self.shift[columns] + self.stretch[columns] * np.abs(root)
-        return self.form.value(root, columns)
+        return form.value(root, columns)

@@ -1,43 +1,48 @@
-"""Relabellings the slow way, for any statistic: score a column's rearrangements as a block."""
+"""Permutations the slow way, for any statistic: score a column's rearrangements as a block."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from ..._data.blocks import Block
 from ..._data.outcome import Outcome
 from ..._kernels.jit import Array
+from ..._linear.projection import least_squares
 from ..ties import TIE
+from .draws import Draws
 
 _CELLS = 2**18
 
 
 def rescore(
-    compared: Callable[[Block, Outcome], Array],
+    evidence: Callable[[Array, Outcome], Array],
     column: Array,
-    name: Any,
-    outcome: Outcome,
-    orders: Array,
+    numbers: bool,
+    draws: Draws,
     cells: int,
-    checkpoint: Callable[[], None],
 ) -> tuple[float, Array]:
-    """A column's bar, and its value under each relabelling (minus infinity where it has none)."""
-    present = column == column
-    rows = outcome.order[outcome.places]
-    rows = rows[present[rows]]
-    own = outcome.take(rows)
+    """A column's threshold, and its value under each permutation (minus infinity if it has none).
+
+    What the covariates explain of a column of `numbers` stays with its rows.
+    """
+    outcome, present = draws.outcome, column == column
+    rows = outcome.order[present[outcome.order]]
+    on_rows, fitted = outcome.take(rows), None
+    if outcome.design.covariates is not None and numbers:
+        residuals = outcome.derived(least_squares).residuals(column[:, None].astype(np.float64))[
+            :, 0
+        ]
+        column, fitted = residuals, (column - residuals)[rows, None]
 
     def score(arranged: Array) -> Array:
-        checkpoint()
-        names = np.full(len(arranged), name, object)
-        return np.asarray(np.fmax(compared(Block(column[arranged].T, names), own), -np.inf))
+        values = column[arranged].T if fitted is None else column[arranged].T + fitted
+        return np.asarray(np.fmax(evidence(values, on_rows), -np.inf))
 
     size, values = max(min(_CELLS, cells) // len(column), 1), []
-    for start in range(0, len(orders), size):
-        some = orders[start : start + size]
-        some = some if outcome.strata is None else some.take(outcome.places, axis=1)
-        values.append(score(some if present.all() else some[present[some]].reshape(len(some), -1)))
+    for batch in draws.batches():
+        for orders in np.split(batch.orders(), range(size, batch.size, size)):
+            values.append(
+                score(orders if present.all() else orders[present[orders]].reshape(len(orders), -1))
+            )
     observed, null = float(score(rows[None])[0]), np.concatenate(values)
     if not np.isfinite(observed):
         return observed, null

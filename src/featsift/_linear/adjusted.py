@@ -1,0 +1,249 @@
+"""Linear models with covariates: of values, of ranks or of level indicators."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from .._data.blocks import Block
+from .._data.outcome import Outcome
+from .._kernels.jit import Array
+from .._kernels.simd.algebra import DEPENDENT, whiten
+from .._kernels.sums.partial_fits import ALONG, DF, LEFT, LENGTH, LOST, TESTED
+from .projection import class_marks, least_squares
+from .shapes import LENIENT, STRICT, abnormality, coarseness, outcome_coarseness, shape_of_columns
+from .sums import PERFECT, Sums, sandwich
+from .transform import Coding, Transform, stretched
+
+
+def outcome_scores(outcome: Outcome, coding: Coding) -> Array:
+    """Shaped (rows, vectors)."""
+    if coding == "levels":
+        return class_marks(outcome)
+    if coding == "ranks":
+        return stretched(outcome.ranks[:, None], outcome.design)
+    return outcome.values[:, None] / outcome.unit
+
+
+def _tested(coding: Coding, outcome: Outcome) -> tuple[Array, float]:
+    """A basis of what the outcome adds to the design, and the length of what one vector adds."""
+    scores = outcome_scores(outcome, coding)
+    basis = outcome.derived(least_squares).beyond(scores)
+    if not basis.size:
+        return np.zeros((len(scores), 1)), np.nan
+    return basis, float(basis[:, 0] @ (scores[:, 0] - scores[0, 0]))
+
+
+_CODINGS: tuple[Coding, ...] = "values", "ranks", "levels"
+TESTED_BASIS = {coding: partial(_tested, coding) for coding in _CODINGS}
+
+
+@dataclass(eq=False, kw_only=True)
+class AdjustedSums(Sums):
+    """The variance is that of the linear model in which nothing is explained."""
+
+    @property
+    def by_model(self) -> bool:
+        """So it is for ranks too, but not for tables."""
+        return self.transform[:2] != ("levels", "levels")
+
+    def _sides(self, columns: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
+        """Places among the columns; the response's residuals (rows, places); and the tested
+        side (terms, rows, places), both as it is and less its fit to the design.
+        """
+        for places, raw, adjusted in _both_sides(
+            self.block.take(columns), self.outcome, self.transform
+        ):
+            side = int(self.transform.outcome == "levels")
+            response, tested = adjusted[1 - side][0], np.nan_to_num(adjusted[side])
+            contrasts = whiten(np.einsum("mic,nic->cmn", tested, tested))
+            basis = np.einsum("cdm,mic->dic", contrasts, tested)
+            fitted = np.einsum("dic,dc->ic", basis, np.nansum(basis * response, axis=1))
+            yield places, response - fitted, raw[side], tested
+
+    def class_sizes(self, columns: Array) -> Array:
+        sizes = np.empty((2, len(columns)))
+        for places, _, marks, _ in self._sides(columns):
+            sizes[:, places] = [(marks[0] == k).sum(axis=0) for k in (0, 1)]
+        return sizes
+
+    def class_variances(self, columns: Array | slice) -> tuple[Array, Array]:
+        columns = np.arange(len(self.n))[columns]
+        parts, df = np.empty((2, 2, len(columns)))
+        spare = 1 - self.outcome.derived(least_squares).leverages()[:, None]
+        for places, residuals, marks, tested in self._sides(columns):
+            shares = tested[0] ** 2 / (tested[0] ** 2).sum(axis=0)
+            scale = (self.residual * self.n / self.spread)[columns[places]] / np.nansum(
+                residuals**2, axis=0
+            )
+            room = (spare - shares) * (marks[0] == marks[0])
+            room *= self.residual_df[columns[places]] / room.sum(axis=0)  # gaps raise leverages
+            members = np.array([marks[0] == k for k in (0, 1)])
+            squares = np.nan_to_num(residuals**2 * scale) * members
+            parts[:, places], df[:, places] = sandwich(shares[None], room[None], squares, members)
+        return parts, df
+
+    def model_doubt(self, columns: Array, pooled: bool) -> Array:
+        outcome, rows = self.outcome, self.residual_df[columns] + 1
+        sd = np.sqrt(self.residual / self.residual_df)[columns]
+        if self.transform.column == self.transform.outcome:  # as for `ProductSums`
+            if not (doubt := outcome.derived(_outcome_doubt)):
+                return np.zeros(len(columns))
+            values = self.transform.numbers(self.block, outcome)
+            shape = shape_of_columns(
+                outcome.derived(least_squares).residuals(values.take(columns).panel)
+            )
+            coarse = coarseness(values, columns, np.sqrt(shape.variance))
+            return doubt * np.maximum(abnormality(shape, rows, LENIENT), coarse)
+        if self.transform.outcome == "levels":
+            doubts = coarseness(
+                self.block, columns, sd * np.broadcast_to(self.unit, len(self.n))[columns]
+            )
+        else:
+            doubts = outcome_coarseness(outcome, sd * outcome.unit)
+        for places, residuals, marks, _ in self._sides(columns):
+            for k in () if pooled else (0, 1):
+                spread = np.sqrt(np.nanmean(np.where(marks[0] == k, residuals**2, np.nan), axis=0))
+                residuals = np.where(
+                    marks[0] == k, residuals / np.where(spread > 0, spread, 1), residuals
+                )
+            doubts[places] = np.maximum(
+                doubts[places], abnormality(shape_of_columns(residuals), rows[places], STRICT)
+            )
+        return doubts
+
+
+def _outcome_doubt(outcome: Outcome) -> float:
+    basis, length = outcome.derived(TESTED_BASIS["values"])
+    rows = np.array([len(basis) - outcome.derived(least_squares).rank + 1])
+    sd = np.array([length * outcome.unit]) / np.sqrt(rows)
+    coarse = outcome_coarseness(outcome, sd)
+    return float(np.maximum(abnormality(shape_of_columns(basis), rows, LENIENT), coarse)[0])
+
+
+def _both_sides(
+    block: Block, outcome: Outcome, transform: Transform
+) -> Iterator[tuple[Array, list[Array], list[Array]]]:
+    """Some columns; their terms and the outcome's on their rows; and those less their fit."""
+    projection, design = outcome.derived(least_squares), outcome.design
+    for columns, terms in transform.terms(block, outcome):
+        scores = outcome_scores(outcome, transform.outcome).T[:, :, None] + 0 * terms[0]
+        if transform.outcome == "ranks":
+            ranks = Block(outcome.values[:, None] + 0 * terms[0], columns).ranks_within(design)
+            scores = stretched(ranks.values, design)[None]
+        adjusted = [
+            np.array([_left(projection.residuals(t), t) for t in side]) for side in (terms, scores)
+        ]
+        yield columns, [terms, scores], adjusted
+
+
+def _left(residuals: Array, values: Array) -> Array:
+    """Zero where only rounding is left."""
+    spread = np.fmax.reduce(values) - np.fmin.reduce(values)
+    return np.asarray(residuals * (np.fmax.reduce(np.abs(residuals)) > 1e-7 * spread))
+
+
+def adjusted_sums(block: Block, outcome: Outcome, transform: Transform) -> AdjustedSums:
+    """Numbers need only their products with a basis. Levels are residualised term by term, and so
+    is an outcome that has to be ranked again without a column's gaps.
+    """
+    fits, unit = np.zeros((8, block.width)), cast(Array | float, 1.0)
+    slow = np.arange(block.width)
+    if transform.column != "levels":
+        fits, unit = _by_products(block, outcome, transform)
+        slow = np.flatnonzero((fits[0] < len(outcome.values)) & (transform.outcome == "ranks"))
+    if len(slow):
+        for columns, found in _by_residuals(block.take(slow), outcome, transform):
+            fits[:, slow[columns]] = found
+    n, df, free, score, tested_squares, explained, total, dimensions = fits
+    df *= free > df / np.maximum(dimensions, 1)
+    untestable = np.where(df > 0, 0, np.nan)
+    residual = total - explained
+    residual[residual < PERFECT * total] = 0
+    if transform.outcome == "values":
+        unit = outcome.unit / unit
+    return AdjustedSums(
+        block=block,
+        outcome=outcome,
+        transform=transform,
+        n=n,
+        df=df,
+        chi2=(free + ("levels" == transform.column == transform.outcome)) * explained / total
+        + untestable,
+        score=score + untestable,
+        variance=tested_squares * total / free,
+        spread=tested_squares * n,
+        explained=explained + untestable,
+        residual=residual,
+        residual_df=free - df,
+        unit=unit,
+    )
+
+
+def strata_in_use(block: Block, outcome: Outcome, n: Array) -> Array | int:
+    """How many strata count towards each column's `Projection.rank`."""
+    design = outcome.design
+    if design.strata == 1 or (n == len(outcome.values)).all():
+        return design.strata * (design.strata > 1)
+    return np.asarray(np.count_nonzero(design.totals(block.values == block.values), axis=0))
+
+
+def _by_products(
+    block: Block, outcome: Outcome, transform: Transform
+) -> tuple[Array, Array | float]:
+    """Rows: n, df, the df beyond the design, the score, the tested side's squares, the response's
+    explained and total squares, and its dimensions. Then the columns' unit.
+    """
+    numbers, (tested, length) = (
+        transform.numbers(block, outcome),
+        outcome.derived(TESTED_BASIS[transform.outcome]),
+    )
+    moments = block.moments(outcome) if transform.column == "values" else numbers.sums(outcome)
+    whole = moments.merged()
+    n, complete = whole.n[0], bool((whole.n == len(outcome.values)).all())
+    fits, squares = outcome.derived(least_squares).fit(
+        numbers.panel, whole.means[0], complete, tested
+    )
+    total, length = fits[TESTED] + fits[LEFT], length * fits[LENGTH]
+    df = fits[DF] * ((total > DEPENDENT * squares) & (whole.within[0] > 0) & (length == length))
+    free, score = n - fits[LOST] - strata_in_use(block, outcome, n), fits[ALONG] * length
+    if transform.outcome == "levels":
+        sides = length * length, fits[TESTED], total
+    else:
+        sides = total, score * score / total, length * length
+    return np.array([n, df, free, score, *sides, np.ones(len(n))]), moments.unit
+
+
+def _by_residuals(
+    block: Block, outcome: Outcome, transform: Transform
+) -> Iterator[tuple[Array, Array]]:
+    """Some columns, and their rows as in `_by_products`. For tables, R^2 is Pillai's trace."""
+    projection = outcome.derived(least_squares)
+    for columns, raw, adjusted in _both_sides(block, outcome, transform):
+        present = raw[0][0] == raw[0][0]
+        a, b = (np.nan_to_num(side) for side in adjusted)
+        aa, bb, ab = (np.einsum("mic,nic->cmn", *pair) for pair in ((a, a), (b, b), (a, b)))
+        left, right = whiten(aa), whiten(bb)
+        share = ((left @ ab @ right.transpose(0, 2, 1)) ** 2).sum(axis=(1, 2))
+        ranks = [side.any(axis=2).sum(axis=1) for side in (left, right)]
+        n, none = present.sum(axis=0), np.zeros((len(present), 0))
+        lost = projection.fit(raw[0][0], np.zeros(len(n)), bool(present.all()), none)[0][LOST]
+        free = n - lost - strata_in_use(Block(raw[0][0], columns), outcome, n)
+        total = bb[:, 0, 0] if len(b) == 1 else np.ones(len(n))
+        yield (
+            columns,
+            np.array(
+                [
+                    n,
+                    ranks[0] * ranks[1],
+                    free,
+                    ab[:, 0, 0],
+                    aa[:, 0, 0],
+                    share * total,
+                    total,
+                    ranks[1],
+                ]
+            ),
+        )

@@ -1,0 +1,375 @@
+"""Numbers within groups: a column within classes, or a numeric outcome within a column's levels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.blocks import Block
+from .._data.outcome import Outcome
+from .._data.summaries import FOURTHS, SQUARES, Moments, N
+from .._kernels.jit import Array
+from .._kernels.sums.contrasts import contrast_groups
+from .._kernels.sums.histograms import Histograms, histograms_of_groups, join, untied_histograms
+from .._lazy import lazy
+from .forms import (
+    MOST_CONTRASTS,
+    QuadraticForm,
+    as_contrasts,
+    between_classes,
+    cumulative_squares,
+    permutation_covariances,
+    rank_of,
+    whitened,
+)
+from .shapes import (
+    FEWEST_JUDGED,
+    NullShape,
+    abnormality,
+    coarseness,
+    outcome_coarseness,
+    shape_of_levels,
+    shape_of_ranks,
+    shape_of_values,
+    tied_share,
+    unequal_variances,
+)
+from .sums import PERFECT, ExchangeableSums, Margins, sandwich
+from .terms import Term, level_terms, rank_term, value_term, weighted_form
+from .transform import Transform
+
+_UNTIED = 1e-9  # a share of the squares of ranks below what one tie takes, up to 1,000 rows
+_OUTLIER = 0.3  # fourth powers over squared squares; one value then holds over half the variance
+_OUTLIER_ROWS = 20  # among fewer, normal values do that too
+_SQUARE_CELLS = 2**22
+
+
+@dataclass(eq=False, kw_only=True)
+class GroupSums(ExchangeableSums):
+    """Of a column within the outcome's classes."""
+
+    moments: Moments  # by stratum and group
+    sums: Array  # (groups, columns), about the strata's means
+    total: Array  # the squares about those
+
+    @classmethod
+    def of(
+        cls, moments: Moments, block: Block, outcome: Outcome, transform: Transform, **more: Any
+    ) -> Self:
+        strata, ranked = outcome.design.strata, "ranks" in transform
+        found = contrast_groups(moments.planes, strata, ranked)
+        n, total, groups = found.n, found.total, len(found.sums)
+        testable = (found.df > 0) & (total > 0)
+        df = np.where(testable, found.df, 0) if strata == 1 else testable * 1.0
+        score = np.where(testable, found.sums[-1], np.nan)
+        if strata == 1:
+            explained, residual = found.between + 0 * score, found.within
+            chi2 = (n - 1) * explained / total
+        elif groups == 2:
+            explained, chi2 = score * score / found.pairs, score * score / found.variance
+            df *= found.variance > 0
+        else:
+            explained, chi2, df = _in_several_dimensions(moments, found.sums, strata, ranked)
+            explained[~testable | (df == 0)] = chi2[~testable | (df == 0)] = np.nan
+            df *= testable
+        if strata > 1:
+            residual = found.within + (found.between - explained)
+            residual[residual < PERFECT * total] = 0
+            score = score if groups > 2 or not ranked else np.where(df > 0, score, np.nan)
+        return cls(
+            block=block,
+            outcome=outcome,
+            transform=transform,
+            n=n,
+            df=df,
+            chi2=chi2,
+            score=score,
+            variance=found.variance,
+            information=found.variance if outcome.design.small_strata else found.information,
+            spread=found.pairs if ranked else found.pairs * n,
+            explained=explained,
+            residual=residual,
+            residual_df=n - found.strata - df,
+            unit=moments.unit,
+            moments=moments,
+            sums=found.sums,
+            total=total,
+            **more,
+        )
+
+    @property
+    def ranked(self) -> bool:
+        return "ranks" in self.transform
+
+    @lazy
+    def sizes(self) -> Array:
+        """Shaped (groups, strata, columns)."""
+        return self.moments.n.reshape(self.outcome.design.strata, -1, len(self.n)).transpose(
+            1, 0, 2
+        )
+
+    def class_sizes(self, columns: Array) -> Array:
+        return np.asarray(self.sizes[:, :, columns].sum(axis=1))
+
+    def class_variances(self, columns: Array | slice) -> tuple[Array, Array]:
+        if self.outcome.design.strata == 1:
+            sizes = self.moments.n[:, columns]
+            within = Moments(self.moments.planes[:4, :, columns]).within
+            return within / (sizes * (sizes - 1)), sizes - 1
+        sizes, pairs = self.sizes[:, :, columns], (self.spread / self.n)[columns]
+        stratum = np.maximum(sizes.sum(axis=0), 1)
+        shares = (sizes[::-1] / stratum) ** 2 / pairs
+        squares = self._residuals(np.arange(len(self.n))[columns]).planes[SQUARES]
+        squares = squares.reshape(sizes.shape[1], 2, -1).swapaxes(0, 1) * (
+            self.residual[columns] > 0
+        )
+        parts, df = sandwich(shares, 1 - 1 / stratum - shares, squares, sizes)
+        return parts / pairs, df
+
+    def _effects(self, columns: Array) -> Array:
+        """The groups' coefficients in the linear model, up to a constant: (groups, columns)."""
+        sums, sizes = self.sums[:, columns], self.sizes[:, :, columns]
+        if len(sums) == 2:
+            return np.array([0 * sums[0], (self.score / self.spread * self.n)[columns]])
+        return _solved(whitened(cumulative_squares(sizes).sum(axis=0)[:, :, None, :, None]), sums)
+
+    def _residuals(self, columns: Array) -> Moments:
+        """Each stratum's and group's moments about its fitted value."""
+        moments, strata = self.moments.take(columns), self.outcome.design.strata
+        if strata == 1:
+            return moments.central()
+        sizes, effects = self.sizes[:, :, columns], self._effects(columns)[:, None]
+        means = moments.means.reshape(strata, -1, len(columns)).transpose(1, 0, 2)
+        levels = (sizes * (means - effects)).sum(axis=0) / np.maximum(sizes.sum(axis=0), 1)
+        return moments.about((levels + effects).transpose(1, 0, 2).reshape(-1, len(columns)))
+
+    def model_doubt(self, columns: Array, pooled: bool) -> Array:
+        planes = self._residuals(columns).planes
+        planes = planes.reshape(len(planes), -1, len(self.sums), len(columns)).sum(axis=1)
+        df = np.maximum(planes[N] - 1, 0)
+        if not pooled:
+            variance = planes[SQUARES] / np.maximum(df, 1)
+            planes /= np.where(variance > 0, variance, 1) ** (np.r_[0, :5] / 2)[:, None, None]
+        rows = self.residual_df[columns] + 1
+        doubt = abnormality(shape_of_values(Moments(planes.sum(axis=1)), False), rows)
+        if pooled:
+            doubt = np.maximum(
+                doubt, unequal_variances(planes[SQUARES], df) * (rows >= FEWEST_JUDGED)
+            )
+        if len(left := np.flatnonzero(doubt < 1)):
+            sd = np.sqrt(self.residual / self.residual_df) * self.unit
+            doubt[left] = np.maximum(
+                doubt[left], self._coarseness(columns[left], sd[columns[left]])
+            )
+        return doubt
+
+    def _coarseness(self, columns: Array, sd: Array) -> Array:
+        return coarseness(self.block, columns, sd)
+
+    def _may_tie(self, columns: Array) -> Array:
+        return self.block.may_tie(columns)
+
+    def _by_stratum(self, columns: Array) -> Moments:
+        return self.moments.take(columns).merged(self.outcome.design.strata).central()
+
+    def null_shape(self, columns: Array) -> NullShape:
+        sizes = self.sizes[:, :, columns]
+        n = sizes.sum(axis=0)
+        if not self.ranked:
+            numbers = shape_of_values(self._by_stratum(columns), self._may_tie(columns))
+        elif len(n) == 1:
+            numbers = shape_of_ranks(n, self.total[columns])
+        else:
+            numbers = shape_of_ranks(n, self._by_stratum(columns).planes[SQUARES])
+        return NullShape.of(numbers, shape_of_levels(sizes), n)
+
+    def untied(self, columns: Array) -> Array:
+        plain = self.ranked and self.outcome.design.strata == 1
+        return np.asarray(plain & (tied_share(self.n[columns], self.total[columns]) < _UNTIED))
+
+    def outliers(self) -> Array:
+        if (
+            self.ranked
+            or self.outcome.design.strata > 1
+            or len(self.outcome.values) < _OUTLIER_ROWS
+        ):
+            return super().outliers()
+        limit = _OUTLIER * self.total**2
+        columns = np.flatnonzero(
+            (self.moments.planes[FOURTHS].sum(axis=0) > limit) & (self.df == 1)
+        )
+        fourths = self.moments.take(columns).central().planes[FOURTHS].sum(axis=0)
+        return np.asarray(columns[fourths > limit[columns]])
+
+    def separation(self) -> Array | None:
+        strata = self.outcome.design.strata
+        found = contrast_groups(self._value_moments().planes, strata, False)
+        explained = found.between if len(found.sums) > 2 else found.sums[1] ** 2 / found.pairs
+        return np.asarray(explained / (found.within + np.maximum(found.between - explained, 0)))
+
+    def _value_moments(self) -> Moments:
+        return self.block.sums(self.outcome)
+
+    def _numbers(self, columns: Array) -> Histograms:
+        """In the units of the sums, but without van Elteren's weights."""
+        if self.ranked:
+            return self.block.rank_histograms(columns, self.outcome.design)
+        return self.block.in_units(self.moments).histograms(columns, self.outcome.design)
+
+    def _histograms(self, columns: Array) -> Histograms:
+        untied, design = self.untied(columns), self.outcome.design
+        if not untied.any():
+            found = self._numbers(columns)
+            return found.over_sizes() if self.ranked and design.strata > 1 else found
+        parts = [untied_histograms(self.n[columns[untied]])]
+        if not untied.all():
+            parts.append(self._numbers(columns[~untied]))
+        return join(parts, 1).take(np.argsort(~untied, kind="stable").argsort())
+
+    def groupings(self, columns: Array) -> tuple[Histograms, Array]:
+        return self._histograms(columns), self.sizes[:, 0, columns]
+
+    def directions(self, columns: Array) -> list[Margins]:
+        sums, sizes = self.sums[:, columns], self.sizes[:, :, columns]
+        if len(sums) == 2:
+            scores, variance = np.broadcast_to([[0.0], [1.0]], sums.shape), self.variance[columns]
+        elif sizes.shape[1] == 1:  # two groups have rows
+            scores = 1.0 * ((sizes[:, 0] > 0).cumsum(axis=0) > 1)
+            variance = (scores * sums).sum(axis=0) ** 2 / self.chi2[columns]
+        else:
+            scores = _solved(self._contrasts(columns, False), sums)
+            variance = self.chi2[columns]
+        groups = histograms_of_groups(scores, sizes)
+        return [Margins(self._histograms(columns), groups, (scores * sums).sum(axis=0), variance)]
+
+    def _contrasts(self, columns: Array, model: bool) -> Array:
+        moments = Moments(self.moments.planes[:4, :, columns])
+        return _contrasts(moments, self.outcome.design.strata, self.ranked, model)
+
+    def term(self, columns: Array) -> Term:
+        design = self.outcome.design
+        if self.ranked:
+            return rank_term(self.block, columns, self.sizes[:, :, columns].sum(axis=0), design)
+        return value_term(self.block, columns, self.moments, design)
+
+    def forms(self) -> Iterator[QuadraticForm]:
+        model = self.transform.normal_model
+        for df, columns in self.by_df():
+            left, total = self.residual_df[columns], self.total[columns]
+            if len(self.sums) == 2:
+                variance = (self.information if self.transform.likelihood else self.variance)[
+                    columns
+                ]
+                variance = total * (self.spread / self.n)[columns] / left if model else variance
+                contrasts = [{(0, 0): -(variance**-0.5)}]
+            elif self.outcome.design.strata == 1:
+                factor = (left if model else self.n[columns] - 1) / total
+                contrasts = between_classes(self.sizes[:, 0, columns], factor)
+            elif df <= MOST_CONTRASTS:
+                factor = np.sqrt(left / total) if model else np.ones(len(columns))
+                contrasts = as_contrasts(
+                    self._contrasts(columns, model) * factor[:, None, None, None], df
+                )
+            else:
+                continue
+            scores, _, rounding = self.term(columns)
+            form = QuadraticForm(columns, [scores], contrasts, df, 1 / left if model else None)
+            form.rounding = None if rounding is None else [rounding]
+            yield form if not model or left.all() else form.take(np.flatnonzero(left))
+
+
+def _contrasts(moments: Moments, strata: int, ranked: bool, model: bool) -> Array:
+    """Of the cumulative sums: whitened as in a linear model, or else under permutations."""
+    sizes = moments.n.reshape(strata, -1, moments.n.shape[1]).transpose(1, 0, 2)
+    groups, n = cumulative_squares(sizes), sizes.sum(axis=0)
+    if model:
+        return whitened(groups.sum(axis=0)[:, :, None, :, None])
+    squares = moments.merged(strata).within / ((n + 1) ** 2 if ranked else 1)
+    return whitened(permutation_covariances(groups, squares[:, :, None, None], n))
+
+
+def _whitened_sums(contrasts: Array, sums: Array) -> Array:
+    return np.asarray(np.einsum("cdk,kc->cd", contrasts[..., 0], sums.cumsum(axis=0)[:-1]))
+
+
+def _solved(contrasts: Array, sums: Array) -> Array:
+    """A score for each group, along which the sums fit best."""
+    by_cut = np.einsum("cdk,cd->kc", contrasts[..., 0], _whitened_sums(contrasts, sums))
+    return np.vstack([by_cut[::-1].cumsum(axis=0)[::-1], np.zeros(sums.shape[1])])
+
+
+def _in_several_dimensions(moments: Moments, sums: Array, strata: int, ranked: bool) -> Array:
+    """Rows: a linear model's explained squares, the permutation chi-squared, and its df."""
+    out, size = np.zeros((3, sums.shape[1])), max(_SQUARE_CELLS // (strata * len(sums) ** 2), 1)
+    for first in range(0, sums.shape[1], size):
+        some = slice(first, first + size)
+        for model in (False,) if ranked else (False, True):
+            contrasts = _contrasts(Moments(moments.planes[:4, :, some]), strata, ranked, model)
+            out[int(not model), some] = (_whitened_sums(contrasts, sums[:, some]) ** 2).sum(axis=1)
+            out[2, some] = rank_of(contrasts)
+    return out
+
+
+def class_sums(block: Block, outcome: Outcome, transform: Transform) -> GroupSums:
+    moments = block.rank_sums(outcome) if "ranks" in transform else block.moments(outcome)
+    return GroupSums.of(moments, block, outcome, transform)
+
+
+@dataclass(eq=False, kw_only=True)
+class LevelSums(GroupSums):
+    """Of a numeric outcome within a column's levels. Of two, the greater is the positive one."""
+
+    def _outcomes(self, columns: Array) -> tuple[Block, Array]:
+        return outcome_on_own_rows(
+            self.block, columns, self.n, self.outcome.values / self.outcome.unit
+        )
+
+    def _numbers(self, columns: Array) -> Histograms:
+        block, index = self._outcomes(columns)
+        read = block.rank_histograms if self.ranked else block.histograms
+        return read(np.arange(block.width), self.outcome.design).take(index)
+
+    def _coarseness(self, columns: Array, sd: Array) -> Array:
+        return outcome_coarseness(self.outcome, sd)
+
+    def _may_tie(self, columns: Array) -> Array:
+        return np.full(len(columns), len(self.outcome.ties) <= len(self.outcome.values))
+
+    def separation(self) -> None:
+        return None
+
+    def forms(self) -> Iterator[QuadraticForm]:
+        strata = self.outcome.design.strata
+        for columns, df, terms, counts in level_terms(self.block, self.outcome, self.df):
+            if len(self.outcome.values) > strata + df:
+                squares, marks = cumulative_squares(counts), [Term(term) for term in terms]
+                yield weighted_form(columns, df, marks, squares, self.outcome, self.ranked)
+
+
+def outcome_on_own_rows(block: Block, columns: Array, n: Array, y: Array) -> tuple[Block, Array]:
+    """y as a block: once whole, and then on the rows of each column with gaps; and their places."""
+    gaps = n[columns] < len(y)
+    values = block.take(columns[gaps]).values if gaps.any() else np.empty((len(y), 0))
+    copies = np.column_stack([y, np.where(values == values, y[:, None], np.nan)])
+    return Block(copies, range(copies.shape[1])), gaps.cumsum() * gaps
+
+
+def level_sums(block: Block, outcome: Outcome, transform: Transform) -> LevelSums:
+    """Levels that a column lacks come last, and those that all lack are dropped."""
+    pieces, strata, ranked = (
+        list(block.tables(outcome)),
+        outcome.design.strata,
+        "ranks" in transform,
+    )
+    levels = max(2, *(len(piece.levels) for piece in pieces))
+    planes: Array = np.zeros((FOURTHS + 1, strata, levels, block.width))
+    for columns, _, values, coded in pieces:
+        found = coded.outcome_moments(outcome, values, ranked)
+        planes[:, :, : len(values), columns] = found.reshape(len(planes), strata, len(values), -1)
+    used = planes[N].any(axis=0)
+    order = np.argsort(~used, axis=0, kind="stable")[: max(used.sum(axis=0).max(), 2)]
+    planes = np.take_along_axis(planes, order[None, None], axis=2).reshape(
+        len(planes), -1, block.width
+    )
+    return LevelSums.of(Moments(planes, outcome.unit), block, outcome, transform)

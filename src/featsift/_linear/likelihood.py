@@ -1,0 +1,257 @@
+"""Score tests of logistic and Cox models from one fit of the covariates, and the columns'
+effects.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from .._data.blocks import Block
+from .._data.outcome import Outcome
+from .._kernels.jit import Array
+from .._kernels.models.likelihood import (
+    COEFFICIENT,
+    INFORMATION,
+    SCORE,
+    STDERR,
+    Likelihood,
+    fit_columns,
+    fit_covariates,
+)
+from .._kernels.simd.algebra import whiten
+from .._kernels.sums.partial_fits import ALONG, DRIFT, LEFT, LENGTH, TESTED
+from .._kernels.sums.survival import cox_scores
+from .._kernels.sums.weighted import weighted_sums
+from .._lazy import lazy
+from .projection import Projection, least_squares
+from .shapes import shape_of_values
+from .sums import Sums
+from .transform import Transform
+
+_DRIFT = (
+    0.02  # of the log odds on a column's own rows, beyond which the covariates are fitted again
+)
+_ONE_STEP = 0.04  # the estimated relative error up to which a one-step coefficient is kept
+_FITTED_CELLS = 2**20
+
+
+@dataclass(eq=False, kw_only=True)
+class ScoreSums(Sums):
+    """The variance is the model's information."""
+
+    @property
+    def information(self) -> Array:
+        return self.variance
+
+
+class NullFit:
+    """The model of the covariates alone.
+
+    Attributes
+    ----------
+    rows : ndarray
+        The order in which the kernels take the rows; `predictor` is in that order.
+    """
+
+    lean = 1.0  # how much of a column's skewness the score has
+
+    def __init__(self, outcome: Outcome, likelihood: Likelihood, rows: Array) -> None:
+        self.outcome, self.likelihood, self.rows = outcome, likelihood, rows
+        self.covariates = np.ascontiguousarray(outcome.derived(least_squares).covariates[rows].T)
+        self.predictor = fit_covariates(likelihood, self.covariates)
+
+    def refit(self, block: Block, columns: Array, full: bool) -> Array:
+        """`fit_columns` of some columns."""
+        out, size = np.empty((4, len(columns))), max(_FITTED_CELLS // len(self.rows), 1)
+        for first in range(0, len(columns), size):
+            values = block.by_column(columns[first : first + size]).take(self.rows, axis=1)
+            model = self.likelihood, self.covariates, self.predictor
+            out[:, first : first + size] = fit_columns(*model, values, np.full(len(values), full))
+        return out
+
+    def effects(self, block: Block, z: Array, information: Array) -> tuple[Array, Array]:
+        """Coefficients and their standard errors: by one step, or where that errs by the
+        full fit.
+        """
+        moments = block.moments(self.outcome)
+        shape, stderr = shape_of_values(moments.merged().central(), False), information**-0.5
+        size = np.abs(z) * stderr * np.sqrt(shape.variance[0])
+        error = size * shape.skew[0] * self.lean / 2 + size * size * (shape.excess[0] + 3) / 6
+        effect = z * stderr
+        stderr[z != z] = np.nan
+        if len(columns := np.flatnonzero(error > _ONE_STEP)):
+            fits = self.refit(block.in_units(moments), columns, True)
+            effect[columns], stderr[columns] = fits[COEFFICIENT], fits[STDERR]
+        return effect / moments.unit, stderr / moments.unit
+
+    def sums(self, block: Block, transform: Transform) -> ScoreSums:
+        moments = block.moments(self.outcome)
+        whole, numbers = moments.merged(), block.in_units(moments)
+        n = whole.n[0]
+        score, variance, again = self._scores(numbers.panel, whole.means[0], n < len(self.rows))
+        if len(columns := np.flatnonzero(again)):
+            score[columns], variance[columns] = self.refit(numbers, columns, False)[
+                [SCORE, INFORMATION]
+            ]
+        testable = (variance > 0) & (whole.within[0] > 0)
+        if self.outcome.labels is not None:
+            testable &= moments.n.reshape(-1, 2, len(n)).any(axis=0).all(axis=0)
+        score[~testable] = np.nan
+        return ScoreSums(
+            block=block,
+            outcome=self.outcome,
+            transform=transform,
+            n=n,
+            df=1.0 * testable,
+            chi2=score * score / variance,
+            score=score,
+            variance=variance,
+        )
+
+    def _scores(self, panel: Array, centre: Array, gaps: Array) -> tuple[Array, Array, Array]:
+        """Each column's score and information, and whether it needs a fit to its own rows."""
+        raise NotImplementedError
+
+
+class LogisticFit(NullFit):
+    def __init__(self, outcome: Outcome) -> None:
+        events, rows = outcome.values.astype(np.float64), np.arange(len(outcome.values))
+        super().__init__(
+            outcome, Likelihood(events, outcome.design.starts, np.empty(0, np.intp)), rows
+        )
+        self.probabilities = expit(self.predictor)
+        self.variances = self.probabilities * expit(-self.predictor) + 1e-300
+        self.lean = max(
+            float(np.average(np.abs(1 - 2 * self.probabilities), weights=self.variances)), 0.2
+        )
+
+    @lazy
+    def projection(self) -> Projection:
+        return Projection(self.outcome.design, self.variances)
+
+    @lazy
+    def residuals(self) -> Array:
+        """Pearson's."""
+        return np.asarray((self.outcome.values - self.probabilities) / np.sqrt(self.variances))
+
+    def _scores(self, panel: Array, centre: Array, gaps: Array) -> tuple[Array, Array, Array]:
+        length = float(np.linalg.norm(self.residuals))
+        fits, squares = self.projection.fit(
+            panel, centre, not gaps.any(), self.residuals[:, None] / length
+        )
+        variance = fits[TESTED] + fits[LEFT]
+        drifted = fits[DRIFT] * length**2 > _DRIFT**2 * self.variances.sum()
+        return fits[ALONG] * fits[LENGTH] * length, variance * (variance > 1e-9 * squares), drifted
+
+    def level_sums(self, block: Block, transform: Transform) -> ScoreSums:
+        """Of categorical columns, all of whose levels are tested."""
+        n, df, chi2 = np.zeros((3, block.width))
+        for columns, rows in block.patterns():
+            n[columns], fit, some = len(rows), self, block.take(columns)
+            if len(rows) < len(self.rows):
+                if len(np.unique(self.outcome.values[rows])) < 2:
+                    continue
+                fit, some = LogisticFit(self.outcome.take(rows)), some.take_rows(rows)
+            for places, terms in transform.terms(some, fit.outcome):
+                basis = fit.projection.orthonormal_terms(terms)
+                df[columns[places]] = basis.any(axis=1).sum(axis=0)
+                chi2[columns[places]] = (np.einsum("i,dic->dc", fit.residuals, basis) ** 2).sum(
+                    axis=0
+                )
+        chi2[df == 0] = np.nan
+        return ScoreSums(
+            block=block, outcome=self.outcome, transform=transform, n=n, df=df, chi2=chi2
+        )
+
+
+class CoxFit(NullFit):
+    """Two classes count as events and censorings at one time, which is the conditional logistic
+    model if each stratum has one event.
+    """
+
+    def __init__(self, outcome: Outcome) -> None:
+        values = outcome.values if outcome.survival else 1.0 - outcome.values
+        design = outcome.design
+        rows = np.lexsort((-values, design.codes))
+        times, censored = np.divmod(values[rows], 2)
+        opens = np.append(True, times[1:] != times[:-1])
+        opens[design.starts[:-1]] = True
+        starts = np.flatnonzero(opens)
+        super().__init__(
+            outcome, Likelihood(1.0 - censored, design.starts, np.append(starts, len(rows))), rows
+        )
+        self.risks = np.exp(
+            self.predictor - design.expand(np.maximum.reduceat(self.predictor, design.starts[:-1]))
+        )
+        self.counts = np.add.reduceat(1 - censored, starts).astype(
+            np.intp
+        )  # of events at each time
+        # For each event: its time, the share of the tied ones that are gone, and its risk set.
+        self.time = np.repeat(np.arange(len(starts)), self.counts)
+        self.gone = (
+            np.arange(len(self.time)) - (self.counts.cumsum() - self.counts)[self.time]
+        ) / self.counts[self.time]
+        self.ends = self.likelihood.times[1:][self.time]
+        self.firsts = design.starts[design.codes[self.ends - 1]]
+        self.at_risk = self.over_risk_sets(np.ones((len(rows), 1)))[:, 0]
+        self.expected = self._over_events(np.ones((len(self.time), 1)))[:, 0]
+
+    def cumulated(self, values: Array) -> Array:
+        """Sums of the rows before each place, times their risks."""
+        return np.vstack([np.zeros(values.shape[1]), (self.risks[:, None] * values).cumsum(axis=0)])
+
+    def over_risk_sets(self, values: Array) -> Array:
+        """For each event, the sum of risk times value over the rows at risk, with Efron's ties."""
+        before = self.cumulated(values)
+        tied = before[self.ends] - before[self.ends - self.counts[self.time]]
+        return np.asarray(before[self.ends] - before[self.firsts] - self.gone[:, None] * tied)
+
+    def _over_events(self, values: Array) -> Array:
+        """For each row, the sum over the events of its chance to be the one, times their values."""
+        shares, steps = (
+            values / self.at_risk[:, None],
+            np.zeros((len(self.rows) + 1, values.shape[1])),
+        )
+        spared = self.gone[:, None] * shares
+        np.add.at(steps, self.firsts, shares)
+        np.add.at(steps, self.ends - self.counts[self.time], -spared)
+        np.add.at(steps, self.ends, spared - shares)
+        return np.asarray(self.risks[:, None] * steps.cumsum(axis=0)[:-1])
+
+    @lazy
+    def directions(self) -> tuple[Array, Array]:
+        """The covariates, whitened by their information; and what gives, as its product with a
+        column, that column's information with them. Both are (terms, rows), in X's order of rows.
+        """
+        values = self.covariates.T
+        means = self.over_risk_sets(values) / self.at_risk[:, None]
+        moved = self.expected[:, None] * values - self._over_events(means)
+        contrasts, back = (
+            whiten((values.T @ moved)[None])[0] if values.size else np.empty((0, 0)),
+            self.rows.argsort(),
+        )
+        return contrasts @ values[back].T, contrasts @ moved[back].T
+
+    def scores(self, panel: Array, centre: Array) -> tuple[Array, Array]:
+        """The score and the information, without regard to the covariates' own uncertainty."""
+        times, design = self.likelihood.times, self.outcome.design
+        opens = np.isin(times[:-1], design.starts)
+        score, information, size = cox_scores(
+            panel, centre, self.rows, self.risks, times[1:], self.counts, opens
+        )
+        return score, information * (information > 1e-10 * size)
+
+    def _scores(self, panel: Array, centre: Array, gaps: Array) -> tuple[Array, Array, Array]:
+        score, information = self.scores(panel, centre)
+        if not len(self.covariates):
+            return score, information, np.zeros(len(score), bool)
+        left = information - (weighted_sums(panel, centre, self.directions[1]) ** 2).sum(axis=0)
+        return score, left * (left > 1e-9 * information), gaps
+
+
+def null_fit(outcome: Outcome) -> NullFit:
+    """Small strata have no intercepts of their own; the logistic model is then conditional."""
+    return outcome.derived(
+        CoxFit if outcome.survival or outcome.design.small_strata else LogisticFit
+    )

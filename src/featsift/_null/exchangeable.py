@@ -1,0 +1,55 @@
+"""The null without covariates: the rows of a stratum are exchangeable."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .._kernels.jit import Array
+from .._linear.forms import QuadraticForm
+from .._linear.sums import ExchangeableSums, Sums
+from .._linear.tables import TableSums
+from .model import NullModel, ScoreNull, critical_ratio
+from .tails import Tails, group_tails, margin_tails, normal_equivalent, shrunk
+
+
+class Exchangeable(NullModel):
+    def describe(self, sums: Sums, columns: Array) -> Iterator[ScoreNull]:
+        assert isinstance(sums, ExchangeableSums)
+        tails = partial(_tails, sums, columns)
+        yield ScoreNull(columns, sums.chi2[columns], sums.null_shape(columns), tails)
+
+    def forms(self, sums: Sums, level: float | None) -> Iterator[QuadraticForm]:
+        assert isinstance(sums, ExchangeableSums)
+        for form in sums.forms():
+            if level is not None and len(form.columns):
+                ratio = critical_ratio(partial(sums.critical, form.columns), form.df, level)
+                form = replace(form, critical_ratio=ratio)
+            yield form
+
+
+def _tails(
+    sums: ExchangeableSums, columns: Array, places: Array, both: bool, log_p: Array
+) -> Tails:
+    columns, strata, rows = columns[places], sums.outcome.design.strata, len(sums.outcome.values)
+    tails, single = Tails.blank(len(columns)), sums.df[columns] == 1
+    if single.any():
+        tails.fill(single, margin_tails(sums.directions(columns[single])[0], strata, rows, both))
+    if single.all():
+        return tails
+    columns = columns[~single]
+    chi2, df = sums.chi2[columns], sums.df[columns]
+    if strata == 1:
+        table = isinstance(sums, TableSums)
+        tails.fill(~single, group_tails(*sums.groupings(columns), chi2, df, table))
+        return tails
+    before, after = np.zeros((2, len(columns)))
+    for margins in sums.directions(columns):
+        varies = np.flatnonzero(margins.variance > 0)
+        margins = margins.take(varies)
+        z = margins.score / np.sqrt(margins.variance)
+        before[varies] += z * z
+        after[varies] += normal_equivalent(margin_tails(margins, strata, rows, False).log_p, z)
+    tails.log_p[~single] = shrunk(log_p[~single], chi2, df, after / before)
+    return tails

@@ -1,0 +1,132 @@
+"""The default p-values: the textbook's, replaced by the null model's where that matters.
+
+Every decision is a ramp and not a step, so that p-values keep the order of their statistics.
+"""
+
+import math
+
+import numpy as np
+
+from .._kernels.jit import Array
+from .._linear.shapes import NullShape, ramp
+from .._linear.sums import ExchangeableSums, Sums
+from .choice import null_model
+from .exact_ranks import exact_rank_tails
+from .methods import ASYMPTOTIC, EXACT, RESCALED, SADDLEPOINT
+from .model import ScoreNull
+from .tails import Tails, shrunk
+from .textbook import Alternative, oriented
+
+_CHECKED = {True: math.log(0.05), False: math.log(0.1)}  # two-sided and one-sided p-values
+_DOUBTED = 0.4, 0.7  # the estimated error, as a share of what is tolerated
+_DIFFERENT = 0.08, 0.16  # of two log p-values
+_UNEQUAL = 0.04, 0.1  # of two log variances
+
+
+def tolerance(log_p: Array) -> Array:
+    """Of a log p-value: a factor of 1.5 down to 1e-8, of 2 at 1e-12, and under 5% of it beyond."""
+    return np.maximum(0.4, -0.05 * log_p - 0.7)
+
+
+def is_small(log_p: Array, alternative: Alternative) -> Array:
+    """Which p-values are worth a check."""
+    return log_p < _CHECKED[alternative == "two-sided"]
+
+
+def textbook_error(
+    shape: NullShape, chi2: Array, df: Array, n: Array, both: bool, student: bool
+) -> Array:
+    """The size of Edgeworth's terms in the log tail, with polynomials that no root can hide.
+
+    Student's and Fisher's tails allow for a finite sample, and the normal one does not.
+    """
+    lead = np.maximum(chi2 - df + 2, np.sqrt(df)) / df
+    over = np.maximum(chi2 / (df + 2) - 1, np.sqrt(2 / (df + 2)))
+    cubic = np.maximum(np.maximum(chi2 / (df + 4) - 1, over / 2), 1 / df)
+    excess, z = np.abs(shape.excess if student else shape.excess - shape.finite), np.sqrt(chi2)
+    error = lead * over * (excess / 8 + 5 / 24 * shape.skew**2 * cubic)
+    error += (df == 1) * z * (shape.step / 2 + (0 if both else shape.skew * chi2 / 6))
+    near_perfect = np.maximum(chi2 - df, 0) / n
+    return np.asarray(error + 15 * near_perfect * near_perfect * near_perfect)
+
+
+def refine(sums: Sums, log_p: Array, alternative: Alternative, studentised: bool = False) -> Tails:
+    """From the textbook's log p-values.
+
+    A `studentised` statistic lets each class have its own variance, which the null model does not.
+    So its p-values are only ever raised.
+    """
+    tails, checked = Tails.of(log_p.copy(), ASYMPTOTIC), is_small(log_p, alternative)
+    hidden, null = np.zeros(len(log_p), bool), null_model(sums)
+    if isinstance(sums, ExchangeableSums):
+        for columns, exact in exact_rank_tails(sums, alternative):
+            tails.log_p[columns], tails.method[columns], checked[columns] = exact, EXACT, False
+        if not studentised and len(columns := sums.outliers()):
+            toward = oriented(sums.score[columns], alternative) > 0
+            hidden[columns] = toward & (log_p[columns] < 0)
+    columns, doubt = np.flatnonzero(checked | hidden), _ModelDoubt(sums, not studentised)
+    if null.uniform:  # then only the normal model's failure can change anything
+        columns = columns[doubt(columns) > 0]
+    for found in null.describe(sums, columns) if len(columns) else ():
+        if not studentised and (sums.outcome.survival or not sums.outcome.design.plain):
+            _allow_for_variance(sums, found, tails, doubt)
+        weight = _doubt_of_shape(sums, found, tails.log_p, alternative, studentised)
+        weight[hidden[found.columns]] = 1
+        weight[weight > 0] *= doubt(found.columns[weight > 0])
+        if len(places := np.flatnonzero(weight)):
+            some = found.columns[places]
+            better = found.tails(places, alternative == "two-sided", tails.log_p[some])
+            tails.fill(some, _blend(tails.take(some), better, weight[places], studentised))
+    return tails
+
+
+class _ModelDoubt:
+    """From 0 to 1: how far ties or residuals rule out the normal model, if the test rests on it."""
+
+    def __init__(self, sums: Sums, pooled: bool) -> None:
+        self._sums, self._pooled = sums, pooled
+        self._known = np.full(len(sums.n), np.nan if sums.transform.normal_model else 1.0)
+
+    def __call__(self, columns: Array) -> Array:
+        if len(new := columns[np.isnan(self._known[columns])]):
+            self._known[new] = self._sums.model_doubt(new, self._pooled)
+        return np.asarray(self._known[columns])
+
+
+def _allow_for_variance(sums: Sums, found: ScoreNull, tails: Tails, doubt: _ModelDoubt) -> None:
+    """Small strata say too little of their variances to overrule a model that looks right."""
+    columns, chi2 = found.columns, sums.textbook_chi2(found.columns)
+    change = np.nan_to_num(np.log(np.maximum(found.chi2, 1e-12) / chi2))
+    change *= ramp(np.abs(change), *_UNEQUAL)
+    if sums.outcome.design.small_strata:
+        change[change != 0] *= doubt(columns[change != 0])
+    if len(places := np.flatnonzero(change)):
+        some, factor = columns[places], np.exp(change[places])
+        tails.log_p[some] = shrunk(tails.log_p[some], chi2[places], sums.df[some], factor)
+        tails.method[some] = RESCALED
+
+
+def _doubt_of_shape(
+    sums: Sums, found: ScoreNull, log_p: Array, alternative: Alternative, studentised: bool
+) -> Array:
+    shape, columns = found.shape, found.columns
+    if studentised:  # its variance moves with its mean
+        shape = shape._replace(skew=2 * shape.skew, excess=2 * shape.excess)
+    chi2 = np.maximum(found.chi2, -2 * log_p[columns].clip(-1e3, 0) * studentised)
+    both = alternative == "two-sided"
+    error = textbook_error(shape, chi2, sums.df[columns], sums.n[columns], both, sums.student)
+    return ramp(error / tolerance(np.maximum(log_p[columns], -found.chi2)), *_DOUBTED)
+
+
+def _blend(textbook: Tails, better: Tails, weight: Array, only_raise: bool) -> Tails:
+    change = np.nan_to_num(better.log_p - textbook.log_p, nan=0.0, posinf=np.inf)
+    weight = weight * np.where(
+        better.method == EXACT, change != 0, ramp(np.abs(change), *_DIFFERENT)
+    )
+    weight[(change < 0) & only_raise] = 0
+    # Rounding lets equal p-values tie, so that strength decides their ranking.
+    log_p = np.where(
+        (weight == 1) | np.isinf(change), better.log_p, textbook.log_p + weight * change
+    )
+    method = np.where((weight < 1) & (better.method == EXACT), SADDLEPOINT, better.method)
+    return Tails(*np.where(weight > 0, [log_p.round(10), method], textbook))

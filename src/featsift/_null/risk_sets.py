@@ -1,0 +1,104 @@
+"""The null of survival: each event picks one of the rows at risk, in proportion to their risks.
+
+Permutations would be wrong here, since a column may go with the length of follow-up.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._data.outcome import Outcome
+from .._kernels.jit import Array
+from .._kernels.tails.independent_sums import independent_tails
+from .._linear.forms import QuadraticForm
+from .._linear.likelihood import CoxFit
+from .._linear.shapes import NullShape
+from .._linear.sums import Sums
+from .fitted import Direction, FittedNull, Terms, gaps_filled
+from .permutation.draws import Batch, DrawnWeights
+
+_BINS = 6  # of a column's values; each is a category of the saddlepoint
+_POINTS = 192  # beyond this, neighbouring events share their probabilities
+
+
+class RiskSets(FittedNull):
+    def __init__(self, outcome: Outcome) -> None:
+        self.fit = fit = outcome.derived(CoxFit)
+        self.places = fit.rows.argsort()  # of X's rows among the fit's
+        self.expected, events = fit.expected[self.places], len(fit.time)
+        self.length = float(
+            np.sqrt(2 * events + 20 * self.expected.max() + 20)
+        )  # far above a draw's
+        residuals = (fit.likelihood.events[self.places] - self.expected) / self.length
+        self.weights = DrawnWeights(residuals[None], 1e-14, draw=self._draw)
+        self.spare = max(1 - len(fit.covariates) / events, 0.1)  # what the fit has not used up
+
+    def _draw(self, batch: Batch) -> Array:
+        """Efron's ties: those of an event's own time count less as they go."""
+        fit = self.fit
+        before = fit.cumulated(np.ones((len(fit.rows), 1)))[:, 0]
+        goals = before[fit.firsts] + batch.uniforms(len(fit.time)) * fit.at_risk
+        edge = before[fit.ends - fit.counts[fit.time]]
+        goals += np.maximum(goals - edge, 0) * fit.gone / (1 - fit.gone)
+        picks = fit.rows[(before.searchsorted(goals, "right") - 1).clip(fit.firsts, fit.ends - 1)]
+        cells = picks + len(fit.rows) * np.arange(len(picks))[:, None]
+        counts = np.bincount(cells.ravel(), minlength=len(picks) * len(fit.rows))
+        weights = counts.reshape(len(picks), -1) - self.expected
+        lengths = np.maximum(np.linalg.norm(weights, axis=1), self.length)
+        return np.asarray(weights / lengths[:, None])[:, None]
+
+    def terms(self, sums: Sums, columns: Array) -> Iterator[Terms]:
+        covariates, products = self.fit.directions
+        for places, values in sums.transform.terms(sums.block.take(columns), sums.outcome):
+            centred = sums.outcome.design.centre(values[0], self.expected)
+            terms = gaps_filled(columns[places], centred[None])
+            if len(covariates):
+                fitted = np.einsum("mi,ic->mc", products, terms.values[0])
+                terms.values[0] -= np.einsum("mi,mc->ic", covariates, fitted) * terms.present
+            yield terms
+
+    def direction(self, sums: Sums, terms: Terms) -> Direction:
+        """The shape is that of picks from one risk set, which holds rows as often as expected."""
+        scores, chi2 = terms.values[0], sums.chi2[terms.columns] * self.spare
+        z, squares = np.copysign(np.sqrt(chi2), sums.score[terms.columns]), scores * scores
+        powers = squares, squares * scores, squares * squares
+        second, third, fourth = (np.einsum("i,ic->c", self.expected, power) for power in powers)
+        step = sums.block.may_tie(terms.columns) * np.sqrt(fourth / second)
+        variance = np.minimum(sums.variance[terms.columns], second)
+        scale = variance / second
+        excess = fourth - 3 * second * second / len(self.fit.time)
+        shape = NullShape.of_cumulants(variance, third * scale, excess * scale, step)
+
+        def log_tail(places: Array, both: bool) -> Array:
+            present = terms.present[:, places % terms.present.shape[1]]
+            return self._log_tail(np.where(present, scores[:, places], np.nan), z[places], both)
+
+        return Direction(chi2, z, shape, log_tail)
+
+    def _log_tail(self, scores: Array, z: Array, both: bool) -> Array:
+        fit, scores = self.fit, scores[self.fit.rows]
+        low, high = np.fmin.reduce(scores), np.fmax.reduce(scores)
+        bins = np.minimum((scores - low) / (high - low) * _BINS // 1, _BINS - 1)
+        events, filled = len(fit.time), np.nan_to_num(scores)
+        starts = np.unique(np.arange(_POINTS) * events // _POINTS)
+        risks, totals = np.empty((2, _BINS, len(starts), len(z)))
+        for k in range(_BINS):
+            for out, values in ((risks, bins == k), (totals, (bins == k) * filled)):
+                out[k] = np.add.reduceat(fit.over_risk_sets(values) / fit.at_risk[:, None], starts)
+        risks[risks < 1e-12] = 0
+        means = np.where(risks > 0, totals / risks, 0)
+        # The likeliest bin comes first, so that the others' odds are finite.
+        order = np.argsort(-risks, axis=0)[: max((risks > 0).sum(axis=0).max(), 2)]
+        risks, means = (np.take_along_axis(part, order, axis=0) for part in (risks, means))
+        risks[0] += 1e-300
+        added = ((means[1:] - means[0]) * (risks[1:] > 0)).transpose(2, 0, 1)
+        probabilities = (risks / risks.sum(axis=0)).transpose(2, 0, 1)
+        return independent_tails(added, probabilities, np.diff(starts, append=events), z, both)
+
+    def form(self, sums: Sums, terms: Terms, direction: Direction) -> QuadraticForm:
+        scores = np.ascontiguousarray(terms.values[0])
+        variance = self.fit.scores(scores, np.zeros(scores.shape[1]))[1]
+        contrast = {(0, 0): np.where(variance > 0, self.length / np.sqrt(variance), 0)}
+        return QuadraticForm(
+            terms.columns, [scores], [contrast], weights=self.weights, observed=direction.z
+        )

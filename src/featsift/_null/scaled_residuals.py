@@ -1,0 +1,166 @@
+"""The null of a linear model with covariates: its residuals are exchangeable within strata, once
+they are divided by their modelled standard deviations.
+
+A draw permutes those, scales them back, and fits the covariates again (Freedman and Lane 1983).
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+import numpy as np
+from scipy.special import chdtrc
+
+from .._data.blocks import Block
+from .._data.outcome import Outcome
+from .._kernels.jit import Array
+from .._kernels.simd.algebra import whiten
+from .._kernels.tails.product_sums import product_tails
+from .._linear.adjusted import TESTED_BASIS
+from .._linear.forms import QuadraticForm
+from .._linear.projection import Projection, least_squares
+from .._linear.shapes import NullShape, shape_of_values
+from .._linear.sums import Sums
+from .._linear.transform import Coding
+from .fitted import Direction, FittedNull, Terms, best_fit, gaps_filled, no_further, variance_ratio
+from .permutation.draws import Batch, DrawnWeights
+
+_UNEQUAL = 0.05  # the level of Koenker's test, beyond which the variance gets a model
+_ROWS_PER_TERM = 10  # with fewer, that model would fit noise
+_WIDEST = 4.0  # how far a row's log variance may lie from the mean one
+
+
+def modelled_deviations(residuals: Array, projection: Projection) -> Array:
+    """Each row's standard deviation, up to a factor for each stratum, by a gamma regression of
+    the squared residuals on the covariates.
+    """
+    design, basis, rows = projection.design, projection.covariates, len(residuals)
+    if not basis.size or rows - design.strata < _ROWS_PER_TERM * basis.shape[1]:
+        return np.ones(rows)
+    squares = residuals**2 / np.maximum(1 - projection.leverages(), 1e-3)
+
+    def excess(log_variance: Array) -> Array:
+        scaled = squares * np.exp(-log_variance)
+        means = design.totals(scaled) / design.sizes
+        return np.asarray(
+            scaled / design.expand(np.where(means > 0, means, 1)) - design.expand(means > 0)
+        )
+
+    log_variance = np.zeros(rows)
+    first = excess(log_variance)
+    explained = ((first @ basis) ** 2).sum() / max(first @ first, 1e-300)
+    if chdtrc(basis.shape[1], (rows - design.strata) * explained) < _UNEQUAL:
+        for _ in range(40):
+            step = basis @ (excess(log_variance) @ basis)
+            log_variance += step / max(2.0, np.abs(step).max())
+    return np.asarray(np.exp(log_variance.clip(-_WIDEST, _WIDEST) / 2))
+
+
+def equivalent_share(share: Array, left: Array, other: Array | float, df: Array | int = 1) -> Array:
+    """The R^2 that is as rare with `other` residual degrees of freedom (Bartlett 1938)."""
+    return np.asarray(
+        -np.expm1(np.log1p(-np.minimum(share, 1)) * (left + df / 2 - 1) / (other + df / 2 - 1))
+    )
+
+
+class ScaledResiduals(FittedNull):
+    def __init__(self, coding: Coding, scaled: bool, outcome: Outcome) -> None:
+        self.design, self.projection = outcome.design, outcome.derived(least_squares)
+        self.residuals = outcome.derived(TESTED_BASIS[coding])[0]  # (rows, vectors), orthonormal
+        self.deviations = np.ones((len(self.residuals), 1))
+        if scaled and coding != "levels":
+            self.deviations[:, 0] = modelled_deviations(self.residuals[:, 0], self.projection)
+        self.uniform = bool(self.design.strata == 1 and (self.deviations == 1).all())
+        self.tied = len(outcome.ties) <= len(outcome.values)
+        self._strata = Outcome(np.zeros(len(self.residuals)), None, design=self.design)
+        self.weights = DrawnWeights(np.ascontiguousarray(self.residuals.T), 1e-14, draw=self._draw)
+
+    def _draw(self, batch: Batch) -> Array:
+        scaled = self.design.centre(self.residuals / self.deviations).T
+        drawn = batch.permuted(
+            scaled / np.linalg.norm(scaled, axis=1)[:, None] / self.deviations.mean()
+        )
+        left = self.projection.residuals(drawn.reshape(-1, len(scaled.T)).T * self.deviations)
+        left = left.T.reshape(drawn.shape)
+        gram = np.einsum("bmi,bni->bmn", left, left)
+        real = gram.diagonal(axis1=1, axis2=2) > 1e-10
+        return np.asarray(
+            np.einsum("bdm,bmi->bdi", whiten(gram * real[:, None] * real[:, :, None]), left)
+        )
+
+    def terms(self, sums: Sums, columns: Array) -> Iterator[Terms]:
+        for places, terms in sums.transform.terms(sums.block.take(columns), sums.outcome):
+            yield gaps_filled(columns[places], self.projection.orthonormal_terms(terms))
+
+    def _variance_ratio(self, scores: Array, residuals: Array, present: Array) -> Array:
+        scaled = self.design.centre(residuals / self.deviations)
+        spread = self.design.totals(scaled * scaled) / np.maximum(self.design.sizes - 1, 1)[:, None]
+        return variance_ratio(scores, self.design.expand(spread) * self.deviations**2, present)
+
+    def direction(self, sums: Sums, terms: Terms) -> Direction:
+        design, columns = self.design, terms.columns
+        scores, combination, share = best_fit(terms.values, self.residuals)
+        residuals = np.einsum("im,mc->ic", self.residuals, combination)
+        chi2 = sums.chi2[columns] / self._variance_ratio(scores, residuals, terms.present)
+        sides = [
+            Block(side, range(side.shape[1]))
+            for side in (scores * self.deviations, residuals / self.deviations)
+        ]
+        a, b = (side.sums(self._strata).central() for side in sides)
+        shape = NullShape.of(
+            shape_of_values(a, sums.block.may_tie(columns)), shape_of_values(b, self.tied), a.n
+        )
+        # The residuals have fewer dimensions than their rearrangements.
+        free, dimensions = self._free(sums, columns), len(scores) - design.strata
+        r2 = equivalent_share(chi2 * share**2 / free, np.maximum(free - 1, 1), dimensions - 1)
+        z = np.copysign(np.sqrt(r2 * dimensions), share)
+        products = design.totals(sides[0].values * design.centre(sides[1].values))
+        variance = (a.within * b.within / np.maximum(a.n - 1, 1)).sum(axis=0)
+        z = no_further(z, products.sum(axis=0) / np.sqrt(variance))
+
+        def log_tail(places: Array, both: bool) -> Array:
+            distinct, index = np.unique(places % sides[1].width, return_inverse=True)
+            outcome = sides[1].histograms(distinct, design).take(index)
+            return product_tails(
+                sides[0].histograms(places, design), outcome, design.strata, z[places], both
+            )
+
+        return Direction(chi2, z, shape, log_tail)
+
+    def _free(self, sums: Sums, columns: Array) -> Array:
+        """The dimensions that the design leaves to each column."""
+        if len(sums.residual_df):
+            return np.asarray((sums.residual_df + sums.df)[columns])
+        return np.asarray(sums.n[columns] - self.projection.rank)
+
+    def form(self, sums: Sums, terms: Terms, direction: Direction) -> QuadraticForm:
+        """A column with gaps takes the draws of all rows, against a value that is as rare."""
+        columns, (count, rows, width) = terms.columns, terms.values.shape
+        df, vectors, free = (
+            int(sums.df[columns[0]]),
+            self.residuals.shape[1],
+            rows - self.projection.rank,
+        )
+        left = max(free - df, 1) if sums.by_model else free
+        root = np.full(width, np.sqrt(left))
+        contrasts = [{(m, t): root} for m in range(vectors) for t in range(count)]
+        form = QuadraticForm(columns, list(terms.values), contrasts, df, weights=self.weights)
+        form.critical_ratio = np.nan_to_num(sums.chi2[columns] / direction.chi2, nan=1.0)
+        if sums.by_model:
+            form.curvature = np.full(width, 1 / left)
+        if not terms.present.all():
+            own = self._free(sums, columns)
+            share = sums.chi2[columns] / own
+            share = (
+                equivalent_share(share, own - df, left, df) if sums.by_model else share * own / left
+            )
+            observed = np.copysign(np.sqrt(share * left), direction.z)
+            form.observed = np.where(terms.present.all(axis=0), np.nan, observed)
+        return form
+
+
+@cache
+def residual_model(coding: Coding, scaled: bool) -> Callable[[Outcome], ScaledResiduals]:
+    """What `Outcome.derived` takes. Unless residuals are `scaled`, they are permuted as
+    they are.
+    """
+    return partial(ScaledResiduals, coding, scaled)
