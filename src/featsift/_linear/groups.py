@@ -197,9 +197,9 @@ class GroupSums(ExchangeableSums):
             return super().outliers()
         limit = _OUTLIER * self.total**2
         columns = np.flatnonzero(
-            (self.moments.planes[FOURTHS].sum(axis=0) > limit) & (self.df == 1)
+            (self.moments.planes[FOURTHS].sum(axis=0) > limit / 2) & (self.df == 1)
         )
-        fourths = self.moments.take(columns).central().planes[FOURTHS].sum(axis=0)
+        fourths = self._by_stratum(columns).planes[FOURTHS, 0] if len(columns) else 0
         return np.asarray(columns[fourths > limit[columns]])
 
     def separation(self) -> Array | None:

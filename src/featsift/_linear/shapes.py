@@ -62,11 +62,16 @@ def tied_share(n: Array, squares: Array) -> Array:
 
 
 def shape_of_ranks(n: Array, squares: Array) -> Shape:
-    """Bounds, which are those of one crowd of equal values at either end."""
+    """Bounds: those of one crowd of equal values at either end, or of two equal crowds."""
     ties = tied_share(n, squares)
     skew2 = 3 * ties / (1 - ties)
     step = np.minimum(np.cbrt(ties), 0.5) * np.sqrt(12 / (1 - ties))
-    return Shape(1 - ties, np.sqrt(skew2), skew2 - 1.2, step)
+    return Shape(
+        1 - ties,
+        np.sqrt(skew2),
+        np.where(skew2 > 3.2, skew2 - 1.2, -np.minimum(1.2 + 3.2 * ties, 2)),
+        step,
+    )
 
 
 class NullShape(NamedTuple):

@@ -43,7 +43,9 @@ def textbook_error(
     lead = np.maximum(chi2 - df + 2, np.sqrt(df)) / df
     over = np.maximum(chi2 / (df + 2) - 1, np.sqrt(2 / (df + 2)))
     cubic = np.maximum(np.maximum(chi2 / (df + 4) - 1, over / 2), 1 / df)
-    excess, z = np.abs(shape.excess if student else shape.excess - shape.finite), np.sqrt(chi2)
+    excess, z = np.abs(shape.excess), np.sqrt(chi2)
+    if not student:  # with ties the shape may be a bound, which must not cancel
+        excess = np.maximum(np.abs(shape.excess - shape.finite), shape.finite * (shape.step > 0))
     error = lead * over * (excess / 8 + 5 / 24 * shape.skew**2 * cubic)
     error += (df == 1) * z * (shape.step / 2 + (0 if both else shape.skew * chi2 / 6))
     near_perfect = np.maximum(chi2 - df, 0) / n

@@ -161,13 +161,35 @@ def heaviest(counts: Array) -> int:
 
 
 @routine
-def compress(values: Array, counts: Array, most: int, out_values: Array, out_counts: Array) -> int:
-    """Copy a histogram as at most `most` points, and return their number.
+def leaning(histograms: Histograms, first: int, count: int) -> int:
+    """The sign of the skewness of some histograms together; zero if there is none."""
+    cubes = sizes = 0.0
+    for h in range(first, first + count):
+        span = slice(histograms.starts[h], histograms.starts[h + 1])
+        values, counts, n, total = histograms.values[span], histograms.counts[span], 0.0, 0.0
+        for at in range(len(values)):
+            n, total = n + counts[at], total + counts[at] * (values[at] - values[0])
+        for at in range(len(values)):
+            cube = counts[at] * (values[at] - values[0] - total / n) ** 3
+            cubes, sizes = cubes + cube, sizes + abs(cube)
+    return int(cubes > 1e-9 * sizes) - int(cubes < -1e-9 * sizes)
+
+
+@routine
+def compress(histograms: Histograms, h: int, sign: int, most: int, points: Array) -> int:
+    """Copy a histogram times a sign, as at most `most` ascending points (values and counts), and
+    return their number. Callers choose the sign so that a negated column gets the same points.
 
     The outermost values stay as they are. The others fall into bins that are narrow both in value
     and in count. A bin becomes two points with whole counts, which have its mean and variance, and
     nearly its skewness.
     """
+    span, out_values, out_counts = (
+        slice(histograms.starts[h], histograms.starts[h + 1]),
+        points[0],
+        points[1],
+    )
+    values, counts = histograms.values[span][::sign], histograms.counts[span][::sign]
     size = len(values)
     ends = size if size <= most else max(most // 4 if most > 16 else 1, 1)
     bins, inner = (most - 2 * ends) // 2, 0.0
@@ -176,7 +198,7 @@ def compress(values: Array, counts: Array, most: int, out_values: Array, out_cou
     found, at, passed = 0, 0, 0.0
     while at < size:
         if at < ends or at >= size - ends:
-            out_values[found], out_counts[found] = values[at], counts[at]
+            out_values[found], out_counts[found] = sign * values[at], counts[at]
             found, at = found + 1, at + 1
             continue
         by_value, by_count = bins / 2 / (values[size - ends - 1] - values[ends]), bins / 2 / inner
@@ -188,21 +210,22 @@ def compress(values: Array, counts: Array, most: int, out_values: Array, out_cou
                 edge = math.floor(place + 1e-9) + 1 - 1e-9
             elif place >= edge:
                 break
-            gap, count = values[at] - values[first], counts[at]
+            gap, count = sign * (values[at] - values[first]), counts[at]
             n, total, squares = n + count, total + count * gap, squares + count * gap * gap
             cubes, passed, at = cubes + count * gap * gap * gap, passed + count, at + 1
         mean = total / n
         variance = squares / n - mean * mean
-        out_values[found], out_counts[found] = values[first], n
+        low = sign * values[first]
+        out_values[found], out_counts[found] = low, n
         if variance > 0:
             lean = (cubes / n - mean * (3 * variance + mean * mean)) / variance / 2
             lower = n * (1 + lean / math.sqrt(variance + lean * lean)) / 2
             lower = min(max(math.floor(lower + 0.5), 1.0), n - 1)
             below = math.sqrt(variance * (n - lower) / lower)
             above = below * lower / (n - lower)
-            shrink = min(mean / below, (values[at - 1] - values[first] - mean) / above, 1.0)
-            out_values[found], out_counts[found] = values[first] + mean - below * shrink, lower
-            out_values[found + 1] = values[first] + mean + above * shrink
+            shrink = min(mean / below, (sign * values[at - 1] - low - mean) / above, 1.0)
+            out_values[found], out_counts[found] = low + mean - below * shrink, lower
+            out_values[found + 1] = low + mean + above * shrink
             out_counts[found + 1], found = n - lower, found + 1
         found += 1
     return found

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ..jit import Array, kernel, routine
-from ..sums.histograms import Histograms, compress, heaviest
+from ..sums.histograms import Histograms, compress, heaviest, leaning
 from .saddlepoint import CONDITIONED, FREE, LANES, START, STOP, Rows, blank_rows, tails_beyond
 
 _POINTS, _CATEGORIES = 48, 12
@@ -87,6 +87,11 @@ def _tails(
     for i in range(len(z)):
         firsts = a.index[i] * strata, b.index[i] * strata
         units = _widest(a, firsts[0], strata), _widest(b, firsts[1], strata)
+        up, leans = (
+            1 if z[i] > 0 else -1,
+            (leaning(a, firsts[0], strata), leaning(b, firsts[1], strata)),
+        )
+        signs = leans[0] or up * (leans[1] or 1), leans[1] or (up * leans[0] or 1)
         g, size, variance, stretched, reach = 0, 0, 0.0, 0.0, 0.0
         ends[0, 0] = ends[0, 1] = ends[1, 0] = ends[1, 1] = 0.0
         for s in range(strata):
@@ -98,10 +103,8 @@ def _tails(
             n, squares = 0.0, 1.0
             for role in range(2):  # the points, and then the categories
                 which = role if lengths[0] >= lengths[1] else 1 - role
-                source, first = (b, b.starts[k]) if which else (a, a.starts[h])
-                span, side = slice(first, first + lengths[which]), sides[role]
-                most = _CATEGORIES if role else _POINTS
-                found = compress(source.values[span], source.counts[span], most, side[0], side[1])
+                side, most = sides[role], _CATEGORIES if role else _POINTS
+                found = compress(b if which else a, k if which else h, signs[which], most, side)
                 points, categories = (points, found) if role else (found, 0)
                 n, spread = _centre(side, found, units[which])
                 squares *= spread
@@ -138,5 +141,9 @@ def _tails(
             g, size = g + 1, stop
         rows.used[0], sd = g, math.sqrt(variance)
         log_p[i] = (
-            tails_beyond(rows, z[i], sd, both, reach, variance / stretched, ends) if g else 0.0
+            tails_beyond(
+                rows, z[i] * signs[0] * signs[1], sd, both, reach, variance / stretched, ends
+            )
+            if g
+            else 0.0
         )

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array, kernel, routine, step
-from ..sums.histograms import Histograms, compress
+from ..sums.histograms import Histograms, compress, leaning
 from .saddlepoint import (
     CONDITIONED,
     FREE,
@@ -250,10 +250,10 @@ def _tails(
         empty, n = 0, 0.0
         for count in every[i]:
             empty, n = empty + (count == 0), n + count
-        sizes, first, stop = every[i, empty:], histograms.starts[h], histograms.starts[h + 1]
-        values, counts = histograms.values[first:stop], histograms.counts[first:stop]
-        size = compress(values, counts, levels.shape[1], levels[0], levels[1])
-        distinct, bar = size == len(values), q[i]
+        sizes, length = every[i, empty:], histograms.starts[h + 1] - histograms.starts[h]
+        sign = 1 if tabled else leaning(histograms, h, np.int64(1)) or 1
+        size = compress(histograms, h, sign, levels.shape[1], levels)
+        distinct, bar = size == length, q[i]
         variance, excess, jump, share = _standardise(levels, size, n)
         by_level = by_class = -table[int(n)]
         for count in sizes:

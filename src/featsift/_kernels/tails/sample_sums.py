@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array, kernel, routine, step
-from ..sums.histograms import Histograms, compress
+from ..sums.histograms import Histograms, compress, leaning
 from .hypergeometric import log_add, log_at_least, log_chance
 from .saddlepoint import (
     CONDITIONED,
@@ -42,8 +42,7 @@ _END, _ROWS, _DRAWN = range(3)
 
 class _Space(NamedTuple):
     rows: Rows
-    values: Array  # ascending
-    counts: Array
+    points: Array  # ascending values, and their counts
     runs: Array  # (points, 3): at each run's first value, its end, its rows and those drawn
     cuts: Array  # (_DEEPEST, 3): the run, where it is cut, and the most to draw above the cut
     weights: Array  # (_DEEPEST,): the log chance of getting to each cut
@@ -58,8 +57,7 @@ def sample_tails(
     """
     space = _Space(
         blank_rows(_DEEPEST + 1, 1, _MANY_POINTS // _DEEPEST + LANES),
-        np.empty(_MANY_POINTS),
-        np.empty(_MANY_POINTS),
+        np.empty((2, _MANY_POINTS)),
         np.empty((_MANY_POINTS, 3), np.intp),
         np.empty((_DEEPEST, 3), np.intp),
         np.empty(_DEEPEST),
@@ -286,7 +284,12 @@ def _upper_tail(
     space: _Space, size: int, goal: float, effort: int, known: float, logs: Array
 ) -> tuple[float, bool]:
     """Walk the tree of cuts. `known` is the log of what the tail will be added to."""
-    values, counts, runs, cuts = space.values[:size], space.counts[:size], space.runs, space.cuts
+    values, counts, runs, cuts = (
+        space.points[0, :size],
+        space.points[1, :size],
+        space.runs,
+        space.cuts,
+    )
     depth, total, weight, exact, estimate = 0, -math.inf, 0.0, True, known
     while True:
         tail, run, cut, expected, deviation = (
@@ -367,23 +370,23 @@ def _tails(
         slack = m * (2e-16 * n + 1e-14 + 1e-15 * abs(origin) / width)
         perfect = gap * gap * n / (m * (n - m)) > _NEAR_PERFECT * (squares - total * total / n)
         most, log_p[i], exact[i] = _MANY_POINTS if perfect else _POINTS, -math.inf, True
-        for side in range(1 + both):
+        mirrored = 2 * m == n  # then both tails are alike
+        if mirrored:
+            gap = abs(gap) * (leaning(histograms, h, np.int64(1)) or 1)
+        for side in range(1 + (both and not mirrored)):
             sign = 1 if (gap > 0) != side else -1
             goal = sign * m * total / n + abs(gap) - slack
             top, nearest, tail = _extreme(values, counts, origin, n, m, sign, logs)
             if goal > top / width and side:
                 continue
             if goal <= (top - nearest) / width:
-                size = compress(values, counts, most, space.values, space.counts)
+                size = compress(histograms, h, sign, most, space.points)
                 for at in range(size):
-                    space.values[at] = sign * (space.values[at] - origin) / width
-                for at in range(size // 2 if sign < 0 else 0):
-                    for line in (space.values, space.counts):
-                        line[at], line[size - 1 - at] = line[size - 1 - at], line[at]
+                    space.points[0, at] = (space.points[0, at] - sign * origin) / width
                 if size < len(values):  # bins may put the greatest sum a little lower
-                    kept = space.values[:size], space.counts[:size]
+                    kept = space.points[0, :size], space.points[1, :size]
                     goal = min(goal, _extreme(*kept, 0.0, n, m, np.int64(1), logs)[0] - slack)
                 space.runs[0, _END], space.runs[0, _ROWS], space.runs[0, _DRAWN] = size, n, m
                 found, counted = _upper_tail(space, size, goal, effort, log_p[i], logs)
                 tail, exact[i] = max(found, tail), exact[i] and counted and size == len(values)
-            log_p[i] = min(log_add(log_p[i], tail), 0.0)
+            log_p[i] = min(log_add(tail if both and mirrored else log_p[i], tail), 0.0)

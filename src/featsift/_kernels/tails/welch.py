@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ..jit import Array, kernel, routine
-from ..sums.histograms import Histograms, compress
+from ..sums.histograms import Histograms, compress, leaning
 
 _POINTS = 24
 
@@ -39,10 +39,7 @@ def _tilted(values: Array, counts: Array, theta: float) -> tuple[float, float, f
 @kernel
 def _criticals(histograms: Histograms, few: Array, z: float, points: Array, out: Array) -> None:
     for i, h in enumerate(histograms.index):
-        span = slice(histograms.starts[h], histograms.starts[h + 1])
-        size = compress(
-            histograms.values[span], histograms.counts[span], _POINTS, points[0], points[1]
-        )
+        size = compress(histograms, h, leaning(histograms, h, np.int64(1)) or 1, _POINTS, points)
         values, counts = points[0, :size], points[1, :size]
         for at in range(size - 1, -1, -1):
             values[at] -= values[0]
