@@ -65,7 +65,7 @@ def shape_of_ranks(n: Array, squares: Array) -> Shape:
     """Bounds: those of one crowd of equal values at either end, or of two equal crowds."""
     ties = tied_share(n, squares)
     skew2 = 3 * ties / (1 - ties)
-    step = np.minimum(np.cbrt(ties), 0.5) * np.sqrt(12 / (1 - ties))
+    step = np.minimum(np.cbrt(ties) + (len(n) > 1) / n, 0.5) * np.sqrt(12 / (1 - ties))
     return Shape(
         1 - ties,
         np.sqrt(skew2),

@@ -160,11 +160,17 @@ class Bernoulli(FittedNull):
         by_row = np.minimum(before[:, None], before) * (1 - np.maximum(before[:, None], before))
         products = terms.values[:, None] * terms.values
         contrasts = -whitened(np.einsum("kli,mnic->ckmln", by_row, products))
+        chi2, columns = direction.chi2, terms.columns
+        if sums.by_model:  # R^2 is bounded, and the draws' sums are not
+            free = (sums.df + sums.residual_df)[columns]
+            share = np.clip(sums.chi2[columns] / free, 1e-12, 1 - 1e-12)
+            stretch = -np.log1p(-share) / share * (1 - (df / 2 + 1) / free)
+            chi2 = chi2 * stretch ** (1 - ramp(np.abs(direction.shape.excess), *_LUMPY))
         return QuadraticForm(
             terms.columns,
             list(terms.values),
             as_contrasts(contrasts, df),
             df,
             probabilities=before,
-            observed=np.copysign(np.sqrt(direction.chi2), direction.z),
+            observed=np.copysign(np.sqrt(chi2), direction.z),
         )

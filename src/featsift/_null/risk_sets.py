@@ -17,8 +17,17 @@ from .._linear.sums import Sums
 from .fitted import Direction, FittedNull, Terms, gaps_filled
 from .permutation.draws import Batch, DrawnWeights
 
-_BINS = 6  # of a column's values; each is a category of the saddlepoint
+_BINS = 7  # of a column's values; each is a category of the saddlepoint
+_MANY = 10_000  # coin flips that stand for a normal variable
 _POINTS = 192  # beyond this, neighbouring events share their probabilities
+
+
+def _binned(scores: Array) -> Array:
+    """Bins that narrow towards a column's middle in proportion to its spread there."""
+    spread = np.nanmean(np.abs(scores), axis=0)
+    scaled = np.arcsinh(scores / (2 * spread))
+    low, high = np.fmin.reduce(scaled), np.fmax.reduce(scaled)
+    return np.minimum((scaled - low) / (high - low) * _BINS // 1, _BINS - 1)
 
 
 class RiskSets(FittedNull):
@@ -71,29 +80,39 @@ class RiskSets(FittedNull):
 
         def log_tail(places: Array, both: bool) -> Array:
             present = terms.present[:, places % terms.present.shape[1]]
-            return self._log_tail(np.where(present, scores[:, places], np.nan), z[places], both)
+            return self._log_tail(
+                np.where(present, scores[:, places], np.nan), z[places], variance[places], both
+            )
 
         return Direction(chi2, z, shape, log_tail)
 
-    def _log_tail(self, scores: Array, z: Array, both: bool) -> Array:
+    def _log_tail(self, scores: Array, z: Array, variance: Array, both: bool) -> Array:
+        """Each event picks a bin of values. One more point stands for the variance within bins."""
         fit, scores = self.fit, scores[self.fit.rows]
-        low, high = np.fmin.reduce(scores), np.fmax.reduce(scores)
-        bins = np.minimum((scores - low) / (high - low) * _BINS // 1, _BINS - 1)
-        events, filled = len(fit.time), np.nan_to_num(scores)
+        events, filled, bins = len(fit.time), np.nan_to_num(scores), _binned(scores)
         starts = np.unique(np.arange(_POINTS) * events // _POINTS)
-        risks, totals = np.empty((2, _BINS, len(starts), len(z)))
+        risks, totals = np.zeros((2, _BINS, len(starts) + 1, len(z)))
         for k in range(_BINS):
             for out, values in ((risks, bins == k), (totals, (bins == k) * filled)):
-                out[k] = np.add.reduceat(fit.over_risk_sets(values) / fit.at_risk[:, None], starts)
+                out[k, :-1] = np.add.reduceat(
+                    fit.over_risk_sets(values) / fit.at_risk[:, None], starts
+                )
         risks[risks < 1e-12] = 0
-        means = np.where(risks > 0, totals / risks, 0)
+        risks[:2, -1], means = 1, np.where(risks > 0, totals / risks, 0)
         # The likeliest bin comes first, so that the others' odds are finite.
-        order = np.argsort(-risks, axis=0)[: max((risks > 0).sum(axis=0).max(), 2)]
+        order = np.argsort(-risks, axis=0, kind="stable")[: (risks > 0).sum(axis=0).max()]
         risks, means = (np.take_along_axis(part, order, axis=0) for part in (risks, means))
         risks[0] += 1e-300
-        added = ((means[1:] - means[0]) * (risks[1:] > 0)).transpose(2, 0, 1)
-        probabilities = (risks / risks.sum(axis=0)).transpose(2, 0, 1)
-        return independent_tails(added, probabilities, np.diff(starts, append=events), z, both)
+        risks /= risks.sum(axis=0)
+        added, counts = (
+            (means - means[0]) * (risks > 0),
+            np.append(np.diff(starts, append=events), _MANY),
+        )
+        between = counts @ ((risks * added**2).sum(axis=0) - (risks * added).sum(axis=0) ** 2)
+        added[1, -1] = np.sqrt(4 / _MANY * np.maximum(variance - between - 1e-9 * variance, 0))
+        return independent_tails(
+            added[1:].transpose(2, 0, 1), risks.transpose(2, 0, 1), counts, z, both
+        )
 
     def form(self, sums: Sums, terms: Terms, direction: Direction) -> QuadraticForm:
         scores = np.ascontiguousarray(terms.values[0])
