@@ -1,7 +1,8 @@
-"""How often does pure noise give a discovery at a 5% false discovery rate?
+"""The level and the power of the default p-values, at a 5% false discovery rate.
 
-Usage: python benchmarks/calibration.py [folder of real data sets] [shuffles]
-The outcome is shuffled each time, so any discovery is false. About 5% of shuffles should have one.
+Usage: python benchmarks/calibration.py [folder of real data sets] [runs]
+The level is the share of runs on noise that make any discovery; about 5% is right. The power is
+the share of real columns that are found.
 """
 
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from designs import DESIGNS, Study
 from scipy import io, sparse, stats
 from sklearn.feature_selection import f_classif, f_regression
 
@@ -74,7 +76,7 @@ def contenders(X: object, y: np.ndarray, counts: bool) -> dict:
     )
     calls = {"default": ours(X, "auto")}
     if classes == 2:
-        calls |= {"auc": ours(numbers, "auc"), "t": ours(numbers, "t")}
+        calls["t"] = ours(numbers, "t")
     calls["pooled_t, f, pearson"] = ours(numbers, {2: "pooled_t", 5: "f"}.get(classes, "pearson"))
     if levels is not None and classes <= 5:
         calls["chi2"] = ours(levels, "chi2")
@@ -89,37 +91,82 @@ def false_alarms(call, y: np.ndarray, shuffles: int) -> float:
     )
 
 
-def table(folder: Path | None, shuffles: int) -> str:
-    names = [
-        "default",
-        "auc",
-        "t",
-        "chi2",
-        "pooled_t, f, pearson",
-        "scikit-learn F",
-        "SciPy rank tests",
-    ]
-    rows = [["columns", "outcome", *names], ["---"] * (len(names) + 2)]
+def planted(X: object, y: np.ndarray) -> tuple[object, np.ndarray]:
+    """X with the values of every tenth column rearranged to follow y a little, and those columns.
+
+    The others are shuffled, so all keep their own values.
+    """
+    rng, frame = np.random.default_rng(2), pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+    frame = frame.iloc[rng.permutation(len(y))].reset_index(drop=True)
+    pull, chosen = (
+        8 * stats.zscore(stats.rankdata(y)) / len(y) ** 0.5,
+        np.arange(1, frame.shape[1], 10),
+    )
+    for j in chosen:
+        places = (rng.choice([-1, 1]) * pull + rng.normal(size=len(y))).argsort().argsort()
+        frame.isetitem(j, frame.iloc[:, j].sort_values().iloc[places].array)
+    if isinstance(X, pd.DataFrame):
+        return frame, chosen
+    return (sparse.csc_array if sparse.issparse(X) else np.asarray)(frame.to_numpy()), chosen
+
+
+def power(pvalues: np.ndarray, real: object) -> float:
+    return np.mean(featsift.adjust(pvalues)[real] <= 0.05)
+
+
+def _markdown(rows: list[list[str]]) -> str:
+    rows.insert(1, ["---"] * len(rows[0]))
+    return "\n".join("| " + " | ".join(row) + " |" for row in rows)
+
+
+def column_table(folder: Path | None, runs: int) -> str:
+    names = ["default", "t", "chi2", "pooled_t, f, pearson", "scikit-learn F", "SciPy rank tests"]
+    rows = [["columns", "outcome", *names]]
     sets = [
         *((kind, simulated(kind, 500, 5000)) for kind in KINDS),
         *(real(folder) if folder else ()),
     ]
     for title, X in sets:
         for outcome, y in outcomes(X.shape[0]).items():
-            calls = contenders(X, y, title in ("genotypes", "SMS"))
-            shares = [
-                f"{100 * false_alarms(calls[n], y, shuffles):g}%" if n in calls else ""
-                for n in names
-            ]
-            rows.append([title, outcome, *shares])
+            counts, (effects, chosen) = title in ("genotypes", "SMS"), planted(X, y)
+            noise, signal = contenders(X, y, counts), contenders(effects, y, counts)
+            cells = {name: f"{100 * false_alarms(call, y, runs):g}" for name, call in noise.items()}
+            if not isinstance(X, pd.DataFrame):  # a dozen columns say nothing of power
+                cells = {n: f"{cells[n]} / {100 * power(signal[n](y), chosen):.0f}" for n in cells}
+            rows.append([title, outcome, *(cells.get(name, "") for name in names)])
             print(*rows[-1], file=sys.stderr, flush=True)
-    return "\n".join("| " + " | ".join(row) + " |" for row in rows)
+    return _markdown(rows)
+
+
+def design_rates(design: object, runs: int, method: str = "auto") -> tuple[float, float, float]:
+    """The level of `pvalue_fdr`, that of `pvalue_fwer`, and the power."""
+
+    def screen(study: Study, **options: object) -> featsift.Screening:
+        return featsift.screen(study.X, study.y, method=method, **study.options, **options)
+
+    alarms, found = [], []
+    for run, rng in enumerate(np.random.default_rng(3).spawn(runs)):
+        result = screen(design(rng, 0.0), permutations=199, random_state=rng)
+        alarms.append([(p <= 0.05).any() for p in (result.pvalue_fdr, result.pvalue_fwer)])
+        if run % 10 == 0:
+            found.append(power(screen(study := design(rng, 1.0)).pvalue, study.real))
+    return *np.mean(alarms, axis=0), np.mean(found)
+
+
+def design_table(runs: int) -> str:
+    rows = [["design", "default", "its `pvalue_fwer`", '`method="asymptotic"`']]
+    for title, design in DESIGNS.items():
+        ours, textbook = (
+            100 * np.array(design_rates(design, runs, m)) for m in ("auto", "asymptotic")
+        )
+        cells = [f"{level:.3g} / {found:.0f}" for level, _, found in (ours, textbook)]
+        rows.append([title, cells[0], f"{ours[1]:.3g}", cells[1]])
+        print(*rows[-1], file=sys.stderr, flush=True)
+    return _markdown(rows)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers warn of constant columns
-    print(
-        table(
-            Path(sys.argv[1]) if sys.argv[1:] else None, int(sys.argv[2]) if sys.argv[2:] else 200
-        )
-    )
+    count = int(sys.argv[2]) if sys.argv[2:] else 200
+    print(column_table(Path(sys.argv[1]) if sys.argv[1:] else None, count), end="\n\n")
+    print(design_table(count))

@@ -65,15 +65,19 @@ def _numbers(given: Any, rows: int) -> Array:
         raise ValueError(
             "covariates must be an array, a series or a data frame, with a row for each of X's."
         )
+    categorical = None
     if not is_frame(given):
         series = nw.from_native(given, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
             given = series.alias("covariate").to_frame().to_native()
         elif hasattr(getattr(given, "dtype", None), "ordered"):
-            given = np.array([v if v != v else str(v) for v in given], object)[:, None]
+            given, categorical = (
+                np.array([v if v != v else str(v) for v in given], object)[:, None],
+                [0],
+            )
         elif np.ndim(given := given if isinstance(given, np.ndarray) else as_array(given)) == 1:
             given = given[:, None]
-    matrix = read_matrix(given)
+    matrix = read_matrix(given, categorical)
     if matrix.rows != rows:
         raise ValueError(f"X has {rows} rows but covariates has {matrix.rows}; they must match.")
     for column, reason in matrix.reasons.items():

@@ -46,6 +46,7 @@ class QuadraticForm:
     spacing: Array | None = None  # values of u that differ do so by at least this much
     probabilities: Array | None = None  # (cuts, rows), if each row falls before a cut by itself
     observed: Array | None = None  # the data's signed sqrt(u), where the draws' formula is not it
+    discount: Array | None = None  # a factor for the observed value alone
     critical_ratio: Array | None = None  # what maxT divides the value by
 
     def take(self, keep: Array) -> "QuadraticForm":
@@ -65,6 +66,7 @@ class QuadraticForm:
             least_divisor=None if self.least_divisor is None else self.least_divisor[keep],
             spacing=None if self.spacing is None else self.spacing[keep],
             observed=None if self.observed is None else self.observed[keep],
+            discount=None if self.discount is None else self.discount[keep],
             critical_ratio=None if self.critical_ratio is None else self.critical_ratio[keep],
             rounding=None if self.rounding is None else [r[keep] for r in self.rounding],
         )

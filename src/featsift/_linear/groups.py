@@ -25,6 +25,7 @@ from .forms import (
 )
 from .shapes import (
     FEWEST_JUDGED,
+    LENIENT,
     NullShape,
     abnormality,
     coarseness,
@@ -157,6 +158,11 @@ class GroupSums(ExchangeableSums):
             doubt = np.maximum(
                 doubt, unequal_variances(planes[SQUARES], df) * (rows >= FEWEST_JUDGED)
             )
+        if pooled and len(
+            odd := np.flatnonzero(doubt)
+        ):  # t is exact for a column that is normal as it is
+            whole = self._by_stratum(columns[odd]).planes.sum(axis=1)
+            doubt[odd] *= abnormality(shape_of_values(Moments(whole), False), rows[odd], LENIENT)
         if len(left := np.flatnonzero(doubt < 1)):
             sd = np.sqrt(self.residual / self.residual_df) * self.unit
             doubt[left] = np.maximum(

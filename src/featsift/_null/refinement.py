@@ -14,10 +14,13 @@ from .choice import null_model
 from .exact_ranks import exact_rank_tails
 from .methods import ASYMPTOTIC, EXACT, RESCALED, SADDLEPOINT
 from .model import ScoreNull
+from .permutation.arrangements import log_arrangements
 from .tails import Tails, shrunk
 from .textbook import Alternative, oriented
 
 _CHECKED = {True: math.log(0.05), False: math.log(0.1)}  # two-sided and one-sided p-values
+# With few arrangements no formula is near, and p-values up to _STEPS times the least are counted.
+_TINY, _FEW, _STEPS = 30, math.log(400), 20
 _DOUBTED = 0.4, 0.7  # the estimated error, as a share of what is tolerated
 _DIFFERENT = 0.08, 0.16  # of two log p-values
 _UNEQUAL = 0.04, 0.1  # of two log variances
@@ -59,21 +62,25 @@ def refine(sums: Sums, log_p: Array, alternative: Alternative, studentised: bool
     So its p-values are only ever raised.
     """
     tails, checked = Tails.of(log_p.copy(), ASYMPTOTIC), is_small(log_p, alternative)
-    hidden, null = np.zeros(len(log_p), bool), null_model(sums)
+    forced, null = np.zeros(len(log_p), bool), null_model(sums)
     if isinstance(sums, ExchangeableSums):
+        if len(sums.outcome.values) <= _TINY and (count := log_arrangements(sums.outcome)) < _FEW:
+            most = -1e-6 if alternative == "two-sided" else math.log(0.5)
+            forced = log_p < min(math.log(_STEPS) - count, most)
         for columns, exact in exact_rank_tails(sums, alternative):
-            tails.log_p[columns], tails.method[columns], checked[columns] = exact, EXACT, False
+            tails.log_p[columns], tails.method[columns] = exact, EXACT
+            checked[columns] = forced[columns] = False
         if not studentised and len(columns := sums.outliers()):
             toward = oriented(sums.score[columns], alternative) > 0
-            hidden[columns] = toward & (log_p[columns] < 0)
-    columns, doubt = np.flatnonzero(checked | hidden), _ModelDoubt(sums, not studentised)
+            forced[columns] |= toward & (log_p[columns] < 0)
+    columns, doubt = np.flatnonzero(checked | forced), _ModelDoubt(sums, not studentised)
     if null.uniform:  # then only the normal model's failure can change anything
         columns = columns[doubt(columns) > 0]
     for found in null.describe(sums, columns) if len(columns) else ():
         if not studentised and (sums.outcome.survival or not sums.outcome.design.plain):
             _allow_for_variance(sums, found, tails, doubt)
         weight = _doubt_of_shape(sums, found, tails.log_p, alternative, studentised)
-        weight[hidden[found.columns]] = 1
+        weight[forced[found.columns]] = 1
         weight[weight > 0] *= doubt(found.columns[weight > 0])
         if len(places := np.flatnonzero(weight)):
             some = found.columns[places]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome
@@ -17,7 +17,7 @@ from .._kernels.simd.algebra import whiten
 from .._kernels.tails.product_sums import product_tails
 from .._linear.adjusted import TESTED_BASIS
 from .._linear.forms import QuadraticForm
-from .._linear.projection import Projection, least_squares
+from .._linear.projection import Projection, least_squares, orthonormal
 from .._linear.shapes import NullShape, shape_of_values
 from .._linear.sums import Sums
 from .._linear.transform import Coding
@@ -31,7 +31,8 @@ _WIDEST = 4.0  # how far a row's log variance may lie from the mean one
 
 def modelled_deviations(residuals: Array, projection: Projection) -> Array:
     """Each row's standard deviation, up to a factor for each stratum, by a gamma regression of
-    the squared residuals on the covariates.
+    the squared residuals on the covariates. A second one, on that fit and its normal scores, bends
+    it to suit a skewed covariate such as a sequencing depth.
     """
     design, basis, rows = projection.design, projection.covariates, len(residuals)
     if not basis.size or rows - design.strata < _ROWS_PER_TERM * basis.shape[1]:
@@ -45,13 +46,20 @@ def modelled_deviations(residuals: Array, projection: Projection) -> Array:
             scaled / design.expand(np.where(means > 0, means, 1)) - design.expand(means > 0)
         )
 
-    log_variance = np.zeros(rows)
-    first = excess(log_variance)
-    explained = ((first @ basis) ** 2).sum() / max(first @ first, 1e-300)
-    if chdtrc(basis.shape[1], (rows - design.strata) * explained) < _UNEQUAL:
+    def fitted(log_variance: Array, terms: Array) -> Array:
         for _ in range(40):
-            step = basis @ (excess(log_variance) @ basis)
-            log_variance += step / max(2.0, np.abs(step).max())
+            step = terms @ (excess(log_variance) @ terms)
+            log_variance = log_variance + step / max(2.0, np.abs(step).max())
+        return log_variance
+
+    first = excess(np.zeros(rows))
+    explained = ((first @ basis) ** 2).sum() / max(first @ first, 1e-300)
+    if chdtrc(basis.shape[1], (rows - design.strata) * explained) >= _UNEQUAL:
+        return np.ones(rows)
+    index = fitted(np.zeros(rows), basis)
+    ranks = Block(index.round(9)[:, None], range(1)).ranks.values[:, 0]
+    bent = np.c_[index, ndtri((ranks - ranks.mean() + rows / 2) / rows)]
+    log_variance = fitted(index, orthonormal(design.centre(bent) / np.linalg.norm(bent, axis=0)))
     return np.asarray(np.exp(log_variance.clip(-_WIDEST, _WIDEST) / 2))
 
 

@@ -46,7 +46,9 @@ def permute_adaptively(
             size = total or min(max(done, _FIRST), max(_ROUND_CELLS // len(outcome.values), _FIRST))
             key = int(np.random.SeedSequence([seed, done]).generate_state(1, np.uint64)[0])
             draws = Draws(size, outcome, key)
-            counting = replace(job, permuting=Permuting(draws, family=False))
+            counting = replace(
+                job, permuting=Permuting(draws, False, _SETTLED if job.refined else None)
+            )
             found = collect(plan.only(active), counting, threads)["pvalue_permutation"]
             done, before = done + size, int(active.sum())
             drawn[active] = done

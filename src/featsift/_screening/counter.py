@@ -24,7 +24,7 @@ _SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
 class Permuting(NamedTuple):
     draws: Draws
     family: bool = True  # whether step-down maxT is wanted
-    level: float | None = None  # at which maxT equalises the columns' nulls, if it does
+    level: float | None = None  # at which maxT equalises nulls; None for method="asymptotic"
     mixed: bool = False  # whether the family has more than one statistic
 
 
@@ -46,11 +46,13 @@ class Counter:
         )
         if not testable.any():
             return counts, []
-        thresholds = self._by_sums(measures, testable, counts)
+        by_default = self.permuting.level is not None and draws.seed is not None
+        discounts = self.statistic._discounts(measures) if by_default else None
+        thresholds = self._by_sums(measures, testable, discounts, counts)
         if self.statistic.ranks_only and not self.permuting.family:
             self._by_shared_null(block, measures, counts)
         if len(left := np.flatnonzero(testable & np.isnan(counts))):
-            thresholds += self._by_rescoring(block, measures, left, counts)
+            thresholds += self._by_rescoring(block, measures, left, discounts, counts)
         pvalues = draws.pvalues(counts)
         if draws.enumerated:
             self._enumerate_incomplete(
@@ -58,7 +60,9 @@ class Counter:
             )
         return pvalues, thresholds
 
-    def _by_sums(self, measures: Measures, testable: Array, counts: Array) -> Thresholds:
+    def _by_sums(
+        self, measures: Measures, testable: Array, discounts: Array | None, counts: Array
+    ) -> Thresholds:
         (draws, _, level, _), sign, thresholds = (
             self.permuting,
             _SIGNS[self.alternative],
@@ -68,6 +72,9 @@ class Counter:
             wanted = testable[form.columns]
             if wanted.any():
                 form = form if wanted.all() else form.take(np.flatnonzero(wanted))
+                form = (
+                    form if discounts is None else replace(form, discount=discounts[form.columns])
+                )
                 scale = self.statistic._scale(form.df) or Scale(self.statistic.name)
                 counts[form.columns], found = count_form(
                     form, sign, draws, self._intervals(scale), self.worker.checkpoint
@@ -89,13 +96,19 @@ class Counter:
         counts[untied] = len(null) - null.searchsorted(thresholds_of(observed[untied]))
 
     def _by_rescoring(
-        self, block: Block, measures: Measures, columns: Array, counts: Array
+        self,
+        block: Block,
+        measures: Measures,
+        columns: Array,
+        discounts: Array | None,
+        counts: Array,
     ) -> Thresholds:
         (_, family, level, mixed), by_scale = self.permuting, dict[Scale, dict[int, float]]()
         ratios = 1.0 if level is None else self.statistic._critical_ratios(measures, columns, level)
         levels = self.statistic.reads_levels or block.kind != "numeric"
         for j, ratio in zip(columns.tolist(), np.broadcast_to(ratios, len(columns)), strict=True):
             threshold, null = self._rescore(block.column(j), block.names[j], block.kind, not levels)
+            threshold *= 1 if discounts is None or threshold < 0 else discounts[j]
             counts[j] = (null >= threshold).sum()
             if family:
                 scale = self.statistic._scale(1 if measures.df is None else int(measures.df[j]))

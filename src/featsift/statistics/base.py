@@ -175,6 +175,10 @@ class Statistic:
         """
         yield from ()
 
+    def _discounts(self, measures: Measures) -> Array | None:
+        """Factors up to 1 for the observed values, where the draws would understate their null."""
+        return None
+
     def _critical_ratios(self, measures: Measures, columns: Array, level: float) -> Array | float:
         """What equalises the columns that no form covers."""
         return 1.0

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import ndtr, ndtri_exp, stdtrit
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome
@@ -88,10 +88,7 @@ class WelchT(PooledT):
         sums: Sums = measures.details
         tails, columns = Tails.of(log_p.copy(), ASYMPTOTIC), np.arange(len(log_p))
         if not sums.outcome.design.plain:
-            columns = np.flatnonzero(log_p < _UNPOOLED)
-            variance, df = sums.satterthwaite(columns)
-            t = (sums.score / sums.spread * sums.n)[columns] / np.sqrt(variance)
-            unpooled = log_student(t, df, alternative)
+            columns, unpooled = _unpooled_pvalues(sums, log_p, alternative)
             differs = np.abs(unpooled - log_p[columns]) > 1e-9
             tails.fill(columns[differs], Tails.of(unpooled[differs], RESCALED))
         small = np.zeros(len(log_p), bool)
@@ -111,6 +108,16 @@ class WelchT(PooledT):
             pooled.log_p[np.abs(pooled.log_p - tails.log_p) < 1e-9] = np.nan
             tails = tails.at_least(pooled)
         return tails
+
+    def _discounts(self, measures: Measures) -> Array | None:
+        """Permutations of the linear model's t take the classes to vary alike."""
+        if not isinstance(sums := measures.details, Sums) or sums.outcome.design.plain:
+            return None
+        log_p, discounts = np.asarray(self.log_pvalue(measures, "two-sided")), np.ones(len(sums.n))
+        columns, unpooled = _unpooled_pvalues(sums, log_p, "two-sided")
+        ratios = ndtri_exp(unpooled - math.log(2)) / ndtri_exp(log_p[columns] - math.log(2))
+        discounts[columns] = np.fmin(ratios * ratios, 1)
+        return discounts
 
     def _critical(self, sums: ExchangeableSums, columns: Array, z: float) -> Array:
         critical = super()._critical(sums, columns, z)
@@ -134,6 +141,14 @@ class WelchT(PooledT):
                     partial(self._critical, sums, columns), 1, level
                 )
             yield form
+
+
+def _unpooled_pvalues(sums: Sums, log_p: Array, alternative: Alternative) -> tuple[Array, Array]:
+    """The columns whose pooled log p-values are of any interest, and their unpooled ones."""
+    columns = np.flatnonzero(log_p < _UNPOOLED)
+    variance, df = sums.satterthwaite(columns)
+    t = (sums.score / sums.spread * sums.n)[columns] / np.sqrt(variance)
+    return columns, log_student(t, df, alternative)
 
 
 def _welch_form(sums: GroupSums, columns: Array) -> QuadraticForm:

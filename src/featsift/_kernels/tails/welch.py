@@ -12,6 +12,7 @@ from ..jit import Array, kernel, routine
 from ..sums.histograms import Histograms, compress, leaning
 
 _POINTS = 24
+_FURTHER = 1.25  # a count is whole, so it reaches the end sooner than a smooth tilt does
 
 
 def welch_criticals(histograms: Histograms, few: Array, z: float) -> Array:
@@ -45,9 +46,9 @@ def _criticals(histograms: Histograms, few: Array, z: float, points: Array, out:
             values[at] -= values[0]
         mean, variance, log_n = _tilted(values, counts, 0.0)
         m, n, out[i] = few[i], math.exp(log_n), 0.0
-        goal = z * z / 2 * (1 - m / n) / m
+        goal = _FURTHER * z * z / 2 * (1 - m / n) / m
         for sign in (-1.0, 1.0):
-            theta, moved, spread = sign * math.sqrt(2 * goal / variance), mean, variance
+            theta, moved, spread, rate = sign * math.sqrt(2 * goal / variance), mean, variance, goal
             for _ in range(6):
                 moved, spread, value = _tilted(values, counts, theta)
                 rate = theta * moved - value + log_n
@@ -56,4 +57,5 @@ def _criticals(histograms: Histograms, few: Array, z: float, points: Array, out:
             other = max(
                 n * variance - m * spread - gap * gap * m * (n - m) / n, 0.1 * n * variance
             ) / (n - m)
-            out[i] = max(out[i], gap * gap / (spread / m + other / (n - m)))
+            short = max(goal / rate, 1.0) / _FURTHER  # if even the very end is commoner than that
+            out[i] = max(out[i], short * gap * gap / (spread / m + other / (n - m)))

@@ -50,6 +50,9 @@ class Observed:
         if form.observed is not None:
             given = sign * form.observed if sign else np.abs(form.observed)
             root = np.where(given == given, given, root)
+        if form.discount is not None:
+            bend = 0 if form.curvature is None else form.curvature * root * root
+            root *= np.where(root > 0, np.sqrt(form.discount / (1 - bend * (1 - form.discount))), 1)
         self.root = root - self.shift - self.stretch * np.abs(root)
         self.threshold = form.value(self.root)
 

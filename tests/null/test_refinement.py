@@ -1,4 +1,4 @@
-"""`method="auto"` against exact counts, and on noise."""
+"""The default p-values against exact counts under real effects, and on noise."""
 
 import itertools
 
@@ -42,7 +42,7 @@ def planted(rng, scores, count):
 @pytest.mark.parametrize(("n", "m"), [(300, 15), (120, 60), (40, 12)])
 @pytest.mark.parametrize("kind", COLUMNS)
 @pytest.mark.parametrize("name", ["auc", "pooled_t"])
-def test_within_a_factor_of_two_of_exact(name, kind, n, m, alternative):
+def test_close_to_exact_in_both_directions(name, kind, n, m, alternative):
     rng, X, exact = np.random.default_rng(n), [], []
     for _ in range(5):
         x = np.r_[1, COLUMNS[kind](rng, n - 1)]
@@ -57,7 +57,8 @@ def test_within_a_factor_of_two_of_exact(name, kind, n, m, alternative):
     ours = featsift.screen(np.transpose(X), np.arange(n) < m, name, alternative=alternative).pvalue
     exact = np.array(exact)
     ratios = (ours / exact)[(exact < 1e-3) & (exact > 1e-12)]
-    assert not ratios[(ratios < 0.5) | (ratios > 2)].tolist()
+    factor = np.where(exact > 1e-8, 1.5, 2)[(exact < 1e-3) & (exact > 1e-12)]
+    assert not ratios[(ratios < 1 / factor) | (ratios > factor)].tolist()
     assert (ours < 1e-3).sum() >= 0.9 * (exact < 1e-3).sum()
     assert len(ratios) or n == 40
 
@@ -130,6 +131,21 @@ def test_the_level_holds_in_small_samples(name, classes, rows):
     assert (featsift.screen(X, y, name).pvalue <= 0.002).sum() <= 62  # 40 are expected
 
 
+@pytest.mark.parametrize("kind", ["log-normal", "normal"])
+@pytest.mark.parametrize(
+    ("name", "outcome"),
+    [
+        ("auc", "5% minority"),
+        ("pooled_t", "5% minority"),
+        ("kruskal", "five classes"),
+        ("pearson", "zero-inflated"),
+    ],
+)
+def test_small_pvalues_of_noise_are_neither_too_many_nor_too_few(name, outcome, kind):
+    X, y = calibration.simulated(kind, 300, 40_000), calibration.outcomes(300)[outcome]
+    assert 140 <= (featsift.screen(X, y, name).pvalue <= 0.005).sum() <= 245  # 200, give or take 14
+
+
 @pytest.mark.parametrize(("name", "classes"), [("auc", 2), ("kruskal", 3), ("spearman", 0)])
 @pytest.mark.parametrize("rows", [60, 569])
 def test_far_tails_of_ranks_follow_the_statistic(name, classes, rows):
@@ -142,7 +158,7 @@ def test_far_tails_of_ranks_follow_the_statistic(name, classes, rows):
     X = (rng.normal(size=(rows, 2000)) + np.linspace(0, 2.5, 2000) * y[:, None]).round(2)
     result = featsift.screen(X, y, name)
     logs = result.log10_pvalue[result.strength.argsort()]
-    assert (logs - np.minimum.accumulate(logs) < 0.5 - 0.05 * logs).all()
+    assert (logs - np.minimum.accumulate(logs) < 0.1 - 0.01 * logs).all()
 
 
 def test_welch_on_columns_that_are_all_equally_rare():
