@@ -109,7 +109,7 @@ def pairs(rng, effect):
 def longer_follow_up(rng, effect):
     early = np.arange(300) < 60
     y = _survival(rng, np.ones(300), np.where(early, 1.25, 0.25))
-    odds = np.log(np.where(early, 0.67, 0.02))[:, None] + _shifts(1.1 * effect, y.f0 - y.f1)
+    odds = np.log(np.where(early, 0.67, 0.02))[:, None] + _shifts(1.3 * effect, y.f0 - y.f1)
     return Study(rng.random(odds.shape) < expit(odds), y, {})
 
 
