@@ -99,7 +99,7 @@ def planted(X: object, y: np.ndarray) -> tuple[object, np.ndarray]:
     rng, frame = np.random.default_rng(2), pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
     frame = frame.iloc[rng.permutation(len(y))].reset_index(drop=True)
     pull, chosen = (
-        8 * stats.zscore(stats.rankdata(y)) / len(y) ** 0.5,
+        4.5 * stats.zscore(stats.rankdata(y)) / len(y) ** 0.5,
         np.arange(1, frame.shape[1], 10),
     )
     for j in chosen:
