@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from designs import DESIGNS, Study
 from scipy import io, sparse, stats
 from sklearn.feature_selection import f_classif, f_regression
+from studies import DESIGNS, Study
 
 import featsift
 

@@ -1,5 +1,7 @@
 """Spread calls over threads that last no longer than the work."""
 
+import functools
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from numbers import Integral
@@ -16,7 +18,13 @@ def available_cores() -> int:
     """Within a container's quota, and within the share that joblib gives each of its workers."""
     from joblib import cpu_count  # on first use, as small calls need not wait for the import
 
-    return int(min(cpu_count(), thread_limit()))
+    return min(_counted(cpu_count, int(time.monotonic())), thread_limit())
+
+
+@functools.lru_cache(maxsize=1)
+def _counted(cpu_count: Callable[[], int], second: int) -> int:
+    """Reading the quota takes half a millisecond, so it is done once a second at most."""
+    return int(cpu_count())
 
 
 def _check_n_jobs(n_jobs: int | None) -> None:

@@ -3,7 +3,7 @@
 import calibration
 import numpy as np
 import pytest
-from designs import DESIGNS
+from studies import DESIGNS
 
 import featsift
 

@@ -230,6 +230,10 @@ class Block:
             and values.dtype in KERNEL_DTYPES[:2]
         )
 
+    def holding(self, columns: Array) -> tuple[Array, Array]:
+        """A matrix that kernels can read, in either order, and the places of some columns in it."""
+        return self.values if self._column_major() else self.panel, columns
+
     def by_column(self, columns: Array) -> Array:
         """Some columns as the rows of a float64 matrix."""
         if self._column_major():
@@ -251,9 +255,7 @@ class Block:
 
     def may_tie(self, columns: Array) -> Array:
         """False for columns that have many values, unless one of those is very common."""
-        if self._column_major():
-            return probe_ties(to_panel(self.values[:, columns]), np.arange(len(columns)))
-        return probe_ties(self.panel, columns)
+        return probe_ties(*self.holding(columns))
 
     def averages(self, starts: Array) -> Averages:
         """Of runs of rows."""

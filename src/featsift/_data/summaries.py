@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._kernels.jit import Array
-from .._kernels.sums.moments import sum_others
+from .._kernels.sums.moments import recentre, sum_others
 
 PIVOT, N, TOTAL, SQUARES, CUBES, FOURTHS = range(6)
 CROSS, Y_TOTAL, Y_SQUARES = range(6, 9)  # further planes, of sums with a numeric outcome
@@ -39,7 +39,7 @@ class Moments:
 
     def take(self, columns: Array) -> "Moments":
         unit = self.unit[columns] if isinstance(self.unit, np.ndarray) else self.unit
-        return Moments(self.planes[:, :, columns], unit)
+        return Moments(self.planes.take(columns, axis=2), unit)
 
     def about(self, pivot: Array) -> "Moments":
         """The same moments from another pivot, by the binomial theorem."""
@@ -60,11 +60,11 @@ class Moments:
         planes[PIVOT] = pivot[:, 0]
         return Moments(planes, self.unit)
 
-    def central(self) -> "Moments":
-        """About each group's own mean."""
-        shifted = self.planes[: FOURTHS + 1].copy()
-        shifted[PIVOT] = 0
-        return Moments(shifted).about(self.planes[TOTAL] / np.maximum(self.n, 1))
+    def central(self, columns: Array | None = None, count: int | None = None) -> "Moments":
+        """About each group's own mean: of some columns, and of `count` merged groups."""
+        groups, width = self.planes.shape[1:]
+        columns = np.arange(width) if columns is None else columns
+        return Moments(recentre(self.planes, columns, count or groups))
 
 
 def of_others(values: Array) -> Array:

@@ -12,8 +12,9 @@ from .._data.outcome import Outcome
 from .._kernels.jit import Array
 from .._kernels.simd.algebra import DEPENDENT, whiten
 from .._kernels.sums.partial_fits import ALONG, DF, LEFT, LENGTH, LOST, TESTED
+from .._kernels.tails.normality import LENIENT, STRICT
 from .projection import class_marks, least_squares
-from .shapes import LENIENT, STRICT, abnormality, coarseness, outcome_coarseness, shape_of_columns
+from .shapes import abnormality, coarseness, moments_of_columns, outcome_coarseness
 from .sums import PERFECT, Sums, sandwich
 from .transform import Coding, Transform, stretched
 
@@ -92,11 +93,11 @@ class AdjustedSums(Sums):
             if not (doubt := outcome.derived(_outcome_doubt)):
                 return np.zeros(len(columns))
             values = self.transform.numbers(self.block, outcome)
-            shape = shape_of_columns(
+            central = moments_of_columns(
                 outcome.derived(least_squares).residuals(values.take(columns).panel)
             )
-            coarse = coarseness(values, columns, np.sqrt(shape.variance))
-            return doubt * np.maximum(abnormality(shape, rows, LENIENT), coarse)
+            coarse = coarseness(values, columns, np.sqrt(central.within / central.n)[0])
+            return doubt * np.maximum(abnormality(central, rows, LENIENT), coarse)
         if self.transform.outcome == "levels":
             doubts = coarseness(
                 self.block, columns, sd * np.broadcast_to(self.unit, len(self.n))[columns]
@@ -110,7 +111,7 @@ class AdjustedSums(Sums):
                     marks[0] == k, residuals / np.where(spread > 0, spread, 1), residuals
                 )
             doubts[places] = np.maximum(
-                doubts[places], abnormality(shape_of_columns(residuals), rows[places], STRICT)
+                doubts[places], abnormality(moments_of_columns(residuals), rows[places], STRICT)
             )
         return doubts
 
@@ -120,7 +121,7 @@ def _outcome_doubt(outcome: Outcome) -> float:
     rows = np.array([len(basis) - outcome.derived(least_squares).rank + 1])
     sd = np.array([length * outcome.unit]) / np.sqrt(rows)
     coarse = outcome_coarseness(outcome, sd)
-    return float(np.maximum(abnormality(shape_of_columns(basis), rows, LENIENT), coarse)[0])
+    return float(np.maximum(abnormality(moments_of_columns(basis), rows, LENIENT), coarse)[0])
 
 
 def _both_sides(

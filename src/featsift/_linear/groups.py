@@ -8,11 +8,11 @@ import numpy as np
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome
-from .._data.summaries import FOURTHS, SQUARES, Moments, N
+from .._data.summaries import FOURTHS, PIVOT, SQUARES, TOTAL, Moments, N
 from .._kernels.jit import Array
 from .._kernels.sums.contrasts import contrast_groups
 from .._kernels.sums.histograms import Histograms, histograms_of_groups, join, untied_histograms
-from .._lazy import lazy
+from .._kernels.tails.normality import judge_groups
 from .forms import (
     MOST_CONTRASTS,
     QuadraticForm,
@@ -24,19 +24,15 @@ from .forms import (
     whitened,
 )
 from .shapes import (
-    FEWEST_JUDGED,
-    LENIENT,
     NullShape,
-    abnormality,
     coarseness,
+    of_levels,
+    of_ranks,
+    of_values,
     outcome_coarseness,
-    shape_of_levels,
-    shape_of_ranks,
-    shape_of_values,
     tied_share,
-    unequal_variances,
 )
-from .sums import PERFECT, ExchangeableSums, Margins, sandwich
+from .sums import PERFECT, ExchangeableSums, Margins, Samples, sandwich
 from .terms import Term, level_terms, rank_term, value_term, weighted_form
 from .transform import Transform
 
@@ -103,25 +99,24 @@ class GroupSums(ExchangeableSums):
     def ranked(self) -> bool:
         return "ranks" in self.transform
 
-    @lazy
-    def sizes(self) -> Array:
-        """Shaped (groups, strata, columns)."""
-        return self.moments.n.reshape(self.outcome.design.strata, -1, len(self.n)).transpose(
-            1, 0, 2
-        )
-
     def class_sizes(self, columns: Array) -> Array:
-        return np.asarray(self.sizes[:, :, columns].sum(axis=1))
+        return np.asarray(self._sizes(columns).sum(axis=1))
+
+    def _sizes(self, columns: Array) -> Array:
+        """Shaped (groups, strata, columns)."""
+        sizes = self.moments.n.take(columns, axis=1)
+        return sizes.reshape(self.outcome.design.strata, len(self.sums), -1).swapaxes(0, 1)
 
     def class_variances(self, columns: Array | slice) -> tuple[Array, Array]:
         if self.outcome.design.strata == 1:
             sizes = self.moments.n[:, columns]
             within = Moments(self.moments.planes[:4, :, columns]).within
             return within / (sizes * (sizes - 1)), sizes - 1
-        sizes, pairs = self.sizes[:, :, columns], (self.spread / self.n)[columns]
+        columns = np.arange(len(self.n))[columns]
+        sizes, pairs = self._sizes(columns), (self.spread / self.n)[columns]
         stratum = np.maximum(sizes.sum(axis=0), 1)
         shares = (sizes[::-1] / stratum) ** 2 / pairs
-        squares = self._residuals(np.arange(len(self.n))[columns]).planes[SQUARES]
+        squares = self._residuals(columns).planes[SQUARES]
         squares = squares.reshape(sizes.shape[1], 2, -1).swapaxes(0, 1) * (
             self.residual[columns] > 0
         )
@@ -130,44 +125,34 @@ class GroupSums(ExchangeableSums):
 
     def _effects(self, columns: Array) -> Array:
         """The groups' coefficients in the linear model, up to a constant: (groups, columns)."""
-        sums, sizes = self.sums[:, columns], self.sizes[:, :, columns]
+        sums, sizes = self.sums.take(columns, axis=1), self._sizes(columns)
         if len(sums) == 2:
             return np.array([0 * sums[0], (self.score / self.spread * self.n)[columns]])
         return _solved(whitened(cumulative_squares(sizes).sum(axis=0)[:, :, None, :, None]), sums)
 
     def _residuals(self, columns: Array) -> Moments:
         """Each stratum's and group's moments about its fitted value."""
-        moments, strata = self.moments.take(columns), self.outcome.design.strata
-        if strata == 1:
-            return moments.central()
-        sizes, effects = self.sizes[:, :, columns], self._effects(columns)[:, None]
+        if (strata := self.outcome.design.strata) == 1:
+            return self.moments.central(columns)
+        moments = self.moments.take(columns)
+        sizes, effects = self._sizes(columns), self._effects(columns)[:, None]
         means = moments.means.reshape(strata, -1, len(columns)).transpose(1, 0, 2)
         levels = (sizes * (means - effects)).sum(axis=0) / np.maximum(sizes.sum(axis=0), 1)
         return moments.about((levels + effects).transpose(1, 0, 2).reshape(-1, len(columns)))
 
     def model_doubt(self, columns: Array, pooled: bool) -> Array:
-        planes = self._residuals(columns).planes
-        planes = planes.reshape(len(planes), -1, len(self.sums), len(columns)).sum(axis=1)
-        df = np.maximum(planes[N] - 1, 0)
-        if not pooled:
-            variance = planes[SQUARES] / np.maximum(df, 1)
-            planes /= np.where(variance > 0, variance, 1) ** (np.r_[0, :5] / 2)[:, None, None]
-        rows = self.residual_df[columns] + 1
-        doubt = abnormality(shape_of_values(Moments(planes.sum(axis=1)), False), rows)
-        if pooled:
-            doubt = np.maximum(
-                doubt, unequal_variances(planes[SQUARES], df) * (rows >= FEWEST_JUDGED)
+        residuals, doubt = self._residuals(columns).planes, np.empty(len(columns))
+        if self.outcome.design.strata > 1:
+            residuals = residuals.reshape(len(residuals), -1, len(self.sums), len(columns)).sum(
+                axis=1
             )
-        if pooled and len(
-            odd := np.flatnonzero(doubt)
-        ):  # t is exact for a column that is normal as it is
-            whole = self._by_stratum(columns[odd]).planes.sum(axis=1)
-            doubt[odd] *= abnormality(shape_of_values(Moments(whole), False), rows[odd], LENIENT)
-        if len(left := np.flatnonzero(doubt < 1)):
-            sd = np.sqrt(self.residual / self.residual_df) * self.unit
-            doubt[left] = np.maximum(
-                doubt[left], self._coarseness(columns[left], sd[columns[left]])
-            )
+        whole, rows = self._by_stratum(columns).planes, self.residual_df[columns] + 1
+        judge_groups(residuals, whole, rows, pooled, np.zeros((2, 7)), doubt)
+        if len(left := np.flatnonzero(doubt < 1)) and len(
+            left := left[self._may_tie(columns[left])]
+        ):
+            sd = (np.sqrt(self.residual / self.residual_df) * self.unit)[columns[left]]
+            doubt[left] = np.maximum(doubt[left], self._coarseness(columns[left], sd))
         return doubt
 
     def _coarseness(self, columns: Array, sd: Array) -> Array:
@@ -177,18 +162,15 @@ class GroupSums(ExchangeableSums):
         return self.block.may_tie(columns)
 
     def _by_stratum(self, columns: Array) -> Moments:
-        return self.moments.take(columns).merged(self.outcome.design.strata).central()
+        return self.moments.central(columns, self.outcome.design.strata)
 
     def null_shape(self, columns: Array) -> NullShape:
-        sizes = self.sizes[:, :, columns]
-        n = sizes.sum(axis=0)
-        if not self.ranked:
-            numbers = shape_of_values(self._by_stratum(columns), self._may_tie(columns))
-        elif len(n) == 1:
-            numbers = shape_of_ranks(n, self.total[columns])
+        central = self._by_stratum(columns)
+        if self.ranked:
+            numbers = of_ranks(central.n, central.planes[SQUARES])
         else:
-            numbers = shape_of_ranks(n, self._by_stratum(columns).planes[SQUARES])
-        return NullShape.of(numbers, shape_of_levels(sizes), n)
+            numbers = of_values(central, self._may_tie(columns))
+        return NullShape.of(numbers, of_levels(self._sizes(columns)))
 
     def untied(self, columns: Array) -> Array:
         plain = self.ranked and self.outcome.design.strata == 1
@@ -233,11 +215,28 @@ class GroupSums(ExchangeableSums):
             parts.append(self._numbers(columns[~untied]))
         return join(parts, 1).take(np.argsort(~untied, kind="stable").argsort())
 
+    def samples(self, columns: Array) -> Samples | None:
+        if self.ranked or len(self.moments.n) != 2:
+            return None
+        places = np.flatnonzero(~self._may_tie(columns))
+        columns = columns[places]
+        if not len(places) or (values := self._values(columns)) is None:
+            return None
+        pivot, drawn, total = (
+            self.moments.planes[plane, 1].take(columns) for plane in (PIVOT, N, TOTAL)
+        )
+        n, squares, score = self.n[columns], self.total[columns], self.score[columns]
+        return Samples(places, *values, n, pivot + (total - score) / drawn, squares, drawn, score)
+
+    def _values(self, columns: Array) -> tuple[Array, Array] | None:
+        """A matrix that holds those columns in the units of the sums, and their places in it."""
+        return self.block.in_units(self.moments).holding(columns)
+
     def groupings(self, columns: Array) -> tuple[Histograms, Array]:
-        return self._histograms(columns), self.sizes[:, 0, columns]
+        return self._histograms(columns), self._sizes(columns)[:, 0]
 
     def directions(self, columns: Array) -> list[Margins]:
-        sums, sizes = self.sums[:, columns], self.sizes[:, :, columns]
+        sums, sizes = self.sums.take(columns, axis=1), self._sizes(columns)
         if len(sums) == 2:
             scores, variance = np.broadcast_to([[0.0], [1.0]], sums.shape), self.variance[columns]
         elif sizes.shape[1] == 1:  # two groups have rows
@@ -256,7 +255,7 @@ class GroupSums(ExchangeableSums):
     def term(self, columns: Array) -> Term:
         design = self.outcome.design
         if self.ranked:
-            return rank_term(self.block, columns, self.sizes[:, :, columns].sum(axis=0), design)
+            return rank_term(self.block, columns, self._sizes(columns).sum(axis=0), design)
         return value_term(self.block, columns, self.moments, design)
 
     def forms(self) -> Iterator[QuadraticForm]:
@@ -271,7 +270,7 @@ class GroupSums(ExchangeableSums):
                 contrasts = [{(0, 0): -(variance**-0.5)}]
             elif self.outcome.design.strata == 1:
                 factor = (left if model else self.n[columns] - 1) / total
-                contrasts = between_classes(self.sizes[:, 0, columns], factor)
+                contrasts = between_classes(self._sizes(columns)[:, 0], factor)
             elif df <= MOST_CONTRASTS:
                 factor = np.sqrt(left / total) if model else np.ones(len(columns))
                 contrasts = as_contrasts(
@@ -341,6 +340,9 @@ class LevelSums(GroupSums):
 
     def _may_tie(self, columns: Array) -> Array:
         return np.full(len(columns), len(self.outcome.ties) <= len(self.outcome.values))
+
+    def _values(self, columns: Array) -> None:
+        return None
 
     def separation(self) -> None:
         return None

@@ -75,7 +75,7 @@ class NullFit:
         full fit.
         """
         moments = block.moments(self.outcome)
-        shape, stderr = shape_of_values(moments.merged().central(), False), information**-0.5
+        shape, stderr = shape_of_values(moments.merged().central()), information**-0.5
         size = np.abs(z) * stderr * np.sqrt(shape.variance[0])
         error = size * shape.skew[0] * self.lean / 2 + size * size * (shape.excess[0] + 3) / 6
         effect = z * stderr

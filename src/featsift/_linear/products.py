@@ -10,18 +10,11 @@ from .._data.outcome import Outcome
 from .._data.summaries import CROSS, SQUARES, TOTAL, Y_SQUARES, Y_TOTAL, Moments, N
 from .._kernels.jit import Array
 from .._kernels.sums.histograms import Histograms, join, untied_histograms
+from .._kernels.tails.normality import LENIENT
+from .._kernels.tails.shapes import Side
 from .forms import QuadraticForm
 from .groups import outcome_on_own_rows
-from .shapes import (
-    LENIENT,
-    NullShape,
-    Shape,
-    abnormality,
-    coarseness,
-    shape_of_ranks,
-    shape_of_values,
-    tied_share,
-)
+from .shapes import NullShape, abnormality, coarseness, of_ranks, of_values, tied_share
 from .sums import ExchangeableSums, Margins
 from .terms import rank_term, value_term, weighted_form
 from .transform import Transform
@@ -41,17 +34,15 @@ def _outcome_block(outcome: Outcome) -> Block:
     return Block(outcome.derived(_centred)[0][:, None], range(1))
 
 
-def _outcome_shape(outcome: Outcome) -> Shape:
+def _outcome_shape(outcome: Outcome) -> Side:
     block = outcome.derived(_outcome_block)
-    return shape_of_values(block.sums(outcome).central(), block.may_tie(np.zeros(1, np.intp)))
+    return of_values(block.sums(outcome).central(), block.may_tie(np.zeros(1, np.intp)))
 
 
 def _doubt(block: Block, columns: Array, central: Moments, limits: tuple[float, float]) -> Array:
-    pooled = Moments(central.planes.sum(axis=1))
-    shape, rows = shape_of_values(pooled, False), pooled.n - (central.n > 0).sum(axis=0) + 1
-    return np.maximum(
-        abnormality(shape, rows, limits), coarseness(block, columns, np.sqrt(shape.variance))
-    )
+    rows = central.n.sum(axis=0)
+    coarse = coarseness(block, columns, np.sqrt(central.within.sum(axis=0) / rows))
+    return np.maximum(abnormality(central, rows - (central.n > 0).sum(axis=0) + 1, limits), coarse)
 
 
 def _outcome_doubt(outcome: Outcome) -> float:
@@ -79,17 +70,17 @@ class ProductSums(ExchangeableSums):
         """
         if not (doubt := self.outcome.derived(_outcome_doubt)):
             return np.zeros(len(columns))
-        central = self.moments.take(columns).central()
+        central = self.moments.central(columns)
         return doubt * _doubt(self.block.in_units(self.moments), columns, central, LENIENT)
 
     def null_shape(self, columns: Array) -> NullShape:
         n = self.moments.n[:, columns]
         if self.ranked:
-            a, b = (shape_of_ranks(n, squares[:, columns]) for squares in self.squares)
+            a, b = (of_ranks(n, squares[:, columns]) for squares in self.squares)
         else:
-            a = shape_of_values(self.moments.take(columns).central(), self.block.may_tie(columns))
+            a = of_values(self.moments.central(columns), self.block.may_tie(columns))
             b = self.outcome.derived(_outcome_shape)
-        return NullShape.of(a, b, n)
+        return NullShape.of(a, b)
 
     def untied(self, columns: Array) -> Array:
         plain = self.ranked and self.outcome.design.strata == 1

@@ -23,6 +23,7 @@ class Unpooled(NamedTuple):
 
     variance: Array
     df: Array
+    fewest: Array  # without a design, the rows of the smaller class
 
 
 def sandwich(shares: Array, spare: Array, squares: Array, sizes: Array) -> tuple[Array, Array]:
@@ -104,8 +105,9 @@ class Sums:
     def satterthwaite(self, columns: Array | slice) -> Unpooled:
         parts, df = self.class_variances(columns)
         variance = parts[0] + parts[1]
-        shares = parts / variance
-        return Unpooled(variance, 1 / (shares * shares / df).sum(axis=0))
+        first = parts[0] / variance
+        inverse = first * first / df[0] + (1 - first) * (1 - first) / df[1]
+        return Unpooled(variance, 1 / inverse, np.minimum(df[0], df[1]) + 1)
 
     @lazy
     def unpooled(self) -> Unpooled:
@@ -138,6 +140,19 @@ class Margins(NamedTuple):
         )
 
 
+class Samples(NamedTuple):
+    """Columns without ties, of whose values one class has `drawn`."""
+
+    places: Array  # among the columns that were asked for
+    matrix: Array
+    columns: Array  # of the matrix
+    n: Array
+    means: Array
+    squares: Array  # about those
+    drawn: Array
+    score: Array
+
+
 @dataclass(eq=False, kw_only=True)
 class ExchangeableSums(Sums):
     """Without covariates. The variance is that under permutations within strata."""
@@ -150,6 +165,10 @@ class ExchangeableSums(Sums):
     def directions(self, columns: Array) -> list[Margins]:
         """One dimension's margins; of several, those whose products add up to the best fit."""
         raise NotImplementedError
+
+    def samples(self, columns: Array) -> Samples | None:
+        """Those of some columns that are plain samples of continuous values."""
+        return None
 
     def groupings(self, columns: Array) -> tuple[Histograms, Array]:
         """For several dimensions without strata: one side, and the other's sizes (groups,

@@ -21,7 +21,7 @@ from .forms import (
     whitened,
     whitening,
 )
-from .shapes import NullShape, shape_of_levels, skewed_quantile
+from .shapes import NullShape, of_levels, skewed_quantile
 from .sums import ExchangeableSums, Margins
 from .terms import level_terms
 from .transform import Transform
@@ -69,7 +69,7 @@ class TableSums(ExchangeableSums):
     def null_shape(self, columns: Array) -> NullShape:
         counts = self.counts(columns)
         levels, classes = counts.sum(axis=1), counts.sum(axis=0)
-        return NullShape.of(shape_of_levels(levels), shape_of_levels(classes), levels.sum(axis=0))
+        return NullShape.of(of_levels(levels), of_levels(classes))
 
     def critical(self, columns: Array, z: float) -> Array:
         """That of the worst level in the smallest class."""

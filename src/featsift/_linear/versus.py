@@ -98,6 +98,15 @@ class VersusSums(GroupSums):
             parts.append(read(some, np.arange(some.width), outcome.design.on_rows(rows)))
         return join(parts, outcome.design.strata)
 
+    def _values(self, columns: Array) -> tuple[Array, Array]:
+        block = self.block.in_units(self.block.moments(self.outcome))
+        if self.outcome.reference is None:
+            return block.holding(columns % block.width)
+        contrasts, columns = np.divmod(columns, block.width)
+        classes, values = self.outcome.values[:, None], block.take(columns).panel
+        compared = (classes == self.outcome.wanted[contrasts]) | (classes == self.outcome.reference)
+        return np.where(compared, values, np.float32(np.nan)), np.arange(len(columns))
+
     def _may_tie(self, columns: Array) -> Array:
         return self.block.may_tie(columns % self.block.width)
 

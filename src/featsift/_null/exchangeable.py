@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from .._kernels.jit import Array
+from .._kernels.tails.smooth_sums import smooth_tails
 from .._linear.forms import QuadraticForm
 from .._linear.sums import ExchangeableSums, Sums
 from .._linear.tables import TableSums
@@ -29,13 +30,24 @@ class Exchangeable(NullModel):
             yield form
 
 
+def _single_tails(sums: ExchangeableSums, columns: Array, both: bool) -> Tails:
+    """For one degree of freedom. Smooth sums need no histograms."""
+    tails, outcome = Tails.blank(len(columns)), sums.outcome
+    if (samples := sums.samples(columns)) is not None:
+        tails.log_p[samples.places] = smooth_tails(*samples[1:], both)
+    if len(left := np.flatnonzero(np.isnan(tails.log_p))):
+        margins = sums.directions(columns[left])[0]
+        tails.fill(left, margin_tails(margins, outcome.design.strata, len(outcome.values), both))
+    return tails
+
+
 def _tails(
     sums: ExchangeableSums, columns: Array, places: Array, both: bool, log_p: Array
 ) -> Tails:
     columns, strata, rows = columns[places], sums.outcome.design.strata, len(sums.outcome.values)
     tails, single = Tails.blank(len(columns)), sums.df[columns] == 1
     if single.any():
-        tails.fill(single, margin_tails(sums.directions(columns[single])[0], strata, rows, both))
+        tails.fill(single, _single_tails(sums, columns[single], both))
     if single.all():
         return tails
     columns = columns[~single]

@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from .._kernels.jit import Array
-from .._linear.shapes import NullShape, ramp
+from .._kernels.tails.shapes import doubt_formula
+from .._linear.shapes import ramp
 from .._linear.sums import ExchangeableSums, Sums
 from .choice import null_model
 from .exact_ranks import exact_rank_tails
@@ -20,15 +21,9 @@ from .textbook import Alternative, oriented
 
 _CHECKED = {True: math.log(0.05), False: math.log(0.1)}  # two-sided and one-sided p-values
 # With few arrangements no formula is near, and p-values up to _STEPS times the least are counted.
-_TINY, _FEW, _STEPS = 30, math.log(400), 20
-_DOUBTED = 0.4, 0.7  # the estimated error, as a share of what is tolerated
+TINY, _FEW, _STEPS = 30, math.log(400), 20
 _DIFFERENT = 0.08, 0.16  # of two log p-values
 _UNEQUAL = 0.04, 0.1  # of two log variances
-
-
-def tolerance(log_p: Array) -> Array:
-    """Of a log p-value: a factor of 1.5 down to 1e-8, of 2 at 1e-12, and under 5% of it beyond."""
-    return np.maximum(0.4, -0.05 * log_p - 0.7)
 
 
 def is_small(log_p: Array, alternative: Alternative) -> Array:
@@ -36,43 +31,32 @@ def is_small(log_p: Array, alternative: Alternative) -> Array:
     return log_p < _CHECKED[alternative == "two-sided"]
 
 
-def textbook_error(
-    shape: NullShape, chi2: Array, df: Array, n: Array, both: bool, student: bool
-) -> Array:
-    """The size of Edgeworth's terms in the log tail, with polynomials that no root can hide.
-
-    Student's and Fisher's tails allow for a finite sample, and the normal one does not.
-    """
-    lead = np.maximum(chi2 - df + 2, np.sqrt(df)) / df
-    over = np.maximum(chi2 / (df + 2) - 1, np.sqrt(2 / (df + 2)))
-    cubic = np.maximum(np.maximum(chi2 / (df + 4) - 1, over / 2), 1 / df)
-    excess, z = np.abs(shape.excess), np.sqrt(chi2)
-    if not student:  # with ties the shape may be a bound, which must not cancel
-        excess = np.maximum(np.abs(shape.excess - shape.finite), shape.finite * (shape.step > 0))
-    error = lead * over * (excess / 8 + 5 / 24 * shape.skew**2 * cubic)
-    error += (df == 1) * z * (shape.step / 2 + (0 if both else shape.skew * chi2 / 6))
-    near_perfect = np.maximum(chi2 - df, 0) / n
-    return np.asarray(error + 15 * near_perfect * near_perfect * near_perfect)
-
-
-def refine(sums: Sums, log_p: Array, alternative: Alternative, studentised: bool = False) -> Tails:
+def refine(
+    sums: Sums,
+    log_p: Array,
+    alternative: Alternative,
+    studentised: bool = False,
+    outliers: bool = True,
+) -> Tails:
     """From the textbook's log p-values.
 
     A `studentised` statistic lets each class have its own variance, which the null model does not.
-    So its p-values are only ever raised.
+    So its p-values are only ever raised. With `outliers`, large p-values that an outlier may have
+    caused are checked too.
     """
     tails, checked = Tails.of(log_p.copy(), ASYMPTOTIC), is_small(log_p, alternative)
-    forced, null = np.zeros(len(log_p), bool), null_model(sums)
+    (forced, hidden), null = np.zeros((2, len(log_p)), bool), null_model(sums)
     if isinstance(sums, ExchangeableSums):
-        if len(sums.outcome.values) <= _TINY and (count := log_arrangements(sums.outcome)) < _FEW:
+        if len(sums.outcome.values) <= TINY and (count := log_arrangements(sums.outcome)) < _FEW:
             most = -1e-6 if alternative == "two-sided" else math.log(0.5)
             forced = log_p < min(math.log(_STEPS) - count, most)
         for columns, exact in exact_rank_tails(sums, alternative):
             tails.log_p[columns], tails.method[columns] = exact, EXACT
             checked[columns] = forced[columns] = False
-        if not studentised and len(columns := sums.outliers()):
-            toward = oriented(sums.score[columns], alternative) > 0
-            forced[columns] |= toward & (log_p[columns] < 0)
+        if outliers and not studentised and len(columns := sums.outliers()):
+            toward = (oriented(sums.score[columns], alternative) > 0) & (log_p[columns] < 0)
+            hidden[columns] = toward & ~(checked | forced)[columns]
+            forced[columns] |= hidden[columns]
     columns, doubt = np.flatnonzero(checked | forced), _ModelDoubt(sums, not studentised)
     if null.uniform:  # then only the normal model's failure can change anything
         columns = columns[doubt(columns) > 0]
@@ -86,6 +70,9 @@ def refine(sums: Sums, log_p: Array, alternative: Alternative, studentised: bool
             some = found.columns[places]
             better = found.tails(places, alternative == "two-sided", tails.log_p[some])
             tails.fill(some, _blend(tails.take(some), better, weight[places], studentised))
+    if hidden.any():  # those are only ever lowered
+        raised = np.flatnonzero(hidden & (tails.log_p > log_p))
+        tails.fill(raised, Tails.of(log_p[raised], ASYMPTOTIC))
     return tails
 
 
@@ -118,13 +105,14 @@ def _allow_for_variance(sums: Sums, found: ScoreNull, tails: Tails, doubt: _Mode
 def _doubt_of_shape(
     sums: Sums, found: ScoreNull, log_p: Array, alternative: Alternative, studentised: bool
 ) -> Array:
-    shape, columns = found.shape, found.columns
-    if studentised:  # its variance moves with its mean
-        shape = shape._replace(skew=2 * shape.skew, excess=2 * shape.excess)
-    chi2 = np.maximum(found.chi2, -2 * log_p[columns].clip(-1e3, 0) * studentised)
-    both = alternative == "two-sided"
-    error = textbook_error(shape, chi2, sums.df[columns], sums.n[columns], both, sums.student)
-    return ramp(error / tolerance(np.maximum(log_p[columns], -found.chi2)), *_DOUBTED)
+    doubt, flags = (
+        np.empty(len(found.columns)),
+        (alternative == "two-sided", sums.student, studentised),
+    )
+    doubt_formula(
+        np.array(found.shape), found.chi2, found.columns, sums.df, sums.n, log_p, flags, doubt
+    )
+    return doubt
 
 
 def _blend(textbook: Tails, better: Tails, weight: Array, only_raise: bool) -> Tails:

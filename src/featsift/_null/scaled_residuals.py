@@ -18,7 +18,7 @@ from .._kernels.tails.product_sums import product_tails
 from .._linear.adjusted import TESTED_BASIS
 from .._linear.forms import QuadraticForm
 from .._linear.projection import Projection, least_squares, orthonormal
-from .._linear.shapes import NullShape, shape_of_values
+from .._linear.shapes import NullShape, of_values
 from .._linear.sums import Sums
 from .._linear.transform import Coding
 from .fitted import Direction, FittedNull, Terms, best_fit, gaps_filled, no_further, variance_ratio
@@ -114,9 +114,7 @@ class ScaledResiduals(FittedNull):
             for side in (scores * self.deviations, residuals / self.deviations)
         ]
         a, b = (side.sums(self._strata).central() for side in sides)
-        shape = NullShape.of(
-            shape_of_values(a, sums.block.may_tie(columns)), shape_of_values(b, self.tied), a.n
-        )
+        shape = NullShape.of(of_values(a, sums.block.may_tie(columns)), of_values(b, self.tied))
         # The residuals have fewer dimensions than their rearrangements.
         free, dimensions = self._free(sums, columns), len(scores) - design.strata
         r2 = equivalent_share(chi2 * share**2 / free, np.maximum(free - 1, 1), dimensions - 1)

@@ -40,7 +40,10 @@ class Tails(NamedTuple):
 
     def at_least(self, other: "Tails") -> "Tails":
         larger = other.log_p > self.log_p
-        return Tails(*(np.where(larger, b, a) for a, b in zip(self, other, strict=True)))
+        method = self.method + larger * (other.method - self.method)  # `where` would mispredict
+        return Tails(
+            np.where(self.log_p == self.log_p, np.fmax(self.log_p, other.log_p), np.nan), method
+        )
 
 
 @functools.lru_cache(maxsize=2)

@@ -16,6 +16,7 @@ from .._threads import Threads
 from ..statistics import Statistic
 from .plan import Plan
 
+_LEAST_CELLS = 2**20
 _SUMMARY_CELLS = 2**18  # groups times columns in a block, so that its summaries stay in cache
 
 
@@ -63,7 +64,8 @@ def _tasks(plan: Plan, cells: int | None, reused: bool) -> Iterator[tuple[Task, 
             levels=statistic.reads_levels,
             widest=max(_SUMMARY_CELLS // groups, 32),
         )
-        for slab in source.slabs(columns, reader.cells):
+        shared = max(matrix.rows * len(columns) // 2, _LEAST_CELLS)  # so that threads have work
+        for slab in source.slabs(columns, min(reader.cells, shared)):
             yield Task(statistic, reader, matrix.header(slab, kind, reused)), source
 
 

@@ -19,14 +19,15 @@ from .._linear.transform import Transform
 from .._null.methods import ASYMPTOTIC, RESCALED
 from .._null.model import critical_ratio
 from .._null.permutation.stepdown import Scale
-from .._null.refinement import refine
+from .._null.refinement import TINY, refine
 from .._null.tails import Tails
-from .._null.textbook import Alternative, log_student, log_textbook
+from .._null.textbook import Alternative, log_student
 from .base import Measures
 from .linear import LinearStatistic, where_tested
 
 _SMALL_CLASS = 30  # rows; a smaller class's variance is too uncertain to make a p-value smaller
 _SKEWED = 0.15  # the share by which t's variance moves at the critical value
+_UNCHECKED = 3.8  # a t squared below this has a p-value above 0.05
 _UNPOOLED = math.log(0.3)  # with a design, p-values below this get each class's own variance
 
 
@@ -86,28 +87,39 @@ class WelchT(PooledT):
     ) -> Tails:
         """With a small class, the p-value is at least the pooled test's default one."""
         sums: Sums = measures.details
-        tails, columns = Tails.of(log_p.copy(), ASYMPTOTIC), np.arange(len(log_p))
-        if not sums.outcome.design.plain:
+        tails, small = Tails.of(log_p.copy(), ASYMPTOTIC), np.zeros(len(log_p), bool)
+        if sums.outcome.design.plain:
+            small = sums.unpooled.fewest < _SMALL_CLASS
+        else:
             columns, unpooled = _unpooled_pvalues(sums, log_p, alternative)
             differs = np.abs(unpooled - log_p[columns]) > 1e-9
             tails.fill(columns[differs], Tails.of(unpooled[differs], RESCALED))
-        small = np.zeros(len(log_p), bool)
-        small[columns] = sums.class_sizes(columns).min(axis=0) < _SMALL_CLASS
-        small &= log_p == log_p
+            small[columns] = sums.class_sizes(columns).min(axis=0) < _SMALL_CLASS
         if not small.all():
-            raised = refine(
-                sums, np.where(small, np.nan, tails.log_p), alternative, studentised=True
-            )
-            tails = tails.at_least(raised)
+            larger = np.where(small, np.nan, tails.log_p)
+            tails = tails.at_least(refine(sums, larger, alternative, studentised=True))
         if small.any():
-            value = np.where(small, np.copysign(sums.model_statistic(), sums.score), np.nan)
-            pooled = refine(
-                sums, log_textbook(value, sums.df, sums.residual_df, alternative), alternative
-            )
-            pooled.method[pooled.method == ASYMPTOTIC] = RESCALED
-            pooled.log_p[np.abs(pooled.log_p - tails.log_p) < 1e-9] = np.nan
-            tails = tails.at_least(pooled)
+            tails = tails.at_least(self._pooled_pvalues(measures, small, tails.log_p, alternative))
         return tails
+
+    def _pooled_pvalues(
+        self, measures: Measures, small: Array, log_p: Array, alternative: Alternative
+    ) -> Tails:
+        """Those that may exceed `log_p`. A pooled t that is the greater has the smaller p-value."""
+        sums: Sums = measures.details
+        squares, pooled = sums.model_statistic(), np.full(len(small), np.nan)
+        if (
+            sums.outcome.design.plain
+            and alternative == "two-sided"
+            and len(sums.outcome.values) > TINY
+        ):
+            small = small & ((squares < measures.statistic**2) | (squares > _UNCHECKED))
+        columns = np.flatnonzero(small)
+        t = np.copysign(np.sqrt(squares[columns]), sums.score[columns])
+        pooled[columns] = log_student(t, sums.residual_df[columns], alternative)
+        tails = refine(sums, pooled, alternative, outliers=False)
+        tails.log_p[tails.log_p < log_p + 1e-9] = np.nan
+        return Tails(tails.log_p, np.where(tails.method == ASYMPTOTIC, RESCALED, tails.method))
 
     def _discounts(self, measures: Measures) -> Array | None:
         """Permutations of the linear model's t take the classes to vary alike."""
@@ -146,7 +158,7 @@ class WelchT(PooledT):
 def _unpooled_pvalues(sums: Sums, log_p: Array, alternative: Alternative) -> tuple[Array, Array]:
     """The columns whose pooled log p-values are of any interest, and their unpooled ones."""
     columns = np.flatnonzero(log_p < _UNPOOLED)
-    variance, df = sums.satterthwaite(columns)
+    variance, df, _ = sums.satterthwaite(columns)
     t = (sums.score / sums.spread * sums.n)[columns] / np.sqrt(variance)
     return columns, log_student(t, df, alternative)
 

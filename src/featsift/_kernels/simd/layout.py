@@ -34,6 +34,16 @@ def flatten(panel: Array) -> tuple[Array, int]:
     return as_strided(panel, (length,), (panel.itemsize,), writeable=False), row_step
 
 
+def strided(matrix: Array, columns: Array) -> tuple[Array, int, Array]:
+    """For a matrix in either order: its memory, the distance between rows, and where
+    columns start.
+    """
+    if is_panel(matrix) or not is_panel(matrix.T):
+        return *flatten(to_panel(matrix)), columns
+    flat, step = flatten(matrix.T)
+    return flat, 1, columns * step
+
+
 def to_panel(matrix: Array) -> Array:
     """The matrix itself if it is a panel, else a row-major copy."""
     if is_panel(matrix):

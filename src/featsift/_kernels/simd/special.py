@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
 from ..jit import step
@@ -18,6 +18,7 @@ _ARTANH = tuple(2 / (2 * k + 1) for k in range(10, -1, -1))
 _ROUNDER = 1.5 * 2**52  # adding it leaves a number's nearest integer in the lowest bits
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_SINGLE_ROUNDER = 1.5 * 2**23
 _PIVOT = 3.75  # Shepherd and Laframboise's choice; (1 + 2y) erfcx(y) is then nearly a polynomial
 
 
@@ -26,13 +27,20 @@ def _flattened(t: Any) -> Any:
     return (1 + 2 * y) * erfcx(y)
 
 
-_ERFCX = tuple(chebyshev.cheb2poly(chebyshev.chebinterpolate(_flattened, 23))[::-1].tolist())
+def _fitted(function: Any, degree: int, low: float, high: float) -> tuple[float, ...]:
+    series = Chebyshev.interpolate(function, degree, [low, high]).convert(kind=Polynomial)
+    return tuple(series.coef[::-1].tolist())
+
+
+_ERFCX = _fitted(_flattened, 23, -1, 1)
+_LOG1P = _fitted(lambda x: np.log1p(x) / x, 7, 0, 1)
+_EXP = _fitted(np.exp, 5, -0.35, 0.35)
 
 
 @step
 def _polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:
-    total = x * 0.0 + coefficients[0]
-    for k in range(1, len(coefficients)):
+    total = multiply_add(x, coefficients[0], coefficients[1])
+    for k in range(2, len(coefficients)):
         total = multiply_add(total, x, coefficients[k])
     return total
 
@@ -65,6 +73,22 @@ def exp_negative(x: Any) -> Any:
     for coefficient in _TAYLOR:
         series = multiply_add(series, rest, coefficient)
     return series * reinterpret((reinterpret(shifted, np.int64) + 1023) << 52, np.float64)
+
+
+@step
+def exp_single(x: Any) -> Any:
+    """exp of a float32 vector whose lanes lie within 80 of zero, to about 2e-7."""
+    shifted = multiply_add(x, 1 / _LOG_2, _SINGLE_ROUNDER)
+    near = _polynomial(multiply_add(shifted - _SINGLE_ROUNDER, -_LOG_2, x), _EXP)
+    return reinterpret(
+        reinterpret(near, np.int32) + (reinterpret(shifted, np.int32) << 23), np.float32
+    )
+
+
+@step
+def log1p_single(x: Any) -> Any:
+    """Of a float32 vector from 0 to 1, to about 3e-7."""
+    return x * _polynomial(x, _LOG1P)
 
 
 @step

@@ -89,7 +89,8 @@ def gather(_: Any, array: Any, offsets: Any) -> Any:
             Vector(array.dtype, 1),
         )
         for lane in map(I32, range(vector.lanes)):
-            offset = builder.zext(builder.extract_element(args[1], lane), I64)
+            offset = builder.extract_element(args[1], lane)
+            offset = offset if offset.type == I64 else builder.zext(offset, I64)
             address = _address(context, builder, array, args[0], offset, 1)
             one = builder.load(address, typ=context.get_value_type(kind), align=1)
             result = builder.insert_element(result, builder.extract_element(one, I32(0)), lane)

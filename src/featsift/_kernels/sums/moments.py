@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..jit import Array, aligned_empty, kernel, round_up, step
-from ..simd.layout import flatten
+from ..simd.layout import flatten, strided, to_panel
 from ..simd.vectors import (
     bits,
     convert,
@@ -26,6 +26,7 @@ from ..simd.vectors import (
 PLANES = 6  # the pivot, the count, and the sums of four powers
 _LANES = 8
 _ROWS = 8  # rows read side by side between two visits to the totals
+_AT_ONCE = 16
 _PROBED = 16  # rows among which a column of fewer values must have a tie
 
 
@@ -108,29 +109,71 @@ def find_extremes(pivot: Array, total: Array, squares: Array, columns: Array) ->
     return found
 
 
-def probe_ties(panel: Array, columns: Array) -> Array:
+def recentre(planes: Array, columns: Array, count: int) -> Array:
+    """Some columns' moments in `count` groups, each made of as many consecutive ones, and each
+    about its own mean. The pivots are those means, less the first group's pivot.
+    """
+    out = np.zeros((min(len(planes), PLANES), count, len(columns)))
+    _recentre(
+        *flatten(to_panel(planes.reshape(-1, planes.shape[2]))), planes.shape[1], columns, out
+    )
+    return out
+
+
+@kernel
+def _recentre(flat: Array, step: int, groups: int, columns: Array, out: Array) -> None:
+    plane, size, higher = groups * step, groups // out.shape[1], len(out) == PLANES
+    for g in range(out.shape[1]):
+        for i, j in enumerate(columns):
+            origin = rows = mean = second = third = fourth = 0.0
+            for at in range(g * size * step + j, (g + 1) * size * step, step):
+                origin, n = origin if rows else flat[at], flat[at + plane]
+                rows, mean = rows + n, mean + flat[at + 2 * plane] + n * (flat[at] - origin)
+            mean /= max(rows, 1.0)
+            for at in range(g * size * step + j, (g + 1) * size * step, step):
+                n, total, squares = flat[at + plane], flat[at + 2 * plane], flat[at + 3 * plane]
+                gap = flat[at] - origin - mean if n or total else 0.0
+                second += squares + gap * (2 * total + gap * n)
+                if higher:
+                    cubes = flat[at + 4 * plane]
+                    third += cubes + gap * (3 * squares + gap * (3 * total + gap * n))
+                    fourth += flat[at + 5 * plane] + gap * (
+                        4 * cubes + gap * (6 * squares + gap * (4 * total + gap * n))
+                    )
+            out[0, g, i], out[1, g, i], out[3, g, i] = mean, rows, second
+            if higher:
+                out[4, g, i], out[5, g, i] = third, fourth
+
+
+def probe_ties(matrix: Array, columns: Array) -> Array:
     """Whether a few rows of each column hold a tie. Those of a column with few values always do."""
     tied = np.empty(len(columns), bool)
-    _probe_ties(*flatten(panel), len(panel), columns, np.empty(_PROBED), tied)
+    _probe_ties(*strided(matrix, columns), len(matrix), np.empty((_AT_ONCE, 2 * _PROBED)), tied)
     return tied
 
 
 @kernel
 def _probe_ties(
-    flat: Array, step: int, rows: int, columns: Array, values: Array, tied: Array
+    flat: Array, step: int, columns: Array, rows: int, values: Array, tied: Array
 ) -> None:
-    for j, column in enumerate(columns):
-        found, equal = 0, 0
-        for at in range(0, _PROBED, _LANES):
-            store(values, at, splat(np.nan, _LANES))
-        for i in range(rows):
-            value = np.float64(flat[np.uint64(i * step + column)])
-            equal += bits(load(values, 0, _PROBED) == value) != 0
-            values[np.uint64(found)] = value
-            found += value == value
-            if found == _PROBED:
-                break
-        tied[j] = equal > 0
+    """Values are fetched for several columns first, as a load has to wait for a fresh store."""
+    for first in range(0, len(columns), _AT_ONCE):
+        for k, column in enumerate(columns[first : first + _AT_ONCE]):
+            found, probed = 0, values[k]
+            for i in range(rows):
+                value = np.float64(flat[np.uint64(i * step + column)])
+                probed[np.uint64(found)] = probed[np.uint64(found + _PROBED)] = value
+                found += value == value
+                if found == _PROBED:
+                    break
+            for i in range(found, _PROBED):
+                probed[i] = probed[i + _PROBED] = np.nan
+        for k in range(min(_AT_ONCE, len(columns) - first)):
+            probed = load(values[k], 0, _PROBED)
+            equal = probed == load(values[k], _PROBED // 2, _PROBED)
+            for turn in range(1, _PROBED // 2):
+                equal |= probed == load(values[k], turn, _PROBED)
+            tied[first + k] = bits(equal) != 0
 
 
 @kernel

@@ -32,9 +32,9 @@ from .saddlepoint import (
 
 _POINTS, _MANY_POINTS = 64, 1024  # the latter near perfect separation, where bins would blur it
 _NEAR_PERFECT = 0.4  # the squared correlation from which on that is so
-_ROUGH = 0.1  # an estimated relative error of the saddlepoint that calls for a cut
+_ROUGH = 0.15  # an estimated relative error of the saddlepoint that calls for a cut
 _COUNTABLE = 200  # combinations of counts so few that no saddlepoint is tried
-_NEGLIGIBLE = 5.0  # how far, in logarithms, a term may lie below the total and go unsolved
+_NEGLIGIBLE = 4.0  # how far, in logarithms, a term may lie below the total and go unsolved
 _ENTROPY = 2 * math.pi * math.e  # times a count's variance: the square of its number of outcomes
 _DEEPEST = 24
 _END, _ROWS, _DRAWN = range(3)
