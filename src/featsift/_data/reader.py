@@ -38,6 +38,7 @@ class Reader:
     rows: Array | None = None  # those that have an outcome; None for all
     cells: int = COPIED_CELLS
     dense: bool = False  # whether sparse columns have to be made dense
+    keep_sparse: bool = False  # even if full or with NaN; such a block is only fit to be binned
     subjects: Subjects | None = None
     levels: bool = False  # whether even numbers are read as levels, which have no mean
     widest: int = 2**17  # columns in a block; many strata or outcomes make its summaries large
@@ -100,6 +101,9 @@ class Reader:
         whole = [range(slab.shape[1])]
         for places in whole if slab.nnz < COPIED_CELLS // 2 else source.slabs(whole[0], self.cells):
             stored = self._tidy(csc_array(source.load(places)))
+            if self.keep_sparse:
+                yield SparseBlock(stored, header.take(places))
+                continue
             (rows, width), data = stored.shape, stored.data
             full = (2 * np.diff(stored.indptr) > rows) | (self.missing == 0 or self.dense)
             code = USUAL_MISSING if self.missing is None and data.dtype == np.int8 else self.missing
