@@ -7,10 +7,12 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from .._kernels.jit import Array
-from .._kernels.scores.orderings import FEWEST_BINS, bin_codes
+from .._kernels.scores.bins import FEW_VALUES, FEWEST_BINS, bin_codes, bin_values
 from .._kernels.simd.layout import flatten, to_panel
 from .blocks import Block, not_whole
 from .sparse_blocks import SparseBlock
+
+_MOST_EDGES = 16  # each takes a pass over the values; with more, ranks are the quicker way
 
 
 def check_bins(bins: Any) -> None:
@@ -37,10 +39,20 @@ def binned(block: Block, bins: int | str) -> Block:
         return SparseBlock(levels, block.header)
     if _already_levels(block.values[:8], count) and _already_levels(block.values, count):
         return block
+    if count <= _MOST_EDGES and not block._beyond_kernels():
+        return _by_edges(block, count)
     (flat, step), rows = codes_by_column(block), len(block.values)
     starts = np.arange(block.width) * step
     out = _bin(flat, starts, starts + rows, rows, count, block.width * step)
     return Block(out.reshape(block.width, step)[:, :rows].T, *block.header)
+
+
+def _by_edges(block: Block, count: int) -> Block:
+    dtype = np.promote_types(block.values.dtype, np.float32)
+    columns = np.require(to_panel(block.values.T), dtype, ["C", "W"])
+    edges, out = np.empty(max(count, FEW_VALUES) + 1, dtype), np.empty(columns.shape, np.float32)
+    bin_values(columns, np.sort(columns), count, edges, out)
+    return Block(out.T, *block.header)
 
 
 def _already_levels(values: Array, count: int) -> bool:

@@ -1,4 +1,4 @@
-"""Bins, average precision and Kendall's pairs, from each column's codes.
+"""Average precision and Kendall's pairs, from each column's codes.
 
 Codes number a column's distinct values in order, so a tally of them takes the place of a sort.
 Column j is ``flat[j * step : j * step + rows]``, and NaN marks a missing value.
@@ -7,46 +7,6 @@ Column j is ``flat[j * step : j * step + rows]``, and NaN marks a missing value.
 import numpy as np
 
 from ..jit import Array, kernel
-
-FEWEST_BINS, _MOST_BINS, _FEW_VALUES = 3, 8, 20
-
-
-@kernel
-def bin_codes(
-    flat: Array, starts: Array, stops: Array, rows: int, bins: int, tally: Array, out: Array
-) -> None:
-    """Give each value the bin of its mid-rank. With no `bins`, their number follows the rows.
-
-    Rows that a column does not store have the code 0, and the bin of that code is called 0.
-    """
-    for j in range(len(starts)):
-        own, target, low, high = flat[starts[j] : stops[j]], out[starts[j] : stops[j]], 0, 0
-        n = rows - len(own)
-        tally[rows] = n  # codes may be negative, so code 0 sits in the middle
-        for code in own:
-            if code == code:
-                tally[np.uint64(rows + int(code))] += 1
-                n, low, high = n + 1, min(low, int(code)), max(high, int(code))
-        distinct, count = high - low + 1, bins or FEWEST_BINS
-        while not bins and count < _MOST_BINS and (count + 1) ** 3 <= n:
-            count += 1
-        used, before, current, commonest = tally[rows + low : rows + high + 1], 0, 0, 0
-        for size in used:
-            commonest = max(commonest, size)
-        # Many zeros do not make levels of a few measurements, so the other values must repeat.
-        repeated = distinct <= _FEW_VALUES and 2 * (distinct - 1) <= n - commonest
-        kept = distinct <= count or (not bins and repeated)
-        for at in range(distinct):
-            while (2 * before + used[at]) * count >= 2 * n * (current + 1) > 0:
-                current += 1
-            before += used[at]
-            used[at] = at if kept else current
-        zero = tally[rows]
-        for i in range(len(own)):
-            code = own[i]
-            target[i] = tally[np.uint64(rows + int(code))] - zero if code == code else code
-        for at in range(distinct):
-            used[at] = 0
 
 
 @kernel
