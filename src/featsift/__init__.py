@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from ._selectors.filter import FilterSelector
     from ._selectors.filter_cv import FilterSelectorCV
     from ._selectors.lars import LarsSelector
-    from ._selectors.redundancy import MarkovBlanketSelector, MRMRSelector
+    from ._selectors.markov_blanket import MarkovBlanketSelector
+    from ._selectors.mrmr import MRMRSelector
     from ._selectors.sequential import SequentialSelector
 
 __version__ = "0.1.0"
@@ -60,8 +61,8 @@ _LAZY = {
     "FilterSelector": "._selectors.filter",
     "FilterSelectorCV": "._selectors.filter_cv",
     "LarsSelector": "._selectors.lars",
-    "MRMRSelector": "._selectors.redundancy",
-    "MarkovBlanketSelector": "._selectors.redundancy",
+    "MRMRSelector": "._selectors.mrmr",
+    "MarkovBlanketSelector": "._selectors.markov_blanket",
     "PLSDA": "._evaluation.plsda",
     "SequentialSelector": "._selectors.sequential",
     "nested_cv": "._evaluation.nested",

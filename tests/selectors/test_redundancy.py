@@ -97,8 +97,16 @@ def test_threads_and_rows_without_an_outcome():
     assert_array_equal(MRMRSelector(5, n_jobs=3).fit(X, y).scores_, one.scores_)
 
 
-def test_more_categories_than_a_byte_holds():
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("zero", [0, 399])  # a common category, or a rare one
+def test_more_categories_than_a_byte_holds(store, zero):
     x = np.append(np.repeat(np.arange(253), 4), np.arange(253, 400))
     y = x % 2
-    found = MRMRSelector(1, categorical=[0]).fit(x[:, None], y).relevance_
+    found = MRMRSelector(1, categorical=[0]).fit(store(x[:, None] - zero), y).relevance_
     assert_allclose(found, mutual_info_score(np.minimum(x, 253), y))
+
+
+def test_integers_that_float64_cannot_tell_apart():
+    x = np.random.default_rng(0).integers(0, 4, 200)
+    found = MRMRSelector(1).fit(x[:, None] + 2**60, x % 2).relevance_
+    assert_allclose(found, mutual_info_score(x, x % 2))

@@ -1,129 +1,142 @@
 """X and y as levels, a byte to each stored value, for selection by mutual information."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array, issparse
 from scipy.special import xlogy
 
-from .._data.blocks import pick
-from .._data.frames import Part
+from .._data.binning import binned
+from .._data.blocks import Block, ColumnKind
 from .._data.matrix import Matrix
 from .._data.outcome import Outcome
-from .._data.sources import Columns, by_load, by_width, index
+from .._data.reader import Reader
+from .._data.slabs import Slab, slabs_of
+from .._data.sources import Columns, by_load, index
+from .._data.sparse_blocks import SparseBlock
 from .._kernels.jit import Array
-from .._kernels.scores.shared_information import code_columns, share_information
+from .._kernels.scores.shared_information import (
+    ByteColumns,
+    Target,
+    mutual_information,
+    number_levels,
+)
+from .._kernels.simd.layout import to_panel
 from .._threads import Threads
 
-MOST_LEVELS = 255
-_CELLS = 2**20  # in one task
+MAX_BINS = 255  # a byte's other value stands for missing
+_MAX_CATEGORIES = 253  # those that stay whole; the rest become one more
+TIE_DECIMALS = 12  # information that agrees this far is tied, whatever the rounding
+_BLOCK_CELLS = 2**18  # so that a block's copies stay in cache while it is binned
+_TASK_CELLS = 2**20  # about a millisecond of counting, which repays a thread
 
 
-class _Piece(NamedTuple):
-    codes: Array  # columns end to end; 0 is missing
-    places: Array  # the row of each code, if they are sparse
-    lengths: Array
-    zero_codes: Array
-    levels: Array
+class Information(NamedTuple):
+    nats: Array
+    df: Array  # the degrees of freedom of each column's G test
 
 
-class Discrete:
+class DiscreteData:
     """The rows that have an outcome. Numbers fall into at most `bins` bins of equal frequency."""
 
     def __init__(self, matrix: Matrix, outcome: Outcome, bins: int, threads: Threads) -> None:
         self.rows, self._threads = len(outcome.values), threads
-        y = _code(outcome.values[:, None], bins, outcome.labels is not None)
-        self.y, self.classes = y.codes, int(y.levels[0])
+        kind: ColumnKind = "numeric" if outcome.labels is None else "categorical"
+        self.y = _as_bytes(Block(outcome.values[:, None], range(1), kind=kind), bins).codes
+        reader = Reader(rows=outcome.kept, cells=_BLOCK_CELLS, keep_sparse=True)
 
-        def read(task: tuple[Part, Columns]) -> list[tuple[Columns, _Piece]]:
-            (kind, _, source), columns = task
-            slab = source.load(columns)
-            slab = slab.compute() if source.lazy else slab
-            slab = slab if outcome.kept is None else slab[outcome.kept]
-            whole = range(len(columns))
-            runs = [whole] if issparse(slab) else by_width(whole, self.rows, _CELLS)
-            return [
-                (pick(columns, run), _code(slab[:, index(run)], bins, kind == "categorical"))
-                for run in runs
-            ]
+        def read(slab: Slab) -> list[tuple[Columns, ByteColumns]]:
+            return [(block.positions, _as_bytes(block, bins)) for block in slab.blocks(reader)]
 
-        tasks = [(p, some) for p in matrix.parts for some in p.source.slabs(p.columns, _CELLS)]
-        found = [each for several in threads.map(read, tasks) for each in several]
-        order = np.concatenate([columns for columns, _ in found])
-        self._codes, self._places, lengths, zero_codes, levels = (
-            np.concatenate(field) for field in zip(*(piece for _, piece in found), strict=True)
-        )
-        width, stops = matrix.shape[1], lengths.cumsum()
-        self._spans = np.zeros((width, 2), np.intp)
-        self._zero_codes, self.levels = np.zeros(width, np.intp), np.zeros(width, np.intp)
-        self._spans[order] = np.column_stack([stops - lengths, stops])
-        self._zero_codes[order], self.levels[order] = zero_codes, levels
+        by_slab = threads.map(read, slabs_of(matrix, _BLOCK_CELLS))
+        self._columns = _join([piece for pieces in by_slab for piece in pieces], matrix.shape[1])
         counts = np.arange(self.rows + 1.0)
         self._xlogx = xlogy(counts, counts)
 
     def column(self, j: int) -> Array:
         """Each row's level."""
-        span = slice(*self._spans[j])
-        if not len(self._places):
-            return self._codes[span].astype(np.intp)
-        codes = np.full(self.rows, self._zero_codes[j], np.intp)
-        codes[self._places[span]] = self._codes[span]
+        data = self._columns
+        span = slice(data.starts[j], data.stops[j])
+        if span.stop - span.start == self.rows:
+            return data.codes[span]
+        codes = np.full(self.rows, data.zero_codes[j], np.uint8)
+        codes[data.rows[span]] = data.codes[span]
         return codes
 
     def information(
         self, columns: Array, target: Array, given: Array | tuple[int, ...] = ()
-    ) -> tuple[Array, Array]:
-        """What each column says of `target` beyond the columns `given`, in nats; and its df.
+    ) -> Information:
+        """Each column's mutual information with the levels `target`, given some other columns.
 
         Rows that lack the column or the target add nothing, so that a column that is seldom
         observed cannot look strong. In `given`, a missing value is one more level.
         """
-        classes, states = int(target.max()), np.zeros(self.rows, np.intp)
-        for place, j in enumerate(given):
-            states = states * (self.levels[j] + 1) + self.column(j)
-            states = np.unique(states, return_inverse=True)[1] if place else states
-        cells = np.where(target > 0, states * classes + target, 0)
-        totals = np.bincount(cells, minlength=(states.max() + 1) * classes + 1)
-        held = self._codes, self._places, self._spans, self._zero_codes, self.levels
-        results = np.empty((len(columns), 2))
+        data, stratified = self._columns, self._stratified(target, given)
+        cells, (half_g, df) = len(stratified.counts), np.empty((2, len(columns)))
 
         def measure(run: Columns) -> None:
-            some, out = columns[index(run)], results[index(run)]
-            table = np.empty((self.levels[some].max() + 1) * len(totals), np.intp)
-            share_information(*held, some, cells, totals, classes, self._xlogx, table, out)
+            span = index(run)
+            table = np.empty((data.levels[columns[span]].max() + 1) * cells, np.intp)
+            mutual_information(
+                data, columns[span], stratified, self._xlogx, table, half_g[span], df[span]
+            )
 
-        loads = np.diff(self._spans[columns])[:, 0] + self.levels[columns] * len(totals)
-        list(self._threads.map(measure, by_load(range(len(columns)), loads, _CELLS)))
-        return results[:, 0] / self.rows, results[:, 1]
+        loads = data.stops[columns] - data.starts[columns] + data.levels[columns] * cells
+        list(self._threads.map(measure, by_load(range(len(columns)), loads, _TASK_CELLS)))
+        return Information(half_g / self.rows, df)
+
+    def _stratified(self, target: Array, given: Array | tuple[int, ...]) -> Target:
+        """Each combination of the levels of the columns `given` is a stratum."""
+        classes, strata = int(target.max()), np.zeros(self.rows, np.intp)
+        for place, j in enumerate(given):
+            strata = strata * (self._columns.levels[j] + 1) + self.column(j)
+            strata = np.unique(strata, return_inverse=True)[1] if place else strata
+        cells = np.where(target > 0, strata * classes + target, 0)
+        counts = np.bincount(cells, minlength=(strata.max() + 1) * classes + 1)
+        return Target(cells, counts, classes)
 
 
-def _code(slab: Any, bins: int, categorical: bool) -> _Piece:
-    rows, width = slab.shape
-    dtype = np.float32 if np.can_cast(slab.dtype, np.float32) else np.float64
-    if issparse(slab):
-        slab = csc_array(slab, dtype=dtype, copy=True)
-        slab.sum_duplicates()
-        values, places, starts = slab.data, slab.indices.astype(np.int32), slab.indptr
+def _as_bytes(block: Block, bins: int) -> ByteColumns:
+    block = block.codes if block.kind == "categorical" else binned(block, bins)
+    if isinstance(block, SparseBlock):
+        rows, listed = block.stored.shape[0], block.stored.indices.astype(np.int32)
+        values, bounds = block.stored.data.astype(np.float32), block.stored.indptr.astype(np.intp)
+        implied = 0.0
     else:
-        values = np.ma.filled(slab.T.astype(dtype, order="C"), np.nan).ravel()
-        places, starts = np.empty(0, np.int32), np.arange(width + 1) * rows
-    starts = starts.astype(np.intp)
-    if categorical:
-        for j in range(width):
-            _pool_rare(values[starts[j] : starts[j + 1]])
-    if issparse(slab):
-        ascending = values[np.lexsort((values, np.repeat(np.arange(width), np.diff(starts))))]
-    else:
-        ascending = np.sort(values.reshape(width, rows)).ravel()
-    codes, (zero_codes, levels) = np.zeros(len(values), np.uint8), np.zeros((2, width), np.intp)
-    floors = np.empty((MOST_LEVELS if categorical else bins) + 1)
-    code_columns(values, ascending, starts, rows, floors, codes, zero_codes, levels)
-    return _Piece(codes, places, np.diff(starts), zero_codes, levels)
+        rows, listed = len(block.values), np.empty(0, np.int32)
+        values = np.require(to_panel(block.values.T), np.float32, ["C", "W"]).ravel()
+        bounds, implied = np.arange(block.width + 1) * rows, np.nan
+    least, most = np.nan_to_num([f.reduce(values, initial=implied) for f in (np.fmin, np.fmax)])
+    if block.kind == "categorical" and most - least > _MAX_CATEGORIES:
+        for j in np.flatnonzero(np.diff(bounds) > _MAX_CATEGORIES):
+            _pool_rare(values[bounds[j] : bounds[j + 1]], block.column(j))
+    coded = ByteColumns(
+        codes=np.empty(len(values), np.uint8),
+        rows=listed,
+        starts=bounds[:-1],
+        stops=bounds[1:],
+        zero_codes=np.empty(block.width, np.intp),
+        levels=np.empty(block.width, np.intp),
+    )
+    number_levels(values, rows, int(least), np.empty(int(most - least) + 1, np.intp), coded)
+    return coded
 
 
-def _pool_rare(column: Array) -> None:
-    """Merge the rarest categories until a byte holds the rest, and a sparse column's zero."""
+def _pool_rare(stored: Array, column: Array) -> None:
+    """Merge a column's rarest categories in its stored values, so that a byte holds the rest."""
     levels, counts = np.unique(column[column == column], return_counts=True)
-    rare = levels[np.argsort(-counts, kind="stable")[MOST_LEVELS - 2 :]]
-    if len(rare):
-        column[np.isin(column, rare)] = rare[0]
+    rare = levels[np.argsort(-counts, kind="stable")[_MAX_CATEGORIES:]]
+    if len(rare):  # zeros may not be stored, so they cannot be the ones that change
+        stored[np.isin(stored, rare)] = 0 if 0 in rare else rare[0]
+
+
+def _join(pieces: list[tuple[Columns, ByteColumns]], width: int) -> ByteColumns:
+    """Pieces, each with its positions in X, as one. A column that is in none has no level."""
+    (starts, stops, zero_codes, levels), offset = np.zeros((4, width), np.intp), 0
+    for positions, piece in pieces:
+        at = index(positions)
+        starts[at], stops[at] = piece.starts + offset, piece.stops + offset
+        zero_codes[at], levels[at] = piece.zero_codes, piece.levels
+        offset += len(piece.codes)
+    codes = np.concatenate([piece.codes for _, piece in pieces])
+    rows = np.concatenate([piece.rows for _, piece in pieces])
+    return ByteColumns(codes, rows, starts, stops, zero_codes, levels)

@@ -1,74 +1,69 @@
-"""Code columns as bytes, and measure the information that they share with a target.
+"""Hold columns of levels as bytes, and measure their mutual information with a target.
 
-Columns lie end to end in one array. A sparse column lists only some rows; the others are zero.
-Code 0 means missing, and levels count from 1.
+The columns' codes lie end to end in one array. A sparse column lists only some rows, and the
+others have its *zero code*. Code 0 means missing, and levels count from 1.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Array, kernel, routine, step
+from ..jit import Array, kernel, routine
 
 
-@step
-def _bin_of(below: int, tied: int, present: int, bins: int) -> int:
-    """A run of ties goes by its middle, so that the least and the greatest value always part."""
-    return (2 * below + tied) * bins // (2 * present)
+class ByteColumns(NamedTuple):
+    codes: Array  # uint8
+    rows: Array  # the row of each code; empty if the columns are dense
+    starts: Array  # column j has the codes from starts[j] to stops[j]
+    stops: Array
+    zero_codes: Array
+    levels: Array  # how many each column has
 
 
-@routine
-def _find_floors(ascending: Array, zeros: int, bins: int, floors: Array) -> int:
-    """Write each level's least value, and count the levels. Few values get a level each."""
-    stored = len(ascending)
-    while stored and ascending[stored - 1] != ascending[stored - 1]:
-        stored -= 1
-    for binned in (False, True):
-        at, below, levels, last, waiting = 0, 0, 0, -1, zeros
-        while (at < stored or waiting) and levels <= bins:
-            value, tied = 0.0, 0
-            if waiting and (at == stored or ascending[at] >= 0):
-                tied, waiting = waiting, 0
-            else:
-                value = np.float64(ascending[at])
-            while at < stored and ascending[at] == value:
-                at, tied = at + 1, tied + 1
-            own = _bin_of(below, tied, stored + zeros, bins) if binned else levels
-            if own != last:
-                floors[levels] = value
-                levels, last = levels + 1, own
-            below += tied
-        if levels <= bins:
-            break
-    return levels
+class Target(NamedTuple):
+    """A variable's classes, within the strata of the variables that are conditioned on."""
+
+    cells: Array  # of each row: stratum x classes + class, with classes from 1; 0 if it is missing
+    counts: Array  # the rows in each cell
+    classes: int
 
 
 @kernel
-def code_columns(
-    values: Array,
-    ascending: Array,
-    starts: Array,
-    rows: int,
-    floors: Array,
-    codes: Array,
-    zero_codes: Array,
-    levels: Array,
-) -> None:
-    """`ascending` is `values` with each column sorted. `floors` has room for bins + 1 numbers."""
-    for j in range(len(levels)):
-        first, stop = starts[j], starts[j + 1]
-        count = _find_floors(ascending[first:stop], rows - (stop - first), len(floors) - 1, floors)
-        column, coded = values[first:stop], codes[first:stop]
-        levels[j] = count
-        for m in range(count):
-            floor = floors[m]
-            zero_codes[j] += floor <= 0
+def number_levels(values: Array, rows: int, least: int, numbers: Array, out: ByteColumns) -> None:
+    """Number the levels that occur in each column, in order, so that no table has an empty row.
+
+    `values` lie as the codes will. They are NaN, or whole numbers from `least` to below
+    ``least + len(numbers)``.
+    """
+    for j in range(len(out.starts)):
+        start, stop = out.starts[j], out.stops[j]
+        column, codes, has_zeros = values[start:stop], out.codes[start:stop], stop - start < rows
+        numbers[:] = 0
+        unseen = len(numbers) - has_zeros
+        if has_zeros:
+            numbers[-least] = 1
+        for value in column:
+            if value == value and not numbers[np.uint64(int(value) - least)]:
+                numbers[np.uint64(int(value) - least)], unseen = 1, unseen - 1
+                if not unseen:
+                    break
+        for k in range(1, len(numbers)):
+            numbers[k] += numbers[k - 1]
+        out.levels[j], out.zero_codes[j] = numbers[-1], numbers[-least] if has_zeros else 0
+        if unseen:
             for i in range(len(column)):
-                coded[i] += column[i] >= floor
+                value = column[i]
+                codes[i] = numbers[np.uint64(int(value) - least)] if value == value else 0
+        else:  # a shift is enough, and that vectorises
+            below = np.float32(least - 1)
+            for i in range(len(column)):
+                codes[i] = np.int32((column[i] if column[i] == column[i] else below) - below)
 
 
 @routine
-def _measure(table: Array, levels: int, states: int, classes: int, xlogx: Array) -> tuple:
-    """Half the G statistic and its degrees of freedom, summed over the states."""
-    cells, total, freedom = states * classes + 1, 0.0, 0
+def _half_g(table: Array, levels: int, cells: int, classes: int, xlogx: Array) -> tuple:
+    """Half the G statistic and its degrees of freedom, summed over the strata."""
+    total, df = 0.0, 0
     for first in range(1, cells, classes):
         part, n, used_levels, used_classes = 0.0, 0, 0, 0
         for m in range(1, levels + 1):
@@ -84,45 +79,38 @@ def _measure(table: Array, levels: int, states: int, classes: int, xlogx: Array)
             part, used_classes = part - xlogx[margin], used_classes + (margin > 0)
         if used_levels > 1 and used_classes > 1:
             total += part + xlogx[n]
-            freedom += (used_levels - 1) * (used_classes - 1)
-    return total, freedom
+            df += (used_levels - 1) * (used_classes - 1)
+    return total, df
 
 
 @kernel
-def share_information(
-    codes: Array,
-    places: Array,
-    spans: Array,
-    zero_codes: Array,
-    levels: Array,
+def mutual_information(
+    data: ByteColumns,
     columns: Array,
-    target: Array,
-    totals: Array,
-    classes: int,
+    target: Target,
     xlogx: Array,
     table: Array,
-    results: Array,
+    half_g: Array,
+    df: Array,
 ) -> None:
-    """Fill `results` (columns, 2) with rows x information, and the degrees of freedom.
+    """Fill in rows x information, and its degrees of freedom, for each of `columns`.
 
-    A row's `target` is state x classes + class, with classes from 1, or 0 if it is missing;
-    `totals` counts those. `places` holds the rows of sparse codes, and is empty for dense ones.
+    `xlogx[n]` is n log n, and `table` has room for (levels + 1, cells) counts.
     """
-    cells = len(totals)
+    cell_of, cells = target.cells, len(target.counts)
     for at in range(len(columns)):
         j = columns[at]
-        coded = codes[spans[j, 0] : spans[j, 1]]
-        for c in range((levels[j] + 1) * cells):
+        codes = data.codes[data.starts[j] : data.stops[j]]
+        for c in range((data.levels[j] + 1) * cells):
             table[c] = 0
-        if len(places) == 0 and len(coded):
-            for i in range(len(coded)):
-                table[np.uint64(coded[i] * cells + target[i])] += 1
-        else:
-            rows, rest = places[spans[j, 0] : spans[j, 1]], zero_codes[j] * cells
+        if len(data.rows) == 0 and len(codes):
+            for i in range(len(codes)):
+                table[np.uint64(codes[i] * cells + cell_of[i])] += 1
+        else:  # all rows start at the zero code, and the listed ones move to their own
+            rows, zeros = data.rows[data.starts[j] : data.stops[j]], data.zero_codes[j] * cells
             for c in range(cells):
-                table[rest + c] = totals[c]
-            for i in range(len(coded)):
-                table[coded[i] * cells + target[rows[i]]] += 1
-                table[rest + target[rows[i]]] -= 1
-        total, freedom = _measure(table, levels[j], (cells - 1) // classes, classes, xlogx)
-        results[at, 0], results[at, 1] = total, freedom
+                table[zeros + c] = target.counts[c]
+            for i in range(len(codes)):
+                table[codes[i] * cells + cell_of[rows[i]]] += 1
+                table[zeros + cell_of[rows[i]]] -= 1
+        half_g[at], df[at] = _half_g(table, data.levels[j], cells, target.classes, xlogx)
