@@ -1,4 +1,4 @@
-"""Searches over constant columns, and over columns of very different scales."""
+"""Searches over columns that are constant, labelled, sparse, or of very different scales."""
 
 import warnings
 
@@ -55,6 +55,35 @@ def test_a_fixed_constant_stays_and_constants_alone_are_refused():
     assert search.fit(X, y).get_support(indices=True).tolist() == [0, 2]
     with pytest.raises(ValueError, match="Every column of X is constant"):
         SequentialSelector(LinearRegression()).fit(X[:, :2], y)
+
+
+def test_an_array_of_labels_and_numbers_is_read_as_a_frame_is():
+    frame = pd.DataFrame({"noise": NOISE, "sign": np.where(REAL > 0, "up", "down")})
+    search = SequentialSelector(LinearRegression(), n_features_to_select=1)
+    expected = cross_val_score(LinearRegression(), (REAL > 0)[:, None], y).mean()
+    for table in (frame, frame.to_numpy(), frame.to_numpy().tolist()):
+        assert search.fit(table, y).score_ == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("store", [sparse.csr_matrix, sparse.csr_array])
+def test_the_estimator_gets_the_users_kind_of_sparse_matrix(store):
+    kinds = set()
+
+    class Spy(Ridge):
+        def fit(self, X, y):
+            kinds.add(sparse.isspmatrix(X))
+            return super().fit(X, y)
+
+    SequentialSelector(Spy(), n_jobs=1).fit(store(X), y)
+    assert kinds == {store is sparse.csr_matrix}
+
+
+@pytest.mark.parametrize("store", [np.array, sparse.csr_array, pd.DataFrame])
+def test_an_infinity_is_named(store):
+    values = np.c_[X, NOISE]
+    values[0, 1], values[5, 2], values[2, 3] = np.nan, -np.inf, np.inf
+    with pytest.raises(ValueError, match="Column 2 holds an infinity"):
+        SequentialSelector(LinearRegression()).fit(store(values), y)
 
 
 @pytest.mark.parametrize("criterion", ["cv", "bic"])

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 from featsift import SequentialSelector
 from featsift._search.choice import cross_validation
-from featsift._search.design import read_design
+from featsift._search.model_matrix import read_model_matrix
 from featsift._search.models import recognise
 from featsift._search.objective import STAY, moved
 from featsift._threads import Threads
@@ -44,16 +44,16 @@ def problem(seed, rows, width, classes):
 
 
 def compare(model, name, X, y, folds, scoring, subset, groups=None, checked=None, rtol=1e-6):
-    design = read_design(X, groups)
-    moves = np.arange(len(design))
+    matrix = read_model_matrix(X, groups)
+    moves = np.arange(len(matrix))
     with Threads(1) as threads:
-        fast, refit = cross_validation(model, design, y, folds, scoring, {}, 1, threads)
+        fast, refit = cross_validation(model, matrix, y, folds, scoring, {}, 1, threads)
         assert fast.name == name
         scores = np.vstack([fast.fold_scores(subset, m) for m in (moves, np.array([STAY]))])
     if np.isnan(X).any():
         model = make_pipeline(SimpleImputer(), model)
     for move in [*moves[:checked], STAY]:
-        columns = design.features(moved(subset, move))
+        columns = matrix.features(moved(subset, move))
         scorer = refit.trial.scorer if scoring == "neg_brier_score" else scoring
         expected = cross_val_score(model, X[:, columns], y, cv=folds, scoring=scorer)
         assert_allclose(scores[move], expected, rtol=rtol, atol=1e-8, err_msg=str(columns))

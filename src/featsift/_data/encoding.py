@@ -1,28 +1,119 @@
-"""Turn a mixed table into numbers."""
+"""Turn a mixed table into the numbers that a model takes."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from .._kernels.jit import Array
+from .blocks import Names, plain
+from .frames import Coded, Part
+from .labels import Labels, read_labels
 from .matrix import Matrix
-from .sources import in_memory
+from .sources import in_memory, index
 
 
-def one_hot(matrix: Matrix) -> tuple[Array, Array]:
-    """A frame as numbers, with an indicator for each category; and each column's place in X.
+class Encoded(NamedTuple):
+    values: Any  # a NumPy or sparse matrix, which may be the user's own
+    source_columns: Array  # the position in X of each of its columns, ascending
 
-    A missing category is NaN in all of its indicators.
+
+@dataclass(frozen=True, eq=False)
+class OneHot:
+    """An indicator for each category, a column for each number, and none for the unreadable.
+
+    Categories go by label, so the coding applies to other rows too. A missing category is NaN in
+    all of its indicators, and an unknown one sets none.
     """
-    if len(matrix.parts) == 1 and matrix.parts[0].kind != "categorical":
-        _, columns, source = matrix.parts[0]
-        return in_memory(source.load(columns)), np.asarray(columns)
-    pieces: dict[int, Array] = {}
-    for kind, columns, source in matrix.parts:
-        for j, column in zip(columns, in_memory(source.load(columns)).T[:, :, None], strict=True):
-            if kind == "categorical":
-                column = np.where(
-                    column == column, column == np.unique(column[column == column]), np.nan
-                )
-            pieces[int(j)] = column
-    order = sorted(pieces)
-    values = np.hstack([np.zeros((matrix.rows, 0)), *(pieces[j] for j in order)])
-    return values, np.repeat(order, [pieces[j].shape[1] for j in order]).astype(np.intp)
+
+    levels: dict[int, list[Any]]  # the labels of each categorical column, by its position in X
+    source_columns: Array
+
+    def apply(self, matrix: Matrix) -> Any:
+        """Numbers of one type keep it, and are not copied."""
+        wanted = np.zeros(matrix.shape[1], bool)
+        wanted[self.source_columns] = True
+        if len(matrix.parts) == 1 and self._needs_no_coding(part := matrix.parts[0]):
+            unchanged = len(part.columns) == len(self.source_columns)
+            if unchanged and wanted[index(part.columns)].all():
+                return in_memory(part.source.load(part.columns))
+        values = np.full((matrix.rows, len(self.source_columns)), np.nan, order="F")
+        for part in matrix.parts:
+            columns = np.asarray(part.columns)[wanted[index(part.columns)]]
+            if len(columns) and self._needs_no_coding(part):
+                places = self.source_columns.searchsorted(columns)
+                values[:, places] = in_memory(part.source.load(columns))
+                continue
+            for j in columns.tolist():
+                span = slice(*self.source_columns.searchsorted([j, j + 1]))
+                values[:, span] = self._code(_labels(part, j, matrix.rows), j, matrix.names)
+        return values
+
+    def _needs_no_coding(self, part: Part) -> bool:
+        return part.kind != "categorical" and not any(j in part.columns for j in self.levels)
+
+    def _code(self, labels: Labels, j: int, names: Names) -> Array:
+        """Column j's part of the result."""
+        if j in self.levels:
+            places = {level: place for place, level in enumerate(self.levels[j])}
+            found = np.array([*(places.get(level, -1) for level in labels.levels.tolist()), -1])
+            indicators = np.arange(len(places))[:, None] == found[labels.codes]
+            return np.where(labels.codes < 0, np.nan, indicators).T
+        if len(labels.levels) and labels.levels.dtype.kind not in "biuf":
+            raise ValueError(
+                f"Column {plain(names[j])!r} holds labels, but held numbers in training. "
+                "Give it the same type in both."
+            )
+        return np.asarray(np.append(labels.levels.astype(float), np.nan)[labels.codes, None])
+
+
+def learn_one_hot(matrix: Matrix) -> OneHot:
+    levels, sizes = {}, np.zeros(matrix.shape[1], np.intp)
+    for part in matrix.parts:
+        sizes[index(part.columns)] = 1
+        for j in map(int, part.columns if part.kind == "categorical" else ()):
+            levels[j] = _labels(part, j, matrix.rows).levels.tolist()
+            sizes[j] = len(levels[j])
+    return OneHot(levels, np.repeat(np.arange(len(sizes)), sizes))
+
+
+def one_hot(matrix: Matrix) -> Encoded:
+    """A matrix, coded by its own categories."""
+    coding = learn_one_hot(matrix)
+    return Encoded(coding.apply(matrix), coding.source_columns)
+
+
+def _labels(part: Part, j: int, rows: int) -> Labels:
+    if isinstance(part.source, Coded):
+        return part.source.values[j]
+    return read_labels(part.source.load(range(j, j + 1)), "X", rows)
+
+
+def _stored(values: Any) -> Array:
+    if issparse(values):
+        values = (values if values.format in ("csr", "csc", "coo") else values.tocoo()).data
+    return np.asarray(values)
+
+
+def has_missing(values: Any) -> bool:
+    """Whether a NumPy or sparse matrix holds a NaN."""
+    return values.dtype.kind == "f" and bool(np.isnan(_stored(values).min(initial=0)))
+
+
+@np.errstate(all="ignore")
+def check_values(encoded: Encoded, names: Names) -> bool:
+    """Refuse infinities, and say whether any value is missing. Finite data takes one pass."""
+    values, stored = encoded.values, _stored(encoded.values)
+    if stored.dtype.kind != "f" or np.isfinite(stored.sum()):
+        return False
+    if issparse(values):
+        entries = values.tocoo()
+        infinite = entries.col[np.isinf(entries.data)]
+    else:
+        extremes = np.fmin.reduce(values), np.fmax.reduce(values)
+        infinite = np.flatnonzero(np.isinf(extremes).any(axis=0))
+    if len(infinite):
+        name = plain(names[encoded.source_columns[infinite.min()]])
+        raise ValueError(f"Column {name!r} holds an infinity. Replace it with NaN or a number.")
+    return has_missing(values)

@@ -9,8 +9,8 @@ from .._kernels.jit import Array
 from .._kernels.models.job import Job
 from .._lazy import lazy
 from .._threads import Threads
-from .design import Design
 from .folds import Folds
+from .model_matrix import ModelMatrix
 from .models import Model
 from .objective import STAY, Objective, Space, Subset
 from .refit import Refit
@@ -27,7 +27,7 @@ class Shortcut(Protocol):
 
 @dataclass(eq=False)
 class Batches:
-    design: Design
+    matrix: ModelMatrix
     y: Array  # float64 numbers or class codes
     classes: int
     folds: Folds
@@ -49,14 +49,14 @@ class Batches:
         self, model: Model, subset: Subset, moves: Array, classes: int
     ) -> tuple[Array, Array, Array]:
         """Fold scores, doubts about them, and the rank of each move's columns."""
-        design, folds, (rows, cuts) = self.design, len(self.folds), self._layout
+        matrix, folds, (rows, cuts) = self.matrix, len(self.folds), self._layout
         terms = np.array(subset, np.intp)
-        base = design.columns(terms)
-        sizes = np.where(moves == STAY, 0, design.starts[moves + 1] - design.starts[moves])
+        base = matrix.columns(terms)
+        sizes = np.where(moves == STAY, 0, matrix.starts[moves + 1] - matrix.starts[moves])
         place = terms.searchsorted(moves)
         adding = np.append(terms, STAY)[place] != moves
         adding &= moves != STAY
-        within = np.append(0, (design.starts[terms + 1] - design.starts[terms]).cumsum())[place]
+        within = np.append(0, (matrix.starts[terms + 1] - matrix.starts[terms]).cumsum())[place]
         scores, doubts = np.empty((len(moves), folds)), np.empty((len(moves), folds), bool)
         ranks = np.empty(len(moves), np.intp)
 
@@ -64,7 +64,7 @@ class Batches:
             some, part = task
             ends = len(base) + (sizes[some] * adding[some]).cumsum()
             starts = np.where(adding[some], ends - sizes[some], within[some])
-            values = design.dense(np.append(base, design.columns(moves[some][adding[some]])))
+            values = matrix.dense(np.append(base, matrix.columns(moves[some][adding[some]])))
             shape = len(starts), len(cuts[part])
             job = Job(
                 np.array(values.T, np.float64, order="C"),
@@ -93,17 +93,17 @@ class Batches:
 
 
 def try_shortcut(
-    shortcut: Shortcut | None, design: Design, subset: Subset, moves: Array, folds: int
+    shortcut: Shortcut | None, matrix: ModelMatrix, subset: Subset, moves: Array, folds: int
 ) -> Array:
     """The scores that a shortcut can give: those for adding terms of a single column."""
     scores = np.full((len(moves), folds), np.nan)
     if shortcut is not None and len(moves) > 1:
-        suited = np.diff(design.starts) == 1
+        suited = np.diff(matrix.starts) == 1
         suited[list(subset)] = False
         suited = suited[moves]
         if suited.all():
-            return shortcut(design.columns(subset), design.columns(moves))
-        scores[suited] = shortcut(design.columns(subset), design.columns(moves[suited]))
+            return shortcut(matrix.columns(subset), matrix.columns(moves))
+        scores[suited] = shortcut(matrix.columns(subset), matrix.columns(moves[suited]))
     return scores
 
 
@@ -118,7 +118,7 @@ class Batched(Objective):
 
     def fold_scores(self, subset: Subset, moves: Array) -> Array:
         batches = self.batches
-        scores = try_shortcut(self.shortcut, batches.design, subset, moves, self.folds)
+        scores = try_shortcut(self.shortcut, batches.matrix, subset, moves, self.folds)
         left = np.flatnonzero(np.isnan(scores.sum(axis=1)))
         if len(left):
             found, doubts, _ = batches.run(self.model, subset, moves[left], batches.classes)

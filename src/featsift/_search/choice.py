@@ -11,11 +11,11 @@ from .._kernels.jit import Array
 from .._kernels.models import metrics
 from .._threads import Threads
 from .batched import Batched, Batches, Shortcut
-from .design import Design
 from .estimator import needs_imputing, unwrap
 from .folds import Folds
 from .information import Information
 from .leave_one_out import LeaveOneOut, leaves_one_out
+from .model_matrix import ModelMatrix
 from .models import LEAST_SQUARES, Model, recognise
 from .objective import Objective
 from .refit import Refit, Trial
@@ -40,7 +40,7 @@ _CLASSIFICATION = {
 
 def cross_validation(
     estimator: Any,
-    design: Design,
+    matrix: ModelMatrix,
     y: Array | None,
     folds: Folds,
     scoring: Any,
@@ -50,14 +50,14 @@ def cross_validation(
 ) -> tuple[Objective, Refit]:
     """The objective, and the refit that it is or falls back on."""
     name, scorer = read_scoring(scoring, estimator, y)
-    impute = design.incomplete and needs_imputing(estimator)
-    refit = Refit(Trial(estimator, y, folds, scorer, fit_params, impute), design, n_jobs)
+    impute = matrix.incomplete and needs_imputing(estimator)
+    refit = Refit(Trial(estimator, y, folds, scorer, fit_params, impute), matrix, n_jobs)
     objective: Objective = refit
     model, classify = recognise(estimator), is_classifier(estimator)
     known = _CLASSIFICATION if classify else _REGRESSION
     metric = None if callable(name) else known.get(name)
     if model and metric is not None and y is not None and y.ndim == 1 and not fit_params:
-        batches = Batches(design, *_coded(y, classify), folds, metric, threads)
+        batches = Batches(matrix, *_coded(y, classify), folds, metric, threads)
         if metric == metrics.R2 and min(len(test) for _, test in folds) < 2:
             refit.require(None)
         if _suits(model, batches):
@@ -70,7 +70,7 @@ def cross_validation(
 
 
 def information(
-    criterion: str, estimator: Any, design: Design, y: Array | None, threads: Threads
+    criterion: str, estimator: Any, matrix: ModelMatrix, y: Array | None, threads: Threads
 ) -> Objective:
     model = unwrap(estimator)[0]
     plain = type(model) in (LinearRegression, LogisticRegression) and model.fit_intercept
@@ -85,7 +85,7 @@ def information(
     if np.ptp(values) == 0:
         raise ValueError("y is constant, so AIC and BIC are undefined.")
     metric, rows = metrics.LOG_LOSS if classes else metrics.SQUARED, np.arange(len(y))
-    batches = Batches(design, values, classes, [(rows, rows)], metric, threads)
+    batches = Batches(matrix, values, classes, [(rows, rows)], metric, threads)
     return Information(criterion, batches, _shortcut(LEAST_SQUARES, batches))
 
 
@@ -117,7 +117,7 @@ def _suits(model: Model, batches: Batches) -> bool:
 
 
 def _shortcut(model: Model, batches: Batches) -> Shortcut | None:
-    if batches.classes or batches.design.incomplete:
+    if batches.classes or batches.matrix.incomplete:
         return None
     if not (model.scaled and model.setting) and leaves_one_out(batches.folds, len(batches.y)):
         return LeaveOneOut(batches, model.setting)

@@ -1,6 +1,6 @@
 """What the user's estimator needs of X and y."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
@@ -9,30 +9,51 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._data.frames import each_column
+from .._data.frames import each_column, is_frame
+from .._data.labels import as_array
+from .._data.matrix import unpack
 from .._data.outcome import Reading, read_y
+from .._data.sources import in_memory
 from .._data.survival import is_survival
 from .._kernels.jit import Array
 
 
-def unwrap(estimator: Any) -> tuple[Any, bool]:
-    """The model behind a StandardScaler, if that is all there is, and whether it is scaled."""
+class Unwrapped(NamedTuple):
+    model: Any
+    scaled: bool  # whether a StandardScaler divides the columns by their deviations
+
+
+class Features(NamedTuple):
+    values: Any  # a frame, or a NumPy or sparse matrix
+    names: Array | None  # an AnnData's, which its matrix lacks
+
+
+def unwrap(estimator: Any) -> Unwrapped:
+    """The model behind a StandardScaler, if that is all there is."""
     if type(estimator) is Pipeline:
         steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
         if len(steps) == 1:
             return unwrap(steps[0])
         if len(steps) == 2 and type(steps[0]) is StandardScaler:
-            return steps[1], bool(steps[0].with_std)
-    return estimator, False
+            return Unwrapped(steps[1], bool(steps[0].with_std))
+    return Unwrapped(estimator, False)
 
 
 def is_bare(estimator: Any) -> bool:
     """Whether it brings no preprocessing of its own, a StandardScaler aside."""
-    return not isinstance(unwrap(estimator)[0], Pipeline)
+    return not isinstance(unwrap(estimator).model, Pipeline)
 
 
 def needs_imputing(estimator: Any) -> bool:
-    return is_bare(estimator) and not get_tags(unwrap(estimator)[0]).input_tags.allow_nan
+    return is_bare(estimator) and not get_tags(unwrap(estimator).model).input_tags.allow_nan
+
+
+def load_features(X: Any, layer: str | None = None) -> Features:
+    """All of X in memory, in a container that estimators know."""
+    X, names = unpack(X, layer)
+    if not is_frame(X):
+        X = in_memory(X if hasattr(X, "shape") else as_array(X))
+    return Features(X, names)
 
 
 def read_target(y: Any, rows: int, estimator: Any, reading: Reading = "auto") -> Array | None:

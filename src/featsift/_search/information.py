@@ -29,8 +29,8 @@ class Information(Objective):
 
     def fold_scores(self, subset: Subset, moves: Array) -> Array:
         batches, rows = self.batches, len(self.batches.y)
-        scores = try_shortcut(self.shortcut, batches.design, subset, moves, 1)[:, 0]
-        ranks = np.full(len(moves), len(batches.design.columns(subset)) + 1)
+        scores = try_shortcut(self.shortcut, batches.matrix, subset, moves, 1)[:, 0]
+        ranks = np.full(len(moves), len(batches.matrix.columns(subset)) + 1)
         if len(left := np.flatnonzero(np.isnan(scores))):
             found, _, ranks[left] = batches.run(LEAST_SQUARES, subset, moves[left], 0)
             scores[left] = found[:, 0]

@@ -29,7 +29,7 @@ class LeaveOneOut:
         self.held_out = np.concatenate([test for _, test in batches.folds])
 
     def _centred(self, columns: Array) -> Array:
-        values = self.batches.design.dense(columns).astype(np.float64)
+        values = self.batches.matrix.dense(columns).astype(np.float64)
         values -= values[0].copy()
         return np.asarray(values - values.mean(axis=0))
 

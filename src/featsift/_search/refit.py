@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from .._data.frames import take_rows
 from .._kernels.jit import Array
 from .._workers import Workers
-from .design import Design
 from .folds import Folds
+from .model_matrix import ModelMatrix
 from .objective import Objective, Space, Subset, moved
 
 # What a model may raise on unlucky columns. Such a subset is skipped; other errors end the search.
@@ -66,8 +66,8 @@ class Refit(Objective):
 
     name = "refit"
 
-    def __init__(self, trial: Trial, design: Design, n_jobs: int | None) -> None:
-        self.trial, self.design, self.folds = trial, design, len(trial.folds)
+    def __init__(self, trial: Trial, matrix: ModelMatrix, n_jobs: int | None) -> None:
+        self.trial, self.matrix, self.folds = trial, matrix, len(trial.folds)
         self._known: dict[Subset, tuple[Array, Array]] = {}  # scores, and which are still to do
         self._workers, self.problem = Workers(n_jobs), ""
 
@@ -84,7 +84,7 @@ class Refit(Objective):
             blank = np.full(self.folds, np.nan), np.ones(self.folds, bool)
             if (due := folds & self._known.setdefault(each, blank)[1]).any():
                 jobs.append((each, np.flatnonzero(due)))
-        calls = ((self.design.for_model(each), folds) for each, folds in jobs)
+        calls = ((self.matrix.for_model(each), folds) for each, folds in jobs)
         results = self._workers.map(self.trial.__call__, calls, len(jobs))
         for (scores, problem), (each, folds) in zip(results, jobs, strict=True):
             self._known[each][0][folds], self._known[each][1][folds] = scores, False
@@ -97,8 +97,8 @@ class Refit(Objective):
 
     def _blame_the_settings(self, subset: Subset, folds: Array) -> None:
         """If harmless noise fails in the same way, so will every candidate."""
-        if self.design.frame is None:
-            noise = np.random.default_rng(0).random(self.design.for_model(subset).shape)
+        if self.matrix.table is None:
+            noise = np.random.default_rng(0).random(self.matrix.for_model(subset).shape)
             if self.trial(noise, folds)[1] == self.problem and not self._any_success():
                 self.require(None)
 

@@ -38,13 +38,13 @@ class Sweep:
 
     def _sums(self, weights: Array, squared: bool = False) -> Array:
         """Weighted sums of every column, measured from its first value."""
-        design, flat = self.batches.design, weights.reshape(-1, weights.shape[-1])
-        width, size = design.values.shape[1], max(_BLOCK_CELLS // flat.shape[1], 64)
+        matrix, flat = self.batches.matrix, weights.reshape(-1, weights.shape[-1])
+        width, size = matrix.values.shape[1], max(_BLOCK_CELLS // flat.shape[1], 64)
         sums = np.empty((len(flat), width))
 
         def work(start: int) -> None:
             span = slice(start, start + size)
-            panel = Block(design.dense(span), range(width)[span]).panel
+            panel = Block(matrix.dense(span), range(width)[span]).panel
             sums[:, span] = weighted_sums(panel, panel[0], flat, squared)
 
         list(self.batches.threads.map(work, range(0, width, size)))
@@ -73,7 +73,7 @@ class Sweep:
         return np.asarray(vector - after * (along.transpose(0, 2, 1) @ self.basis)[:, 0])
 
     def _choose(self, column: int) -> None:
-        x = self.batches.design.dense(slice(column, column + 1))[:, 0].astype(np.float64)
+        x = self.batches.matrix.dense(slice(column, column + 1))[:, 0].astype(np.float64)
         q = self._without_basis(x - x[0], self.train, 1.0) / np.sqrt(self.size[:, column, None])
         fitted, held = self.train * q, self.test * q
         along, across = self._sums(np.array([fitted, self._without_basis(held, 1.0, self.train)]))
@@ -88,7 +88,7 @@ class Sweep:
     @np.errstate(all="ignore")
     def __call__(self, base: Array, added: Array) -> Array:
         unknown = np.broadcast_to(np.nan, (len(added), len(self.train)))
-        if len(added) < max(self.batches.design.values.shape[1] // 2, 24):
+        if len(added) < max(self.batches.matrix.values.shape[1] // 2, 24):
             return unknown.copy()
         if self.chosen is None or not {*self.chosen} <= {*base.tolist()}:
             self._restart()

@@ -8,7 +8,7 @@ from sklearn.metrics import get_scorer
 
 from .._kernels.jit import Array
 from .._warnings import warn_caller
-from .design import Design
+from .model_matrix import ModelMatrix
 from .objective import Subset
 from .refit import Trial
 
@@ -16,11 +16,11 @@ _HARMLESS_RATIO = 100  # of the columns' deviations; solvers drop columns from a
 _NOTICEABLE = 1e-3  # a loss of R squared
 
 
-def warn_of_units(estimator: Any, design: Design, y: Array, subset: Subset) -> None:
+def warn_of_units(estimator: Any, matrix: ModelMatrix, y: Array, subset: Subset) -> None:
     """A search scores the exact fit, but `LinearRegression` discards what is relatively tiny."""
     if len(subset) < 2:
         return
-    X = design.for_model(subset)
+    X = matrix.for_model(subset)
     X = X.toarray() if issparse(X) else X
     deviations = np.nanstd(X, axis=0, dtype=np.float64)
     ratio = deviations.max() / deviations[deviations > 0].min(initial=np.inf)
@@ -28,7 +28,7 @@ def warn_of_units(estimator: Any, design: Design, y: Array, subset: Subset) -> N
         return
     rows, first = np.arange(len(y)), np.zeros(1, np.intp)
     own, exact = (
-        Trial(estimator, y, [(rows, rows)], get_scorer("r2"), {}, design.incomplete, True, scaled)(
+        Trial(estimator, y, [(rows, rows)], get_scorer("r2"), {}, matrix.incomplete, True, scaled)(
             X, first
         )[0][0]
         for scaled in (False, True)

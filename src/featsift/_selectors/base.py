@@ -19,15 +19,44 @@ from .._data.survival import is_survival
 from .._kernels.jit import Array
 
 
-class Selector(SelectorMixin, BaseEstimator):
+class FeatureNames:
+    """Remember X's width and column names at `fit`, and hold later input to those names."""
+
+    _other_names: Array | None = None
+
+    def _remember(self, X: Any) -> None:
+        """scikit-learn's attribute is for strings alone, so other names are kept beside it."""
+        self.n_features_in_ = X.shape[1] if hasattr(X, "shape") else np.asarray(X).shape[1]
+        names = _names(X)
+        for attribute in ("feature_names_in_", "_other_names"):
+            vars(self).pop(attribute, None)
+        if names is not None and _are_strings(names):
+            self.feature_names_in_ = names
+        elif names is not None:
+            self._other_names = names
+
+    def _check_names(self, X: Any) -> None:
+        """If X has column names and the estimator was fitted to some, they must be the same."""
+        names, known = _names(X), getattr(self, "feature_names_in_", None)
+        if names is None:
+            return
+        if known is not None and not np.array_equal(names, known):
+            validate_data(self, X, skip_check_array=True, reset=False)  # it words the difference
+            raise ValueError("The feature names should match those that were passed during fit.")
+        if self._other_names is not None and not _are_strings(names):
+            for place, (name, expected) in enumerate(zip(names, self._other_names, strict=False)):
+                if name != expected and expected == expected:
+                    raise ValueError(
+                        "The feature names should match those that were passed during fit, but "
+                        f"column {place} is {name!r} and was {expected!r}. Put them in the same "
+                        "order."
+                    )
+
+
+class Selector(FeatureNames, SelectorMixin, BaseEstimator):
     """A subclass's `fit` calls `_remember` with X, and `_keep` with its mask."""
 
     support_: Array
-
-    def _remember(self, X: Any) -> None:
-        """Note X's width and names without converting it."""
-        self.n_features_in_ = X.shape[1] if hasattr(X, "shape") else np.asarray(X).shape[1]
-        remember_names(self, X)
 
     def transform(self, X: Any) -> Any:
         """Keep the selected columns. A frame or an AnnData stays one, and keeps its types."""
@@ -53,7 +82,7 @@ class Selector(SelectorMixin, BaseEstimator):
                 reset=False,
             )
             return X[:, columns]
-        check_names(self, X)
+        self._check_names(X)
         if X.shape[1] != self.n_features_in_:
             raise ValueError(f"X has {X.shape[1]} features, but {self.n_features_in_} were fitted.")
         return take_columns(X, columns)
@@ -81,33 +110,8 @@ def _names(X: Any) -> Array | None:
     return column_names(X) if is_frame(X) else None
 
 
-def remember_names(fitted: BaseEstimator, X: Any) -> None:
-    """scikit-learn's attribute is for strings alone, so other names are kept beside it."""
-    names = _names(X)
-    for attribute in ("feature_names_in_", "_other_names"):
-        vars(fitted).pop(attribute, None)
-    if names is not None:
-        vars(fitted)["feature_names_in_" if _are_strings(names) else "_other_names"] = names
-
-
 def _are_strings(names: Array) -> bool:
     return all(isinstance(name, str) for name in names)
-
-
-def check_names(fitted: BaseEstimator, X: Any) -> None:
-    """If X has column names and the estimator was fitted to some, they must be the same."""
-    names, known = _names(X), getattr(fitted, "feature_names_in_", None)
-    if names is not None and known is not None and not np.array_equal(names, known):
-        validate_data(fitted, X, skip_check_array=True, reset=False)  # it words the difference
-        raise ValueError("The feature names should match those that were passed during fit.")
-    other = getattr(fitted, "_other_names", None)
-    if names is not None and other is not None and not _are_strings(names):
-        for place, (name, expected) in enumerate(zip(names, other, strict=False)):
-            if name != expected and expected == expected:
-                raise ValueError(
-                    f"The feature names should match those that were passed during fit, but "
-                    f"column {place} is {name!r} and was {expected!r}. Put them in the same order."
-                )
 
 
 def refuse_survival(y: Any) -> None:

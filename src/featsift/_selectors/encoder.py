@@ -8,16 +8,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.blocks import plain
-from .._data.frames import NO_VALUES, Coded, Part, is_frame
-from .._data.labels import Labels, read_labels
-from .._data.matrix import Matrix, read_matrix
-from .._data.sources import in_memory, index
+from .._data.encoding import OneHot, has_missing, learn_one_hot
+from .._data.frames import NO_VALUES, is_frame
+from .._data.matrix import read_matrix
 from .._kernels.jit import Array
-from .base import check_names, remember_names
+from .base import FeatureNames
 
 
-class Encoder(TransformerMixin, BaseEstimator):
+class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
     """One-hot code categories by label, and fill missing values with the training means.
 
     A complete numeric array or sparse matrix is returned as it is, without a copy. A category
@@ -33,7 +31,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     ----------
     levels_ : dict
         The labels of each categorical column, by its position.
-    owners_ : ndarray
+    source_columns_ : ndarray
         The position in X of each column of the result, ascending.
     means_ : ndarray
         The training mean of each column of the result; zero if it had no value.
@@ -66,19 +64,20 @@ class Encoder(TransformerMixin, BaseEstimator):
         matrix = None if _is_numbers(X) else read_matrix(X, self._categorical(X))
         known = getattr(self, "feature_names_in_", None)
         if is_frame(X):
-            check_names(self, X)
+            self._check_names(X)
         if (width := (matrix or X).shape[1]) != self.n_features_in_:
             raise ValueError(
                 f"X has {width} features, but Encoder is expecting {self.n_features_in_} "
                 "features as input."
             )
-        if matrix is None and (self.levels_ or len(self.owners_) != width):
+        if matrix is None and (self.levels_ or len(self.source_columns_) != width):
             matrix = read_matrix(X.toarray() if issparse(X) else X, list(self.levels_))
         for j, reason in matrix.reasons.items() if matrix else ():
-            if j in self.owners_ and reason != NO_VALUES:
+            if j in self.source_columns_ and reason != NO_VALUES:
                 name = j if known is None else known[j]
                 raise ValueError(f"Column {name!r} {reason}, unlike in training.")
-        return self._filled(X if matrix is None else self._coded(matrix))
+        coding = OneHot(self.levels_, self.source_columns_)
+        return self._filled(X if matrix is None else coding.apply(matrix))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """A numeric column keeps its name, and an indicator is called "column=label"."""
@@ -92,7 +91,7 @@ class Encoder(TransformerMixin, BaseEstimator):
                     f"input_features should have length equal to {self.n_features_in_}."
                 )
         result: list[str] = []
-        for j in np.unique(self.owners_).tolist():
+        for j in np.unique(self.source_columns_).tolist():
             name = f"x{j}" if names is None else names[j]
             result += [f"{name}={v}" for v in self.levels_[j]] if j in self.levels_ else [name]
         return np.array(result, object)
@@ -104,64 +103,19 @@ class Encoder(TransformerMixin, BaseEstimator):
         return [j in self.levels_ for j in range(self.n_features_in_)]
 
     def _learn(self, X: Any) -> Any:
-        self.levels_: dict[int, list[Any]] = {}
-        remember_names(self, X)
-        if _is_numbers(X):
-            self.n_features_in_, self.owners_, values = X.shape[1], np.arange(X.shape[1]), X
+        """X as numbers, with its missing values."""
+        if _is_numbers(X):  # reading would convert a sparse matrix to columns
+            coding, values = OneHot({}, np.arange(X.shape[1])), X
         else:
-            matrix = read_matrix(X)
-            self.n_features_in_ = matrix.shape[1]
-            sizes = np.zeros(matrix.shape[1], np.intp)
-            for part in matrix.parts:
-                sizes[index(part.columns)] = 1
-                for j in map(int, part.columns if part.kind == "categorical" else ()):
-                    self.levels_[j] = _labels(part, j, matrix.rows).levels.tolist()
-                    sizes[j] = len(self.levels_[j])
-            self.owners_ = np.repeat(np.arange(len(sizes)), sizes)
-            values = self._coded(matrix)
+            coding = learn_one_hot(matrix := read_matrix(X))
+            values = coding.apply(matrix)
+        self.levels_, self.source_columns_ = coding.levels, coding.source_columns
         self.means_ = _means(values)
+        self._remember(X)
         return values
-
-    def _coded(self, matrix: Matrix) -> Any:
-        wanted = np.isin(np.arange(matrix.shape[1]), self.owners_)
-        if wanted.all() and not self.levels_ and len(matrix.parts) == 1 and not matrix.reasons:
-            _, columns, source = matrix.parts[0]
-            if not source.coded:
-                return in_memory(source.load(columns))
-        values = np.full((matrix.rows, len(self.owners_)), np.nan, order="F")
-        for part in matrix.parts:
-            columns = np.asarray(part.columns)[wanted[index(part.columns)]]
-            if part.kind != "categorical" and not np.isin(columns, list(self.levels_)).any():
-                if len(columns):
-                    values[:, self.owners_.searchsorted(columns)] = in_memory(
-                        part.source.load(columns)
-                    )
-                continue
-            for j in columns.tolist():
-                span = slice(*self.owners_.searchsorted([j, j + 1]))
-                values[:, span] = self._column(_labels(part, j, matrix.rows), j, matrix)
-        return values
-
-    def _column(self, labels: Labels, j: int, matrix: Matrix) -> Array:
-        if j in self.levels_:
-            places = {level: place for place, level in enumerate(self.levels_[j])}
-            found = np.array([*(places.get(v, -1) for v in labels.levels.tolist()), -1])
-            marks = found[labels.codes, None] == np.arange(len(places))
-            return np.where(labels.codes[:, None] < 0, np.nan, marks)
-        if len(labels.levels) and labels.levels.dtype.kind not in "biuf":
-            raise ValueError(
-                f"Column {plain(matrix.names[j])!r} holds labels, but held numbers in training. "
-                "Give it the same type in both."
-            )
-        return np.asarray(np.append(labels.levels.astype(float), np.nan)[labels.codes, None])
 
     def _filled(self, values: Any) -> Any:
-        if not self.impute or values.dtype.kind != "f":
-            return values
-        stored = values
-        if issparse(values):
-            stored = (values if values.format in ("csr", "csc", "coo") else values.tocoo()).data
-        if not stored.size or not np.isnan(stored.min()):
+        if not self.impute or not has_missing(values):
             return values
         if not issparse(values):
             return np.where(np.isnan(values), self.means_.astype(values.dtype), values)
@@ -182,12 +136,6 @@ def _is_numbers(X: Any) -> bool:
     return matrix and X.dtype.kind in "biuf"
 
 
-def _labels(part: Part, j: int, rows: int) -> Labels:
-    if isinstance(part.source, Coded):
-        return part.source.values[j]
-    return read_labels(part.source.load(range(j, j + 1)), "X", rows)
-
-
 @np.errstate(all="ignore")
 def _means(values: Any) -> Array:
     rows, width = values.shape
@@ -198,6 +146,7 @@ def _means(values: Any) -> Array:
         means = sums / (rows - np.bincount(values.indices[~present], minlength=width))
     else:
         means = values.sum(axis=0, dtype=np.float64) / rows
-        part = values[:, np.isnan(means)]
-        means[np.isnan(means)] = np.nansum(part, axis=0, dtype=np.float64) / (part == part).sum(0)
+        incomplete = np.isnan(means)
+        part = values[:, incomplete]
+        means[incomplete] = np.nansum(part, axis=0, dtype=np.float64) / (part == part).sum(axis=0)
     return np.where(np.isfinite(means), means, 0)

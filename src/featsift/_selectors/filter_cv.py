@@ -189,7 +189,7 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
             encoder = Encoder(impute=needs_imputing(self.estimator))
             encoder.set_output(transform="default")
             sides = [encoder.fit_transform(sides[0]), encoder.transform(sides[1])]
-            ranks = ranks[encoder.owners_]
+            ranks = ranks[encoder.source_columns_]
         for k in self.ks_:
             yield [_take(side, np.flatnonzero(ranks < k)) for side in sides]
 

@@ -6,17 +6,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._data.encoding import one_hot
+from .._data.encoding import check_values, one_hot
 from .._data.frames import take_rows
 from .._data.matrix import per_row, read_matrix
 from .._data.missing_codes import refuse_undeclared_code
 from .._data.outcome import read_y
 from .._kernels.jit import Array
 from .._screening.score import score
-from .._search.design import refuse_infinities
 from .._search.folds import Folds, split_rows
 from .._search.lars import HeldOut, Knot, follow_path
-from .._search.standardised import Standardised, hold
+from .._search.standardised import Standardised, as_operator
 from .base import Selector, check_count, refuse_survival, require_usable
 
 _METHODS = ("lar", "lasso", "stagewise")
@@ -86,18 +85,18 @@ class LarsSelector(Selector):
         y, groups = _read_response(per_row(X, y, "y"), matrix.rows), per_row(X, groups, "groups")
         require_usable(matrix)
         refuse_undeclared_code(matrix)
-        values, owners = one_hot(matrix)
-        held, rows = hold(values), np.flatnonzero(y == y)
-        refuse_infinities(held.infinite(), owners, matrix.names)
-        testable = ~np.isnan(score(values, y, "pearson", outcome="numeric"))
-        design = Standardised(held, rows, testable)
+        encoded = one_hot(matrix)
+        check_values(encoded, matrix.names)
+        operator, rows = as_operator(encoded.values), np.flatnonzero(y == y)
+        testable = ~np.isnan(score(encoded.values, y, "pearson", outcome="numeric"))
+        design = Standardised(operator, rows, testable)
         centred = np.nan_to_num(y - y[rows].mean())
         knots = follow_path(design, centred, self.method)
-        self.term_columns_ = owners
+        self.term_columns_ = encoded.source_columns
         self.cv_errors_: Array | None = None
         if self.k is None:
             folds = [
-                HeldOut(Standardised(held, train, testable), centred, test, self.method)
+                HeldOut(Standardised(operator, train, testable), centred, test, self.method)
                 for train, test in self._split(y, rows, groups)
             ]
             path = self._cross_validate(knots, folds, len(rows))
@@ -106,8 +105,8 @@ class LarsSelector(Selector):
         self._record(path, design.scales)
         self._remember(X)
         taken, support = path[self.knot_], np.zeros(matrix.shape[1], bool)
-        columns = np.unique(owners[taken.columns])
-        entering = ~np.isin(columns, owners[path[self.knot_ - 1].columns])
+        columns = np.unique(self.term_columns_[taken.columns])
+        entering = ~np.isin(columns, self.term_columns_[path[self.knot_ - 1].columns])
         support[columns[entering.argsort(kind="stable")[: self.k]]] = True
         self._keep(support, "None improves on the mean of y. Keep the first few with k.")
         return self

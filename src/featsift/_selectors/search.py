@@ -15,9 +15,9 @@ from .._data.matrix import column_mask, per_row
 from .._kernels.jit import Array
 from .._progress import Progress, reporting
 from .._search.choice import cross_validation, information
-from .._search.design import Design, read_design
 from .._search.estimator import is_bare, read_target
 from .._search.folds import split_rows
+from .._search.model_matrix import ModelMatrix, read_model_matrix
 from .._search.models import LEAST_SQUARES
 from .._search.objective import Objective, Scored, Space
 from .._search.units import warn_of_units
@@ -61,52 +61,52 @@ class Search(MetaEstimatorMixin, Selector):
             raise ValueError(f"criterion must be 'cv', 'aic' or 'bic', not {self.criterion!r}.")
         if fit_params and get_config()["enable_metadata_routing"]:
             fit_params = process_routing(self, "fit", **fit_params).estimator.fit
-        design = read_design(X, self.feature_groups, is_bare(self.estimator))
+        matrix = read_model_matrix(X, self.feature_groups, is_bare(self.estimator))
         y, groups = per_row(X, y, "y"), per_row(X, groups, "groups")
-        rows, refit = design.values.shape[0], None
+        rows, refit = matrix.values.shape[0], None
         y = read_target(y, rows, self.estimator)
         with Threads(self.n_jobs) as threads:
             if self.criterion == "cv":
                 classify = is_classifier(self.estimator) and y is not None and y.ndim == 1
                 folds = split_rows(self.cv, rows, y, groups, classify)
                 objective, refit = cross_validation(
-                    self.estimator, design, y, folds, self.scoring, fit_params, self.n_jobs, threads
+                    self.estimator, matrix, y, folds, self.scoring, fit_params, self.n_jobs, threads
                 )
             elif self.scoring is not None or fit_params:
                 given = next(iter(fit_params), "scoring")
                 raise ValueError(f"criterion={self.criterion!r} cannot use {given}. Leave it out.")
             else:
-                objective = information(self.criterion, self.estimator, design, y, threads)
-            search, total = self._plan(objective, self._space(design, objective))
+                objective = information(self.criterion, self.estimator, matrix, y, threads)
+            search, total = self._plan(objective, self._space(matrix, objective))
             with reporting(self.progress, total, "subsets") as objective.advance:
                 path = search()
         if refit is not None:
             refit.warn_of_failures()
         if objective.name == LEAST_SQUARES.name and y is not None:
-            warn_of_units(self.estimator, design, y, path[-1].subset)
+            warn_of_units(self.estimator, matrix, y, path[-1].subset)
         self.path_ = [
-            Step(tuple(design.features(scored.subset).tolist()), *objective.reported(scored))
+            Step(tuple(matrix.features(scored.subset).tolist()), *objective.reported(scored))
             for scored in path
             if scored is path[-1] or (scored.subset and np.isfinite(scored.score))
         ]
         self.objective_, self.score_ = objective.name, self.path_[-1].score
         self.n_features_to_select_ = len(self.path_[-1].features)
         self._remember(X)
-        support = np.zeros(len(design.terms), bool)
+        support = np.zeros(len(matrix.terms), bool)
         support[list(self.path_[-1].features)] = True
         self._keep(support, "None improves on the intercept alone.")
         return self
 
-    def _space(self, design: Design, objective: Objective) -> Space:
-        held, size = np.zeros(len(design), bool), self.n_features_to_select
+    def _space(self, matrix: ModelMatrix, objective: Objective) -> Space:
+        held, size = np.zeros(len(matrix), bool), self.n_features_to_select
         if self.fixed_features is not None:
-            held[design.terms[column_mask(self.fixed_features, design.names, "fixed_features")]] = 1
-        usable = np.diff(design.starts) > 0
+            held[matrix.terms[column_mask(self.fixed_features, matrix.names, "fixed_features")]] = 1
+        usable = np.diff(matrix.starts) > 0
         if (held & ~usable).any() or not usable.any():
-            skipped = _listed(design, design.reasons)
+            skipped = _listed(matrix, matrix.skipped)
             raise ValueError(f"The search cannot use these columns: {skipped}.")
         if skipped := _listed(
-            design, {j: r for j, r in design.reasons.items() if r not in HARMLESS}
+            matrix, {j: r for j, r in matrix.skipped.items() if r not in HARMLESS}
         ):
             warn_caller(f"The search skips these columns: {skipped}.")
         fixed, most = tuple(np.flatnonzero(held).tolist()), int(usable.sum())
@@ -120,11 +120,11 @@ class Search(MetaEstimatorMixin, Selector):
             if not (isinstance(size, Integral) and max(least, 1) <= int(size) <= most):
                 raise ValueError(
                     f"n_features_to_select must be 'auto', a fraction, or an integer from "
-                    f"{max(least, 1)} to {most}, not {size!r}. X has {len(design)} feature(s) "
+                    f"{max(least, 1)} to {most}, not {size!r}. X has {len(matrix)} feature(s) "
                     f"or groups, of which {len(fixed)} are fixed."
                 )
             least = most = int(size)
-        free = np.flatnonzero(design.varies & ~held)
+        free = np.flatnonzero(matrix.varies & ~held)
         if not (available := len(fixed) + len(free)):
             raise ValueError("Every column of X is constant, so there is nothing to search.")
         if available < least:
@@ -148,5 +148,5 @@ class Search(MetaEstimatorMixin, Selector):
         return tags
 
 
-def _listed(design: Design, reasons: dict[int, str]) -> str:
-    return "; ".join(f"{design.names[j]!r} {why}" for j, why in reasons.items())
+def _listed(matrix: ModelMatrix, reasons: dict[int, str]) -> str:
+    return "; ".join(f"{matrix.names[j]!r} {why}" for j, why in reasons.items())
