@@ -79,7 +79,7 @@ def _numbers(given: Any, rows: int) -> Array:
     for column, reason in matrix.reasons.items():
         raise ValueError(f"Covariate {plain(matrix.names[column])!r} {reason}.")
     _tidy(matrix)
-    values = one_hot(matrix)[0].astype(np.float64)
+    values = one_hot(matrix).values.astype(np.float64)
     if np.isinf(values).any():
         raise ValueError("covariates holds an infinity. Replace it with NaN to drop its row.")
     return np.asarray(values)
