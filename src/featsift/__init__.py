@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from ._evaluation.plsda import PLSDA
     from ._evaluation.redundancy import redundancy
     from ._evaluation.resampling import Bootstrap
-    from ._selectors.beyond_greedy import AnnealingSelector, BestFirstSelector, ExhaustiveSelector
+    from ._selectors.annealing import AnnealingSelector
+    from ._selectors.best_first import BestFirstSelector
+    from ._selectors.exhaustive import ExhaustiveSelector
     from ._selectors.filter import FilterSelector
     from ._selectors.filter_cv import FilterSelectorCV
     from ._selectors.lars import LarsSelector
@@ -54,10 +56,10 @@ __all__ = [
 
 # These need scikit-learn or more of SciPy, which are slow to import, so they load on first use.
 _LAZY = {
-    "AnnealingSelector": "._selectors.beyond_greedy",
-    "BestFirstSelector": "._selectors.beyond_greedy",
+    "AnnealingSelector": "._selectors.annealing",
+    "BestFirstSelector": "._selectors.best_first",
     "Bootstrap": "._evaluation.resampling",
-    "ExhaustiveSelector": "._selectors.beyond_greedy",
+    "ExhaustiveSelector": "._selectors.exhaustive",
     "FilterSelector": "._selectors.filter",
     "FilterSelectorCV": "._selectors.filter_cv",
     "LarsSelector": "._selectors.lars",

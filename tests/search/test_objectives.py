@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from featsift import SequentialSelector
-from featsift._search.choice import cross_validation
+from featsift._search.choice import cross_validated_objective
 from featsift._search.model_matrix import read_model_matrix
 from featsift._search.models import recognise
 from featsift._search.objective import STAY, moved
@@ -47,17 +47,17 @@ def compare(model, name, X, y, folds, scoring, subset, groups=None, checked=None
     matrix = read_model_matrix(X, groups)
     moves = np.arange(len(matrix))
     with Threads(1) as threads:
-        fast, refit = cross_validation(model, matrix, y, folds, scoring, {}, 1, threads)
+        fast = cross_validated_objective(model, matrix, y, folds, scoring, {}, 1, threads)
         assert fast.name == name
         scores = np.vstack([fast.fold_scores(subset, m) for m in (moves, np.array([STAY]))])
     if np.isnan(X).any():
         model = make_pipeline(SimpleImputer(), model)
     for move in [*moves[:checked], STAY]:
         columns = matrix.features(moved(subset, move))
-        scorer = refit.trial.scorer if scoring == "neg_brier_score" else scoring
+        scorer = fast.refit.cv.scorer if scoring == "neg_brier_score" else scoring
         expected = cross_val_score(model, X[:, columns], y, cv=folds, scoring=scorer)
         assert_allclose(scores[move], expected, rtol=rtol, atol=1e-8, err_msg=str(columns))
-    return refit
+    return fast.refit
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -79,7 +79,7 @@ def test_scores_equal_a_refit(name, data):
     folds = list((StratifiedKFold if classes else KFold)(3).split(X, y))
     refit = compare(model, name, X, y, folds, scoring, subset, groups)
     imputed_ties = name == "neighbours" and np.isnan(X).any()
-    assert imputed_ties or not refit._known  # the kernel answered by itself
+    assert imputed_ties or not refit._cache  # the kernel answered by itself
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -105,7 +105,7 @@ def test_more_columns_than_rows(name):
 @pytest.mark.parametrize("scaled", [False, True])
 @pytest.mark.parametrize("name", ["least squares", "ridge"])
 @pytest.mark.parametrize("scoring", ["r2", *ERRORS])
-def test_shortcuts_for_many_candidates(name, scaled, scoring):
+def test_updates_for_many_candidates(name, scaled, scoring):
     X, y = problem(2, 24, 40, 0)
     X[:, 0], X[:, 2], X[:, 4] = X[:, 1], 3.0, X[:, 4] + 1e6
     model = make_pipeline(StandardScaler(), MODELS[name]) if scaled else MODELS[name]

@@ -24,7 +24,7 @@ from .._kernels.jit import Array
 from .._progress import Progress
 from .._screening.choice import implied_reading, read_request
 from .._search.estimator import is_bare, needs_imputing, read_target
-from .._search.folds import joined
+from .._search.folds import merge_groups
 from .._search.scoring import read_scoring
 from .._selectors.base import Selector
 from .._selectors.encoder import Encoder
@@ -115,7 +115,9 @@ def nested_cv(
     target = read_target(y, matrix.rows, model, settings.get("outcome", ("", "auto"))[1])
     if target is None:
         raise ValueError("nested_cv needs an outcome, but y is None.")
-    if (together := joined(extras.get("groups"), extras.get("subjects"), matrix.rows)) is not None:
+    if (
+        together := merge_groups(extras.get("groups"), extras.get("subjects"), matrix.rows)
+    ) is not None:
         extras["groups"] = together
     if not isinstance(inner, Integral) and not hasattr(inner, "split"):
         raise ValueError("inner must be a number of folds or a splitter, as its rows vary by fold.")
@@ -142,7 +144,9 @@ def nested_cv(
     if _needs_encoding(model, values, matrix, "missing" in settings):
         modelling.insert(0, Link("encoder__", Encoder(impute=needs_imputing(model))))
 
-    scorer = check_scoring(model) if scoring is None else read_scoring(scoring, model, target)[1]
+    scorer = (
+        check_scoring(model) if scoring is None else read_scoring(scoring, model, target).scorer
+    )
     protocol = Protocol(selecting, modelling, candidates, inner, scorer, classify)
     data = Rows(values, target, np.arange(matrix.rows), extras)
     experiment = Experiment(protocol, data, folds, fold_seed, n_jobs, progress)

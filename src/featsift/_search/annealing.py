@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from .objective import Objective, Scored, Space, moved
+from .evaluator import Evaluator
+from .objective import Scored, SearchSpace, moved
 
 _PROPOSALS = 16  # scored together; fixed, so that the result does not depend on the cores
-_FINAL_HEAT = 1e-3
+_FINAL_COOLING = 1e-3  # of the typical change in score, at which the walk is all but greedy
+_RECENT = 100  # changes that set the typical one
 
 
-def anneal(objective: Objective, space: Space, steps: int, seed: int) -> list[Scored]:
+def anneal(evaluator: Evaluator, space: SearchSpace, steps: int, seed: int) -> list[Scored]:
     """Each new best subset in turn.
 
     A step proposes some additions, drops or swaps, and picks one of them or stays, with
@@ -16,15 +18,15 @@ def anneal(objective: Objective, space: Space, steps: int, seed: int) -> list[Sc
     so far, so the score's units do not matter.
     """
     rng = np.random.default_rng(seed)
-    size = max(space.least, min(1, space.most)) - len(space.fixed)
+    size = max(space.min_size, min(1, space.max_size)) - len(space.fixed)
     subset = tuple(sorted([*space.fixed, *rng.choice(space.free, size, replace=False).tolist()]))
-    best = objective.one(subset)
+    best = evaluator.score(subset)
     path, score, changes = [best], best.score, list[float]()
-    for heat in np.geomspace(1, _FINAL_HEAT, steps):
+    for cooling in np.geomspace(1, _FINAL_COOLING, steps):
         removable, base = space.removable(subset), subset
         kinds = {
-            "add": len(subset) < space.most,
-            "drop": len(subset) > space.least,
+            "add": len(subset) < space.max_size,
+            "drop": len(subset) > space.min_size,
             "swap": len(removable) > 0,
         }
         if not any(kinds.values()):
@@ -36,16 +38,16 @@ def anneal(objective: Objective, space: Space, steps: int, seed: int) -> list[Sc
         if not len(moves):
             continue
         moves = np.sort(rng.choice(moves, min(_PROPOSALS, len(moves)), replace=False))
-        scores, found = objective.neighbours(base, moves)
+        scores, found = evaluator.neighbours(base, moves)
         smaller = len(found.subset) < len(path[-1].subset)
-        if objective.beats(found, path[-1]) or (smaller and not objective.beats(path[-1], found)):
+        if evaluator.beats(found, path[-1]) or (smaller and not evaluator.beats(path[-1], found)):
             path.append(found)
         if np.isfinite(found.score - score):
             changes.append(abs(found.score - score))
-        temperature = heat * np.median(changes[-100:] or [0]) + objective.tie(found.score)
+        temperature = cooling * np.median(changes[-_RECENT:] or [0]) + evaluator.tie(found.score)
         options = np.append(scores, score)
         pick = int((options + temperature * rng.gumbel(size=len(options))).argmax())
         if pick < len(moves):
             subset, score = moved(base, moves[pick]), float(scores[pick])
-    objective.require(path[-1])
+    evaluator.require(path[-1])
     return [scored for scored in path if np.isfinite(scored.score)]

@@ -2,54 +2,70 @@
 
 import heapq
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels.jit import Array
-from .objective import Objective, Scored, Space, Subset, moved
+from .evaluator import Evaluator
+from .objective import Scored, SearchSpace, Subset, moved
 
 
-def best_first(objective: Objective, space: Space, patience: int) -> list[Scored]:
+class _Child(NamedTuple):
+    loss: float  # minus its score, as a heap gives the least first
+    subset: Subset
+
+
+class _Open(NamedTuple):
+    """A subset's best child that is still waiting. A million children cost no million entries."""
+
+    child: _Child
+    family: int  # settles ties, as iterators have no order
+    siblings: Iterator[_Child]
+
+
+def best_first(evaluator: Evaluator, space: SearchSpace, patience: int) -> list[Scored]:
     """Each new best subset in turn. It stops after `patience` expansions in a row find none.
 
     A required size is first reached greedily, and only subsets of that size can be the best.
     """
-    waiting: list[tuple[float, Subset, int, Iterator[tuple[float, Subset]]]] = []
+    waiting: list[_Open] = []
     expanded: set[Subset] = set()
 
-    def enqueue(children: Iterator[tuple[float, Subset]], key: int) -> None:
-        """A subset's children wait in one line, so a million of them cost no million tuples."""
+    def enqueue(children: Iterator[_Child], family: int) -> None:
         if (child := next(children, None)) is not None:
-            heapq.heappush(waiting, (*child, key, children))
+            heapq.heappush(waiting, _Open(child, family, children))
 
-    start = objective.one(space.fixed)
-    path = [start] if len(start.subset) >= space.least and objective.beats(start, None) else []
-    subset, stale = start.subset, 0
-    while stale < patience:
+    start = evaluator.score(space.fixed)
+    path = [start] if len(start.subset) >= space.min_size and evaluator.beats(start, None) else []
+    subset, fruitless = start.subset, 0
+    while fruitless < patience:
         expanded.add(subset)
-        stale += bool(path)
+        fruitless += bool(path)
         following = None
         drops = space.removable(subset if len(subset) > 1 else ())
         for adding, moves in enumerate((drops, space.additions(subset))):
             if len(moves):
-                scores, found = objective.neighbours(subset, moves)
-                enqueue(_in_order(subset, moves, scores), 2 * len(expanded) + adding)
-                fits = len(found.subset) >= space.least
-                if fits and objective.beats(found, path[-1] if path else None):
+                scores, found = evaluator.neighbours(subset, moves)
+                enqueue(_children(subset, moves, scores), 2 * len(expanded) + adding)
+                large_enough = len(found.subset) >= space.min_size
+                if large_enough and evaluator.beats(found, path[-1] if path else None):
                     path.append(found)
-                    following, stale = found.subset, 0
+                    following, fruitless = found.subset, 0
                 elif adding and not path:
-                    following = objective.require(found).subset
+                    following = evaluator.require(found).subset
         while (following is None or following in expanded) and waiting:
-            _, following, key, children = heapq.heappop(waiting)
-            enqueue(children, key)
+            best = heapq.heappop(waiting)
+            following = best.child.subset
+            enqueue(best.siblings, best.family)
         if following is None or following in expanded:
             break
         subset = following
-    objective.require(path[-1] if path else None)
+    evaluator.require(path[-1] if path else None)
     return path
 
 
-def _in_order(subset: Subset, moves: Array, scores: Array) -> Iterator[tuple[float, Subset]]:
+def _children(subset: Subset, moves: Array, scores: Array) -> Iterator[_Child]:
+    """Those that have a score, best first."""
     for i in np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()]:
-        yield -float(scores[i]), moved(subset, moves[i])
+        yield _Child(-float(scores[i]), moved(subset, moves[i]))

@@ -1,6 +1,5 @@
 """Pick the fastest objective that gives the refit's answer."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,18 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from .._kernels.jit import Array
 from .._kernels.models import metrics
 from .._threads import Threads
-from .batched import Batched, Batches, Shortcut
+from .batched import Batched, Update
 from .estimator import needs_imputing, unwrap
 from .folds import Folds
-from .information import Information
-from .leave_one_out import LeaveOneOut, leaves_one_out
+from .information_criteria import InformationCriterion
+from .leave_one_out import Press, leaves_one_out
 from .model_matrix import ModelMatrix
 from .models import LEAST_SQUARES, Model, recognise
 from .objective import Objective
-from .refit import Refit, Trial
-from .scoring import read_scoring, resolution
-from .sweep import MOST_FOLDS, Sweep
+from .problem import Problem
+from .refit import CrossValidation, Refit
+from .scoring import read_scoring
+from .sweep import MAX_FOLDS, Sweep
 
 _REGRESSION = {
     None: metrics.R2,
@@ -38,7 +38,7 @@ _CLASSIFICATION = {
 }
 
 
-def cross_validation(
+def cross_validated_objective(
     estimator: Any,
     matrix: ModelMatrix,
     y: Array | None,
@@ -47,32 +47,32 @@ def cross_validation(
     fit_params: dict[str, Any],
     n_jobs: int | None,
     threads: Threads,
-) -> tuple[Objective, Refit]:
-    """The objective, and the refit that it is or falls back on."""
-    name, scorer = read_scoring(scoring, estimator, y)
+) -> Objective:
+    scoring = read_scoring(scoring, estimator, y)
     impute = matrix.incomplete and needs_imputing(estimator)
-    refit = Refit(Trial(estimator, y, folds, scorer, fit_params, impute), matrix, n_jobs)
-    objective: Objective = refit
+
+    def refit(**options: bool) -> Refit:
+        cv = CrossValidation(estimator, y, folds, scoring.scorer, fit_params, impute, **options)
+        return Refit(cv, matrix, scoring.resolution, n_jobs)
+
     model, classify = recognise(estimator), is_classifier(estimator)
     known = _CLASSIFICATION if classify else _REGRESSION
-    metric = None if callable(name) else known.get(name)
-    if model and metric is not None and y is not None and y.ndim == 1 and not fit_params:
-        batches = Batches(matrix, *_coded(y, classify), folds, metric, threads)
-        if metric == metrics.R2 and min(len(test) for _, test in folds) < 2:
-            refit.require(None)
-        if _suits(model, batches):
-            refit.trial = replace(
-                refit.trial, dense=True, scale_free=model.name == LEAST_SQUARES.name
-            )
-            objective = Batched(model, batches, _shortcut(model, batches), refit)
-    objective.resolution = resolution(name, y)
-    return objective, refit
+    metric = None if callable(scoring.name) else known.get(scoring.name)
+    if model is None or metric is None or y is None or y.ndim != 1 or fit_params:
+        return refit()
+    if metric == metrics.R2 and min(len(test) for _, test in folds) < 2:
+        raise refit().undefined()
+    problem = _problem(matrix, y, classify, folds, metric, threads)
+    if not _kernel_suits(model, problem):
+        return refit()
+    fallback = refit(dense=True, scale_free=model.name == LEAST_SQUARES.name)
+    return Batched(model, problem, _update(model, problem), fallback)
 
 
-def information(
+def information_objective(
     criterion: str, estimator: Any, matrix: ModelMatrix, y: Array | None, threads: Threads
 ) -> Objective:
-    model = unwrap(estimator)[0]
+    model = unwrap(estimator).model
     plain = type(model) in (LinearRegression, LogisticRegression) and model.fit_intercept
     plain = plain and not getattr(model, "positive", 0) and not getattr(model, "class_weight", 0)
     if not plain or y is None or y.ndim != 1:
@@ -81,46 +81,48 @@ def information(
             "LogisticRegression with an intercept and no constraints or weights, not "
             f"{model!r}. Use criterion='cv'."
         )
-    values, classes = _coded(y, is_classifier(model))
-    if np.ptp(values) == 0:
+    classify, rows = is_classifier(model), np.arange(len(y))
+    metric = metrics.LOG_LOSS if classify else metrics.SQUARED
+    problem = _problem(matrix, y, classify, [(rows, rows)], metric, threads)
+    if np.ptp(problem.y) == 0:
         raise ValueError("y is constant, so AIC and BIC are undefined.")
-    metric, rows = metrics.LOG_LOSS if classes else metrics.SQUARED, np.arange(len(y))
-    batches = Batches(matrix, values, classes, [(rows, rows)], metric, threads)
-    return Information(criterion, batches, _shortcut(LEAST_SQUARES, batches))
+    return InformationCriterion(criterion, problem, _update(LEAST_SQUARES, problem))
 
 
-def _coded(y: Array, classify: bool) -> tuple[Array, int]:
-    if not classify:
-        values = y.astype(np.float64)
-        return values - values.mean(), 0
-    classes, codes = np.unique(y, return_inverse=True)
-    return codes.astype(np.float64), len(classes)
+def _problem(
+    matrix: ModelMatrix, y: Array, classify: bool, folds: Folds, metric: int, threads: Threads
+) -> Problem:
+    if classify:
+        classes, codes = np.unique(y, return_inverse=True)
+        return Problem(matrix, codes.astype(np.float64), len(classes), folds, metric, threads)
+    values = y.astype(np.float64)
+    return Problem(matrix, values - values.mean(), 0, folds, metric, threads)
 
 
-def _suits(model: Model, batches: Batches) -> bool:
+def _kernel_suits(model: Model, problem: Problem) -> bool:
     """Folds on which scikit-learn has special cases, or errors to raise, are left to it."""
-    y, classes, metric = batches.y, batches.classes, batches.metric
+    y, classes, metric = problem.y, problem.classes, problem.metric
     if not classes:
-        return metric != metrics.R2 or all(np.ptp(y[test]) > 0 for _, test in batches.folds)
+        return metric != metrics.R2 or all(np.ptp(y[test]) > 0 for _, test in problem.folds)
     codes = y.astype(np.intp)
-    counts = np.array(
-        [[np.bincount(codes[s], minlength=classes) for s in f] for f in batches.folds]
-    )
-    least = max(classes + 1, model.least_rows)
+    train_counts, test_counts = np.array(
+        [[np.bincount(codes[rows], minlength=classes) for rows in fold] for fold in problem.folds]
+    ).swapaxes(0, 1)
     return bool(
         classes > 1
-        and counts[:, 0].all()
-        and counts[:, 0].sum(axis=1).min() >= least
-        and (metric not in (metrics.ROC_AUC, metrics.LOG_LOSS) or counts[:, 1].all())
+        and train_counts.all()
+        and train_counts.sum(axis=1).min() >= max(classes + 1, model.min_rows)
+        and (metric not in (metrics.ROC_AUC, metrics.LOG_LOSS) or test_counts.all())
         and (metric != metrics.ROC_AUC or classes == 2)
     )
 
 
-def _shortcut(model: Model, batches: Batches) -> Shortcut | None:
-    if batches.classes or batches.matrix.incomplete:
+def _update(model: Model, problem: Problem) -> Update | None:
+    if problem.classes or problem.matrix.incomplete:
         return None
-    if not (model.scaled and model.setting) and leaves_one_out(batches.folds, len(batches.y)):
-        return LeaveOneOut(batches, model.setting)
-    if batches.metric != metrics.ABSOLUTE and len(batches.folds) <= MOST_FOLDS:
-        return Sweep(batches, model)
+    penalty_varies = model.scaled and model.parameter  # with each fold's scaler
+    if not penalty_varies and leaves_one_out(problem.folds, len(problem.y)):
+        return Press(problem, model.parameter)
+    if problem.metric != metrics.ABSOLUTE and len(problem.folds) <= MAX_FOLDS:
+        return Sweep(problem, model)
     return None

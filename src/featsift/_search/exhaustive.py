@@ -3,13 +3,14 @@
 import itertools
 import math
 
-from .objective import Objective, Scored, Space
+from .evaluator import Evaluator
+from .objective import Scored, SearchSpace
 
 
-def count_subsets(space: Space, limit: int) -> int:
+def count_subsets(space: SearchSpace, limit: int) -> int:
     """The number of subsets, or a ValueError that gives it if it is beyond the limit."""
     free, fixed = len(space.free), len(space.fixed)
-    sizes = range(space.least - fixed, space.most - fixed + 1)
+    sizes = range(space.min_size - fixed, space.max_size - fixed + 1)
     if sizes.start <= 1 and sizes.stop > free:
         total = 2**free - sizes.start
     else:
@@ -26,17 +27,18 @@ def count_subsets(space: Space, limit: int) -> int:
     return total
 
 
-def exhaust(objective: Objective, space: Space) -> list[Scored]:
+def best_subsets(evaluator: Evaluator, space: SearchSpace) -> list[Scored]:
     """The best subset of each size that beats all smaller ones. Ties go to the lower indices."""
     path: list[Scored] = []
     free = space.free.tolist()
-    for size in range(space.least - len(space.fixed), space.most - len(space.fixed) + 1):
-        best = None if size else objective.one(space.fixed)
+    for size in range(space.min_size - len(space.fixed), space.max_size - len(space.fixed) + 1):
+        best = None if size else evaluator.score(space.fixed)
         for places in itertools.combinations(range(len(free) - 1), size - 1) if size else ():
             subset = tuple(sorted([*space.fixed, *(free[i] for i in places)]))
-            found = objective.neighbours(subset, space.free[places[-1] + 1 if places else 0 :])[1]
-            best = found if objective.beats(found, best) else best
-        if best is not None and objective.beats(best, path[-1] if path else None):
+            later = space.free[places[-1] + 1 if places else 0 :]
+            found = evaluator.neighbours(subset, later).best
+            best = found if evaluator.beats(found, best) else best
+        if best is not None and evaluator.beats(best, path[-1] if path else None):
             path.append(best)
-    objective.require(path[-1] if path else None)
+    evaluator.require(path[-1] if path else None)
     return path

@@ -42,7 +42,8 @@ def split_rows(cv: Any, rows: int, y: Array | None, groups: Any, classify: bool)
             "cv gave no folds, or a fold without training or test rows. A generator of splits "
             "can be used only once; pass a list or a splitter."
         )
-    if groups is not None and any(np.isin(groups[b], groups[a]).any() for a, b in folds):
+    shared = (np.isin(groups[test], groups[train]).any() for train, test in folds)
+    if groups is not None and any(shared):
         raise ValueError(
             f"{type(cv).__name__} puts rows of one group on both sides of a split. Use a number "
             "of folds or a splitter that knows groups, such as GroupKFold."
@@ -50,17 +51,19 @@ def split_rows(cv: Any, rows: int, y: Array | None, groups: Any, classify: bool)
     return folds
 
 
-def joined(groups: Any, subjects: Any, rows: int) -> Array | None:
+def merge_groups(groups: Any, subjects: Any, rows: int) -> Array | None:
     """Rows that share a group or a subject belong together."""
     given = [
-        read_groups(v, name, rows)
-        for name, v in (("groups", groups), ("subjects", subjects))
-        if v is not None
+        read_groups(labels, name, rows)
+        for name, labels in (("groups", groups), ("subjects", subjects))
+        if labels is not None
     ]
     if len(given) < 2:
         return given[0] if given else None
-    links = coo_array((np.ones(rows), (given[0], rows + given[1])), (2 * rows, 2 * rows))
-    together = connected_components(links, directed=False)[1][given[0]]
+    group_codes, subject_codes = given
+    links = coo_array((np.ones(rows), (group_codes, rows + subject_codes)), (2 * rows, 2 * rows))
+    _, components = connected_components(links, directed=False)
+    together = components[group_codes]
     if np.ptp(together) == 0:
         raise ValueError(
             "Subjects lie in several groups and so link all rows, which leaves no way to split "

@@ -19,17 +19,17 @@ from .standardised import Standardised
 
 _TIE = 1e-12  # of the first correlation
 _FLAT = 1e-9  # a correlation that gains on the greatest more slowly than this keeps pace with it
-_DEPENDENT = 1e-12  # the share of a column's variance that the moving columns must leave
-_KNOTS_PER_COLUMN = 100
+_DEPENDENT = 1e-12  # the share of a column's variance that the active columns must leave
+_KNOTS_PER_COLUMN = 100  # far beyond any real path; it only ends one that rounding has trapped
 
 
 class Knot(NamedTuple):
     penalty: float  # the greatest product of a standardised column with the residual
     columns: Array  # those with a coefficient
-    weights: Array  # their coefficients, on the standardised scale
+    coefficients: Array  # on the standardised scale
 
 
-class _Moving:
+class _ActiveSet:
     """The columns whose coefficients change, and the Cholesky factor of their Gram matrix."""
 
     def __init__(self, X: Standardised) -> None:
@@ -38,13 +38,13 @@ class _Moving:
 
     def add(self, j: int, sign: float) -> bool:
         """False if the column depends on the others."""
-        shared = self.X.products(self.X.combine(np.array([j]), np.ones(1)), self.columns)
-        if len(shared):
-            shared = solve_triangular(self.upper, shared, trans="T", check_finite=False)
-        if (rest := 1 - shared @ shared) < _DEPENDENT:
+        row = self.X.products(self.X.combine(np.array([j]), np.ones(1)), self.columns)
+        if len(row):
+            row = solve_triangular(self.upper, row, trans="T", check_finite=False)
+        if (unexplained := 1 - row @ row) < _DEPENDENT:
             return False
         self.upper = np.pad(self.upper, (0, 1))
-        self.upper[:, -1] = np.append(shared, np.sqrt(rest))
+        self.upper[:, -1] = np.append(row, np.sqrt(unexplained))
         self.columns, self.signs = np.append(self.columns, j), np.append(self.signs, sign)
         self.direction = np.append(self.direction, 0)
         return True
@@ -57,17 +57,17 @@ class _Moving:
         self.columns, self.signs = np.delete(self.columns, place), np.delete(self.signs, place)
         self.direction = np.delete(self.direction, place)
 
-    def settle(self, held: Array) -> None:
-        """Head for the equiangular direction, shedding `held` columns that would change sign."""
+    def solve(self, constrained: Array) -> None:
+        """Head for the equiangular direction, shedding `constrained` columns that change sign."""
         while len(self.columns):
-            goal = cho_solve((self.upper, False), self.signs, check_finite=False)
-            wrong = np.flatnonzero(held[self.columns] & (goal * self.signs < 0))
-            if not len(wrong):
-                self.direction = goal
+            equiangular = cho_solve((self.upper, False), self.signs, check_finite=False)
+            flipped = np.flatnonzero(constrained[self.columns] & (equiangular * self.signs < 0))
+            if not len(flipped):
+                self.direction = equiangular
                 return
-            shares = self.direction[wrong] / (self.direction[wrong] - goal[wrong])
-            self.direction = self.direction + shares.min() * (goal - self.direction)
-            self.remove(wrong[shares.argmin()])
+            fractions = self.direction[flipped] / (self.direction[flipped] - equiangular[flipped])
+            self.direction = self.direction + fractions.min() * (equiangular - self.direction)
+            self.remove(flipped[fractions.argmin()])
 
     def fit(self) -> Array:
         return self.X.combine(self.columns, self.direction)
@@ -75,49 +75,53 @@ class _Moving:
 
 def follow_path(X: Standardised, y: Array, method: str) -> Iterator[Knot]:
     """The knots from no column to least squares. `y` is centred on the training rows."""
-    correlations, free = X.products(y), X.usable.copy()
-    penalty, weights, moving = float(abs(correlations).max()), np.zeros(len(free)), _Moving(X)
+    correlations, eligible = X.products(y), X.usable.copy()
+    penalty, active = float(abs(correlations).max()), _ActiveSet(X)
+    coefficients = np.zeros(len(eligible))
     tie = _TIE * max(penalty, float(np.linalg.norm(y[X.rows])))
-    for _ in range(_KNOTS_PER_COLUMN * min(len(X.rows), len(free)) + 1):
-        used = np.flatnonzero(weights)
-        yield Knot(penalty if penalty > tie else 0.0, used, weights[used])
+    for _ in range(_KNOTS_PER_COLUMN * min(len(X.rows), len(eligible)) + 1):
+        used = np.flatnonzero(coefficients)
+        yield Knot(penalty if penalty > tie else 0.0, used, coefficients[used])
         if penalty <= tie:
             return
-        held = weights == 0 if method == "lasso" else np.full(len(free), method == "stagewise")
-        tied = np.flatnonzero(free & (abs(correlations) >= penalty - tie))
-        _turn(moving, tied, np.sign(correlations[tied]), held, free)
-        slopes = X.products(moving.fit())
-        waiting = free.copy()
-        waiting[moving.columns] = False
-        step = _next_tie(correlations[waiting], slopes[waiting], penalty, tie)
-        own, crossings = weights[moving.columns], np.full(len(moving.columns), np.inf)
+        constrained = (coefficients == 0) & (method == "lasso") | (method == "stagewise")
+        tied = np.flatnonzero(eligible & (abs(correlations) >= penalty - tie))
+        _admit_ties(active, tied, np.sign(correlations[tied]), constrained, eligible)
+        slopes = X.products(active.fit())
+        inactive = eligible.copy()
+        inactive[active.columns] = False
+        step = _next_tie(correlations[inactive], slopes[inactive], penalty, tie)
+        current, crossings = coefficients[active.columns], np.full(len(active.columns), np.inf)
         if method == "lasso":
-            np.divide(-own, moving.direction, out=crossings, where=own * moving.direction < 0)
+            shrinking = current * active.direction < 0
+            np.divide(-current, active.direction, out=crossings, where=shrinking)
         step = min(step, crossings.min(initial=np.inf))
-        weights[moving.columns] += step * moving.direction
+        coefficients[active.columns] += step * active.direction
         for place in np.flatnonzero(crossings <= step + tie)[::-1]:
-            weights[moving.columns[place]] = 0
-            moving.remove(place)
-            free = X.usable.copy()  # a column that depended on this one no longer does
+            coefficients[active.columns[place]] = 0
+            active.remove(place)
+            eligible = X.usable.copy()  # a column that depended on this one no longer does
         correlations, penalty = correlations - step * slopes, penalty - step
     warnings.warn("The path was cut short, as it has too many knots.", ConvergenceWarning, 2)
 
 
-def _turn(moving: _Moving, tied: Array, signs: Array, held: Array, free: Array) -> None:
+def _admit_ties(
+    active: _ActiveSet, tied: Array, signs: Array, constrained: Array, eligible: Array
+) -> None:
     """Take in tied columns until none that is left out would overtake the others."""
-    moving.settle(held)
+    active.solve(constrained)
     for _ in range(3 * len(tied)):
-        outside = free[tied] & ~np.isin(tied, moving.columns)
+        outside = eligible[tied] & ~np.isin(tied, active.columns)
         if not outside.any():
             return
-        columns, own = tied[outside], signs[outside]
-        gains = 1 - own * moving.X.products(moving.fit(), columns)
-        gains = np.where(held[columns], gains, abs(gains))
+        columns, their_signs = tied[outside], signs[outside]
+        gains = 1 - their_signs * active.X.products(active.fit(), columns)
+        gains = np.where(constrained[columns], gains, abs(gains))
         if gains.max() <= _FLAT:
             return
         best = (gains >= gains.max() - _FLAT / 2).argmax()
-        free[columns[best]] = moving.add(columns[best], own[best])
-        moving.settle(held)
+        eligible[columns[best]] = active.add(columns[best], their_signs[best])
+        active.solve(constrained)
 
 
 def _next_tie(correlations: Array, slopes: Array, penalty: float, tie: float) -> float:
@@ -130,21 +134,31 @@ def _next_tie(correlations: Array, slopes: Array, penalty: float, tie: float) ->
     return step if penalty - step > max(tie, _FLAT * penalty) else penalty
 
 
-class HeldOut:
+class _TestKnot(NamedTuple):
+    alpha: float  # the penalty over the square root of the training rows
+    residuals: Array  # of the test rows
+
+
+class FoldPath:
     """One fold's path, followed only as far as it is asked about."""
 
     def __init__(self, X: Standardised, y: Array, test: Array, method: str) -> None:
         centred = y - y[X.rows].mean()
         self._knots = (
-            (knot.penalty / np.sqrt(len(X.rows)), (centred - X.combine(*knot[1:]))[test])
+            _TestKnot(
+                knot.penalty / np.sqrt(len(X.rows)),
+                (centred - X.combine(knot.columns, knot.coefficients))[test],
+            )
             for knot in follow_path(X, centred, method)
         )
         self._before = self._after = next(self._knots)
 
     def error(self, alpha: float) -> float:
-        """The mean squared error at `alpha`, a penalty over sqrt(rows). Ask in falling order."""
-        while self._after[0] > alpha and (following := next(self._knots, None)):
+        """The test rows' mean squared error. Ask in falling order of `alpha`."""
+        while self._after.alpha > alpha and (following := next(self._knots, None)):
             self._before, self._after = self._after, following
-        (high, early), (low, late) = self._before, self._after
-        share = np.clip((alpha - low) / (high - low), 0, 1) if high > low else 0
-        return float(((late + share * (early - late)) ** 2).mean())
+        before, after = self._before, self._after
+        gap = before.alpha - after.alpha
+        fraction = np.clip((alpha - after.alpha) / gap, 0, 1) if gap > 0 else 0
+        residuals = after.residuals + fraction * (before.residuals - after.residuals)
+        return float((residuals**2).mean())

@@ -8,11 +8,10 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .._kernels.models import metrics
-from .batched import Batches
 from .folds import Folds
+from .problem import BLOCK_CELLS, Problem
 
-_SAFE = 1e-6
-_BLOCK_CELLS = 2**17
+_MIN_SHARE = 1e-6  # with less left of a column or of one minus a leverage, too few digits remain
 
 
 def leaves_one_out(folds: Folds, rows: int) -> bool:
@@ -23,35 +22,38 @@ def leaves_one_out(folds: Folds, rows: int) -> bool:
     )
 
 
-class LeaveOneOut:
-    def __init__(self, batches: Batches, alpha: float) -> None:
-        self.batches, self.alpha = batches, alpha
-        self.held_out = np.concatenate([test for _, test in batches.folds])
+class Press:
+    def __init__(self, problem: Problem, alpha: float) -> None:
+        self.problem, self.alpha = problem, alpha
+        self.held_out = np.concatenate([test for _, test in problem.folds])
 
     def _centred(self, columns: Array) -> Array:
-        values = self.batches.matrix.dense(columns).astype(np.float64)
+        values = self.problem.matrix.dense(columns).astype(np.float64)
         values -= values[0].copy()
         return np.asarray(values - values.mean(axis=0))
 
     @np.errstate(all="ignore")
     def __call__(self, base: Array, added: Array) -> Array:
-        y, scores = self.batches.y, np.full((len(added), len(self.held_out)), np.nan)
+        y, scores = self.problem.y, np.full((len(added), len(self.held_out)), np.nan)
         if len(base) >= len(y) - 2:
             return scores
         stacked = np.vstack([self._centred(base), np.sqrt(self.alpha) * np.eye(len(base))])
         q, r = np.linalg.qr(stacked)
-        if not (np.diag(r) ** 2 > _SAFE * (stacked**2).sum(axis=0)).all():
+        if not (np.diag(r) ** 2 > _MIN_SHARE * (stacked**2).sum(axis=0)).all():
             return scores
         q = q[: len(y)]
-        residuals, room = y - y.mean() - q @ (y @ q), 1 - 1 / len(y) - (q * q).sum(axis=1)
-        width = max(_BLOCK_CELLS // len(y), 1)
+        residuals = y - y.mean() - q @ (y @ q)
+        base_complement = 1 - 1 / len(y) - (q * q).sum(axis=1)  # one minus each row's leverage
+        width = max(BLOCK_CELLS // len(y), 1)
         for start in range(0, len(added), width):
             x = self._centred(added[start : start + width]).T
-            left = x - x @ q @ q.T
-            size = np.vecdot(x, left)[:, None] + self.alpha
-            rooms = room - left * left / size
-            errors = np.abs(residuals - left * (x @ residuals)[:, None] / size) / rooms
-            errors[~((rooms > _SAFE) & (size > _SAFE * np.vecdot(x, x)[:, None]))] = np.nan
-            power = 2 if self.batches.metric == metrics.SQUARED else 1
+            residualised = x - x @ q @ q.T
+            squares = np.vecdot(x, residualised)[:, None] + self.alpha
+            complement = base_complement - residualised * residualised / squares
+            fitted = residualised * (x @ residuals)[:, None] / squares
+            errors = np.abs(residuals - fitted) / complement
+            independent = squares > _MIN_SHARE * np.vecdot(x, x)[:, None]
+            errors[~(independent & (complement > _MIN_SHARE))] = np.nan
+            power = 2 if self.problem.metric == metrics.SQUARED else 1
             scores[start : start + width] = -(errors[:, self.held_out] ** power)
         return scores

@@ -38,6 +38,10 @@ class ModelMatrix:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def rows(self) -> int:
+        return int(self.values.shape[0])
+
     @lazy
     def sizes(self) -> Array:
         """How many columns each term has."""

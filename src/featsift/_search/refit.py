@@ -1,13 +1,11 @@
 """Score any estimator by fitting it anew on every fold."""
 
-import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone
-from sklearn.exceptions import FitFailedWarning
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
@@ -16,14 +14,23 @@ from .._kernels.jit import Array
 from .._workers import Workers
 from .folds import Folds
 from .model_matrix import ModelMatrix
-from .objective import Objective, Space, Subset, moved
+from .objective import Advance, Objective, SearchSpace, Subset, moved, uncounted
 
 # What a model may raise on unlucky columns. Such a subset is skipped; other errors end the search.
 FIT_FAILURES = (ValueError, ArithmeticError, IndexError)
 
 
+def describe_failure(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+class Fits(NamedTuple):
+    scores: Array  # NaN where a fit failed
+    failure: str  # the first
+
+
 @dataclass(frozen=True)
-class Trial:
+class CrossValidation:
     """All that a worker needs besides the columns."""
 
     estimator: Any
@@ -35,30 +42,35 @@ class Trial:
     dense: bool = False
     scale_free: bool = False  # standardise, where that changes the fit only by sparing it rounding
 
-    def __call__(self, X: Any, wanted: Array) -> tuple[Array, str]:
-        """The wanted folds' scores, and what went wrong first."""
-        scores, problem = np.full(len(wanted), np.nan), ""
+    def run(self, X: Any, folds: Array) -> Fits:
+        """On the folds with these numbers."""
+        scores, failure = np.full(len(folds), np.nan), ""
         X = X.toarray() if self.dense and issparse(X) else X
-        for place, f in enumerate(wanted):
+        for place, f in enumerate(folds):
             try:
-                scores[place] = self._fold(X, *self.folds[f])
+                scores[place] = self._score(X, *self.folds[f])
             except FIT_FAILURES as error:
-                problem = problem or f"{type(error).__name__}: {error}"
-        return scores, problem
+                failure = failure or describe_failure(error)
+        return Fits(scores, failure)
 
-    def _fold(self, X: Any, train: Array, test: Array) -> float:
+    def _score(self, X: Any, train: Array, test: Array) -> float:
         params = {
             name: take_rows(value, train) if np.shape(value)[:1] == X.shape[:1] else value
             for name, value in self.fit_params.items()
         }
-        fitted, held_out = (None, None) if self.y is None else (self.y[train], self.y[test])
-        training, testing = take_rows(X, train), take_rows(X, test)
+        y_train, y_test = (None, None) if self.y is None else (self.y[train], self.y[test])
+        X_train, X_test = take_rows(X, train), take_rows(X, test)
         steps = [SimpleImputer(keep_empty_features=True)] if self.impute else []
         steps += [StandardScaler()] if self.scale_free and X.shape[1] < len(train) - 1 else []
         for step in steps:
-            training, testing = step.fit_transform(training), step.transform(testing)
-        model = clone(self.estimator).fit(training, fitted, **params)
-        return float(self.scorer(model, testing, held_out))
+            X_train, X_test = step.fit_transform(X_train), step.transform(X_test)
+        model = clone(self.estimator).fit(X_train, y_train, **params)
+        return float(self.scorer(model, X_test, y_test))
+
+
+class _Cached(NamedTuple):
+    scores: Array
+    pending: Array  # the folds that have not been fitted
 
 
 class Refit(Objective):
@@ -66,49 +78,60 @@ class Refit(Objective):
 
     name = "refit"
 
-    def __init__(self, trial: Trial, matrix: ModelMatrix, n_jobs: int | None) -> None:
-        self.trial, self.matrix, self.folds = trial, matrix, len(trial.folds)
-        self._known: dict[Subset, tuple[Array, Array]] = {}  # scores, and which are still to do
-        self._workers, self.problem = Workers(n_jobs), ""
+    def __init__(
+        self, cv: CrossValidation, matrix: ModelMatrix, resolution: float, n_jobs: int | None
+    ) -> None:
+        self.cv, self.matrix = cv, matrix
+        self.fold_count, self.resolution = len(cv.folds), resolution
+        self._cache: dict[Subset, _Cached] = {}
+        self._workers, self._failure = Workers(n_jobs), ""
 
-    def affordable(self, space: Space) -> int:
+    def max_subsets(self, space: SearchSpace) -> int:
         return 100_000
 
-    def fold_scores(self, subset: Subset, moves: Array) -> Array:
-        return self.some_scores(subset, moves, np.ones((len(moves), self.folds), bool))
+    def fold_scores(self, subset: Subset, moves: Array, advance: Advance = uncounted) -> Array:
+        wanted = np.ones((len(moves), self.fold_count), bool)
+        return self.wanted_scores(subset, moves, wanted, advance)
 
-    def some_scores(self, subset: Subset, moves: Array, wanted: Array) -> Array:
+    def wanted_scores(
+        self, subset: Subset, moves: Array, wanted: Array, advance: Advance = uncounted
+    ) -> Array:
         """Only the scores marked in `wanted` are sure to be filled in."""
-        subsets, jobs = [moved(subset, move) for move in moves], []
-        for each, folds in zip(subsets, wanted, strict=True):
-            blank = np.full(self.folds, np.nan), np.ones(self.folds, bool)
-            if (due := folds & self._known.setdefault(each, blank)[1]).any():
-                jobs.append((each, np.flatnonzero(due)))
-        calls = ((self.matrix.for_model(each), folds) for each, folds in jobs)
-        results = self._workers.map(self.trial.__call__, calls, len(jobs))
-        for (scores, problem), (each, folds) in zip(results, jobs, strict=True):
-            self._known[each][0][folds], self._known[each][1][folds] = scores, False
-            if problem and not self.problem:
-                self.problem = problem
-                self._blame_the_settings(each, folds)
-            self.advance(1)
-        self.advance(len(moves) - len(jobs))
-        return np.array([self._known[each][0] for each in subsets])
+        candidates = [moved(subset, move) for move in moves]
+        due: dict[Subset, Array] = {}
+        for candidate, folds in zip(candidates, wanted, strict=True):
+            blank = _Cached(np.full(self.fold_count, np.nan), np.ones(self.fold_count, bool))
+            if (pending := folds & self._cache.setdefault(candidate, blank).pending).any():
+                due[candidate] = np.flatnonzero(pending)
+        calls = ((self.matrix.for_model(candidate), folds) for candidate, folds in due.items())
+        results = self._workers.map(self.cv.run, calls, len(due))
+        for fits, (candidate, folds) in zip(results, due.items(), strict=True):
+            cached = self._cache[candidate]
+            cached.scores[folds], cached.pending[folds] = fits.scores, False
+            if fits.failure and not self._failure:
+                self._failure = fits.failure
+                if self._settings_are_at_fault(candidate, folds):
+                    raise self.undefined()
+            advance(1)
+        advance(len(moves) - len(due))
+        return np.array([self._cache[candidate].scores for candidate in candidates])
 
-    def _blame_the_settings(self, subset: Subset, folds: Array) -> None:
+    def _settings_are_at_fault(self, subset: Subset, folds: Array) -> bool:
         """If harmless noise fails in the same way, so will every candidate."""
-        if self.matrix.table is None:
-            noise = np.random.default_rng(0).random(self.matrix.for_model(subset).shape)
-            if self.trial(noise, folds)[1] == self.problem and not self._any_success():
-                self.require(None)
+        if self.matrix.table is not None:
+            return False
+        noise = np.random.default_rng(0).random(self.matrix.for_model(subset).shape)
+        none_scored = all(np.isnan(cached.scores).any() for cached in self._cache.values())
+        return none_scored and self.cv.run(noise, folds).failure == self._failure
 
-    def _any_success(self) -> bool:
-        return any(not np.isnan(scores).any() for scores, _ in self._known.values())
+    @property
+    def failure(self) -> str:
+        return self._failure
 
     def why_undefined(self) -> str:
-        if self.problem:
-            return f"Fitting or scoring failed with {self.problem}"
-        y, tests = self.trial.y, [test for _, test in self.trial.folds]
+        if self._failure:
+            return f"Fitting or scoring failed with {self._failure}"
+        y, tests = self.cv.y, [test for _, test in self.cv.folds]
         if min(map(len, tests)) == 1:
             return (
                 "A fold has a single test row, on which r2 and ROC AUC are undefined. Use larger "
@@ -117,8 +140,3 @@ class Refit(Objective):
         if y is not None and any((y[test] == y[test[0]]).all() for test in tests):
             return "A fold's test rows all have the same outcome. Use fewer or stratified folds."
         return "The scorer returned NaN; check that the columns vary and that it suits the folds."
-
-    def warn_of_failures(self) -> None:
-        if self.problem:
-            message = f"Some subsets were skipped because they failed with {self.problem}"
-            warnings.warn(message, FitFailedWarning, stacklevel=3)

@@ -1,7 +1,7 @@
 """Settle which scorer judges a model."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -27,20 +27,25 @@ class ProbabilityScorer:
         return -float((errors**2).sum(axis=1).mean()) / (2 if len(self.classes) == 2 else 1)
 
 
-def read_scoring(scoring: Any, estimator: Any, y: Array | None) -> tuple[Any, Any]:
-    """The scorer's name (None for the estimator's own score), and the scorer."""
+class Scoring(NamedTuple):
+    name: Any  # None for the estimator's own score; a callable stands for itself
+    scorer: Any
+    resolution: float  # the size of rounding error in a score near zero
+
+
+def read_scoring(scoring: Any, estimator: Any, y: Array | None) -> Scoring:
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError("scoring must be one name or one callable; a search has one goal.")
     single = y is not None and y.ndim == 1 and is_classifier(estimator)
     by_probability = scoring in (None, "neg_brier_score", "neg_log_loss")
     if single and by_probability and hasattr(estimator, "predict_proba"):
         name = scoring or "neg_brier_score"
-        return name, ProbabilityScorer(name, np.unique(np.asarray(y)))
-    return scoring, check_scoring(estimator, scoring)
+        scorer = ProbabilityScorer(name, np.unique(np.asarray(y)))
+        return Scoring(name, scorer, _resolution(name, y))
+    return Scoring(scoring, check_scoring(estimator, scoring), _resolution(scoring, y))
 
 
-def resolution(scoring: Any, y: Array | None) -> float:
-    """The size of rounding error in a score near zero."""
+def _resolution(scoring: Any, y: Array | None) -> float:
     powers = {
         "neg_mean_squared_error": 2,
         "neg_root_mean_squared_error": 1,

@@ -21,14 +21,14 @@ from .._screening.choice import StatisticLike
 from .._screening.result import Screening
 from .._screening.screen import screen
 from .._search.estimator import is_bare, needs_imputing, read_target
-from .._search.folds import Folds, joined, split_rows
-from .._search.refit import FIT_FAILURES
-from .._search.scoring import read_scoring, resolution
+from .._search.folds import Folds, merge_groups, split_rows
+from .._search.refit import FIT_FAILURES, describe_failure
+from .._search.scoring import read_scoring
 from .base import Selector, check_count
 from .encoder import Encoder
 
-_USUAL_KS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
-_TIE = 1e-12
+_DEFAULT_KS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
+_TIE = 1e-12  # mean scores this close, relatively, differ by rounding
 
 
 class FilterSelectorCV(MetaEstimatorMixin, Selector):
@@ -122,31 +122,33 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
         target = read_target(y, rows, self.estimator, self.outcome)
         if target is None or target.ndim != 1:
             raise ValueError("This requires y to be passed, with one value for each row.")
-        name, scorer = read_scoring(self.scoring, self.estimator, target)
-        together = joined(per_row(X, groups, "groups"), per_row(X, subjects, "subjects"), rows)
-        folds = split_rows(self.cv, rows, target, together, is_classifier(self.estimator))
+        scoring = read_scoring(self.scoring, self.estimator, target)
+        split_groups = merge_groups(
+            per_row(X, groups, "groups"), per_row(X, subjects, "subjects"), rows
+        )
+        folds = split_rows(self.cv, rows, target, split_groups, is_classifier(self.estimator))
         options = {"strata": strata, "subjects": subjects, "covariates": covariates}
         options |= {"categorical": self.categorical, "n_jobs": self.n_jobs}
         reading = self._reading(y)
-        whole = screen(X, y, self.statistic, outcome=reading, positive=self.positive, **options)
+        screening = screen(X, y, self.statistic, outcome=reading, positive=self.positive, **options)
         if not is_survival(y):
-            options["outcome"] = "numeric" if whole.classes is None else "classes"
+            options["outcome"] = "numeric" if screening.classes is None else "classes"
         options["positive"] = (
-            whole.classes[1] if whole.classes and len(whole.classes) == 2 else None
+            screening.classes[1] if screening.classes and len(screening.classes) == 2 else None
         )
-        best = _best(whole)
-        self.screening_, self.ks_ = whole, np.unique(np.minimum(ks, len(best)))
+        ranked = _ranked(screening)
+        self.screening_, self.ks_ = screening, np.unique(np.minimum(ks, len(ranked)))
         self.fold_scores_ = np.full((len(self.ks_), len(folds)), np.nan)
         self.k_, self.score_ = 0, np.nan
-        if len(best):
-            problem = self._try_sizes(X, target, folds, scorer, options)
-            self._pick(problem, resolution(name, target))
+        if len(ranked):
+            failure = self._try_sizes(X, target, folds, scoring.scorer, options)
+            self._pick(failure, scoring.resolution)
         self._remember(X)
-        self._keep(np.isin(np.arange(len(whole)), best[: self.k_]), "No column is testable.")
+        self._keep(np.isin(np.arange(len(screening)), ranked[: self.k_]), "No column is testable.")
         return self
 
     def _sizes(self) -> Array:
-        ks = _USUAL_KS if self.ks is None else self.ks
+        ks = _DEFAULT_KS if self.ks is None else self.ks
         if not np.iterable(ks) or not (sizes := list(ks)):
             raise ValueError(f"ks must list the sizes to try, such as [5, 10, 20], not {ks!r}.")
         for k in sizes:
@@ -164,56 +166,60 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
 
     def _try_sizes(self, X: Any, y: Array, folds: Folds, scorer: Any, options: Any) -> str:
         """Fill in `fold_scores_`, and say what went wrong first."""
-        problem = ""
+        failure = ""
         for f, (train, test) in enumerate(folds):
             # Screening drops the rows without an outcome, which spares a copy of the others.
-            hidden = np.ma.array(y, mask=~np.isin(np.arange(len(y)), train))
-            best = _best(screen(X, hidden, self.statistic, **options))[: self.ks_[-1]]
-            if not len(best):
+            training_y = np.ma.array(y, mask=~np.isin(np.arange(len(y)), train))
+            ranked = _ranked(screen(X, training_y, self.statistic, **options))[: self.ks_[-1]]
+            if not len(ranked):
                 raise ValueError("No column is testable on a fold's training rows. Use more rows.")
-            for place, (training, testing) in enumerate(self._inputs(X, best, train, test)):
+            for place, (X_train, X_test) in enumerate(self._inputs(X, ranked, train, test)):
                 try:
-                    model = clone(self.estimator).fit(training, y[train])
-                    self.fold_scores_[place, f] = scorer(model, testing, y[test])
+                    model = clone(self.estimator).fit(X_train, y[train])
+                    self.fold_scores_[place, f] = scorer(model, X_test, y[test])
                 except FIT_FAILURES as error:
-                    problem = problem or f"{type(error).__name__}: {error}"
-        return problem
+                    failure = failure or describe_failure(error)
+        return failure
 
-    def _inputs(self, X: Any, best: Array, train: Array, test: Array) -> Iterator[list[Any]]:
+    def _inputs(
+        self, X: Any, ranked: Array, train: Array, test: Array
+    ) -> Iterator[tuple[Any, Any]]:
         """The training and test rows for each size, with the columns in X's order."""
-        part, ranks = _take(X, np.sort(best)), best.argsort()
+        part, ranks = _load_columns(X, np.sort(ranked)), ranked.argsort()
         if issparse(part) and not get_tags(self.estimator).input_tags.sparse:
             part = part.toarray()
-        sides = [take_rows(part, train), take_rows(part, test)]
+        X_train, X_test = take_rows(part, train), take_rows(part, test)
         if is_bare(self.estimator):
             encoder = Encoder(impute=needs_imputing(self.estimator))
             encoder.set_output(transform="default")
-            sides = [encoder.fit_transform(sides[0]), encoder.transform(sides[1])]
+            X_train, X_test = encoder.fit_transform(X_train), encoder.transform(X_test)
             ranks = ranks[encoder.source_columns_]
         for k in self.ks_:
-            yield [_take(side, np.flatnonzero(ranks < k)) for side in sides]
+            columns = np.flatnonzero(ranks < k)
+            yield _load_columns(X_train, columns), _load_columns(X_test, columns)
 
-    def _pick(self, problem: str, rounding: float) -> None:
+    def _pick(self, failure: str, resolution: float) -> None:
         means = self.fold_scores_.mean(axis=1)
         if np.isnan(means).all():
             raise ValueError(
-                f"No size could be scored. Fitting or scoring failed with {problem}"
-                if problem
+                f"No size could be scored. Fitting or scoring failed with {failure}"
+                if failure
                 else "The scorer returned NaN for every size. Use larger folds or another scoring."
             )
-        if problem:
-            message = f"Some sizes were skipped because they failed with {problem}"
+        if failure:
+            message = f"Some sizes were skipped because they failed with {failure}"
             warnings.warn(message, FitFailedWarning, stacklevel=3)
-        place = np.isclose(means, np.nanmax(means), rtol=_TIE, atol=rounding).argmax()
+        place = np.isclose(means, np.nanmax(means), rtol=_TIE, atol=resolution).argmax()
         self.k_, self.score_ = int(self.ks_[place]), float(means[place])
 
 
-def _best(result: Screening) -> Array:
+def _ranked(result: Screening) -> Array:
     """The testable columns, best first."""
     return np.asarray(result.ranking[~np.isnan(result.statistic[result.ranking])])
 
 
-def _take(X: Any, columns: Array) -> Any:
+def _load_columns(X: Any, columns: Array) -> Any:
+    """Of a matrix on disk, only these are read."""
     if is_frame(X):
         return take_columns(X, columns)
     X = X.X if is_annotated(X) else X if hasattr(X, "shape") else as_array(X)

@@ -14,12 +14,12 @@ from .._data.outcome import read_y
 from .._kernels.jit import Array
 from .._screening.score import score
 from .._search.folds import Folds, split_rows
-from .._search.lars import HeldOut, Knot, follow_path
+from .._search.lars import FoldPath, Knot, follow_path
 from .._search.standardised import Standardised, as_operator
 from .base import Selector, check_count, refuse_survival, require_usable
 
 _METHODS = ("lar", "lasso", "stagewise")
-_PATIENCE = 50  # knots
+_PATIENCE = 50  # knots past the best; cross-validated error is noisy, so it may fall again
 
 
 class LarsSelector(Selector):
@@ -89,25 +89,23 @@ class LarsSelector(Selector):
         check_values(encoded, matrix.names)
         operator, rows = as_operator(encoded.values), np.flatnonzero(y == y)
         testable = ~np.isnan(score(encoded.values, y, "pearson", outcome="numeric"))
-        design = Standardised(operator, rows, testable)
+        standardised = Standardised(operator, rows, testable)
         centred = np.nan_to_num(y - y[rows].mean())
-        knots = follow_path(design, centred, self.method)
+        knots = follow_path(standardised, centred, self.method)
         self.term_columns_ = encoded.source_columns
         self.cv_errors_: Array | None = None
         if self.k is None:
             folds = [
-                HeldOut(Standardised(operator, train, testable), centred, test, self.method)
+                FoldPath(Standardised(operator, train, testable), centred, test, self.method)
                 for train, test in self._split(y, rows, groups)
             ]
             path = self._cross_validate(knots, folds, len(rows))
         else:
-            path = self._reach(knots, self.k)
-        self._record(path, design.scales)
+            path = self._until_size(knots, self.k)
+        self._record(path, standardised.scales)
         self._remember(X)
-        taken, support = path[self.knot_], np.zeros(matrix.shape[1], bool)
-        columns = np.unique(self.term_columns_[taken.columns])
-        entering = ~np.isin(columns, self.term_columns_[path[self.knot_ - 1].columns])
-        support[columns[entering.argsort(kind="stable")[: self.k]]] = True
+        support = np.zeros(matrix.shape[1], bool)
+        support[self._selected_columns(path)] = True
         self._keep(support, "None improves on the mean of y. Keep the first few with k.")
         return self
 
@@ -116,13 +114,15 @@ class LarsSelector(Selector):
         classify = len(levels) == 2
         if len(rows) < len(y) and not hasattr(self.cv, "split") and np.iterable(self.cv):
             folds = split_rows(self.cv, len(y), None, groups, False)  # these count all of X's rows
-            return [(a[np.isin(a, rows)], b[np.isin(b, rows)]) for a, b in folds]
+            return [
+                (train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in folds
+            ]
         if groups is not None and len(groups) == len(y):
             groups = take_rows(groups, rows)
         folds = split_rows(self.cv, len(rows), codes if classify else y[rows], groups, classify)
         return [(rows[train], rows[test]) for train, test in folds]
 
-    def _reach(self, knots: Iterator[Knot], k: int) -> list[Knot]:
+    def _until_size(self, knots: Iterator[Knot], k: int) -> list[Knot]:
         path = []
         for knot in knots:
             path.append(knot)
@@ -131,7 +131,9 @@ class LarsSelector(Selector):
         self.knot_ = len(path) - 1
         return path
 
-    def _cross_validate(self, knots: Iterator[Knot], folds: list[HeldOut], rows: int) -> list[Knot]:
+    def _cross_validate(
+        self, knots: Iterator[Knot], folds: list[FoldPath], rows: int
+    ) -> list[Knot]:
         path, errors, self.knot_ = [], [], 0
         for place, knot in enumerate(knots):
             path.append(knot)
@@ -143,9 +145,15 @@ class LarsSelector(Selector):
         self.cv_errors_ = np.array(errors)
         return path
 
+    def _selected_columns(self, path: list[Knot]) -> Array:
+        """Those of the knot taken. If a tie brings in too many for k, the earlier ones stay."""
+        columns = np.unique(self.term_columns_[path[self.knot_].columns])
+        entering = ~np.isin(columns, self.term_columns_[path[self.knot_ - 1].columns])
+        return np.asarray(columns[entering.argsort(kind="stable")[: self.k]])
+
     def _record(self, path: list[Knot], scales: Array) -> None:
         columns = np.concatenate([knot.columns for knot in path])
-        coefficients = np.concatenate([knot.weights for knot in path]) * scales[columns]
+        coefficients = np.concatenate([knot.coefficients for knot in path]) * scales[columns]
         starts = np.cumsum([0, *(len(knot.columns) for knot in path)])
         self.lambdas_ = np.array([knot.penalty for knot in path])
         self.coef_path_ = csr_array((coefficients, columns, starts), (len(path), len(scales)))

@@ -1,5 +1,6 @@
 """What the wrapper searches share: reading their arguments, and keeping their path."""
 
+import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -7,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, is_classifier
+from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
@@ -14,18 +16,23 @@ from .._data.frames import HARMLESS
 from .._data.matrix import column_mask, per_row
 from .._kernels.jit import Array
 from .._progress import Progress, reporting
-from .._search.choice import cross_validation, information
+from .._search.choice import cross_validated_objective, information_objective
 from .._search.estimator import is_bare, read_target
+from .._search.evaluator import Evaluator
 from .._search.folds import split_rows
+from .._search.information_criteria import CRITERIA
 from .._search.model_matrix import ModelMatrix, read_model_matrix
 from .._search.models import LEAST_SQUARES
-from .._search.objective import Objective, Scored, Space
+from .._search.objective import Objective, Scored, SearchSpace
 from .._search.units import warn_of_units
 from .._threads import Threads
 from .._warnings import warn_caller
 from .base import Selector, check_count
 
-Plan = tuple[Callable[[], list[Scored]], int | None]  # a search, and the subsets it will score
+
+class Strategy(NamedTuple):
+    run: Callable[[Evaluator, SearchSpace], list[Scored]]  # gives the subsets that it accepted
+    total: int | None = None  # how many it will score, if that is known ahead
 
 
 class Step(NamedTuple):
@@ -37,7 +44,7 @@ class Step(NamedTuple):
 
 
 class Search(MetaEstimatorMixin, Selector):
-    """A subclass supplies `_plan`."""
+    """A subclass supplies `_strategy`."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
@@ -52,87 +59,104 @@ class Search(MetaEstimatorMixin, Selector):
     n_jobs: int | None
     progress: Progress
 
-    def _plan(self, objective: Objective, space: Space) -> Plan:
+    def _strategy(self, objective: Objective, space: SearchSpace) -> Strategy:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, **fit_params: Any) -> Self:
         """Search. `groups` steers the splitting; other arguments go to the estimator's `fit`."""
-        if self.criterion not in ("cv", "aic", "bic"):
+        if self.criterion not in ("cv", *CRITERIA):
             raise ValueError(f"criterion must be 'cv', 'aic' or 'bic', not {self.criterion!r}.")
         if fit_params and get_config()["enable_metadata_routing"]:
             fit_params = process_routing(self, "fit", **fit_params).estimator.fit
         matrix = read_model_matrix(X, self.feature_groups, is_bare(self.estimator))
         y, groups = per_row(X, y, "y"), per_row(X, groups, "groups")
-        rows, refit = matrix.values.shape[0], None
-        y = read_target(y, rows, self.estimator)
+        y = read_target(y, matrix.rows, self.estimator)
         with Threads(self.n_jobs) as threads:
-            if self.criterion == "cv":
-                classify = is_classifier(self.estimator) and y is not None and y.ndim == 1
-                folds = split_rows(self.cv, rows, y, groups, classify)
-                objective, refit = cross_validation(
-                    self.estimator, matrix, y, folds, self.scoring, fit_params, self.n_jobs, threads
-                )
-            elif self.scoring is not None or fit_params:
-                given = next(iter(fit_params), "scoring")
-                raise ValueError(f"criterion={self.criterion!r} cannot use {given}. Leave it out.")
-            else:
-                objective = information(self.criterion, self.estimator, matrix, y, threads)
-            search, total = self._plan(objective, self._space(matrix, objective))
-            with reporting(self.progress, total, "subsets") as objective.advance:
-                path = search()
-        if refit is not None:
-            refit.warn_of_failures()
+            objective = self._objective(matrix, y, groups, fit_params, threads)
+            space = self._space(matrix, objective)
+            strategy = self._strategy(objective, space)
+            with reporting(self.progress, strategy.total, "subsets") as advance:
+                path = strategy.run(Evaluator(objective, advance), space)
+        if objective.failure:
+            message = f"Some subsets were skipped because they failed with {objective.failure}"
+            warnings.warn(message, FitFailedWarning, stacklevel=2)
         if objective.name == LEAST_SQUARES.name and y is not None:
             warn_of_units(self.estimator, matrix, y, path[-1].subset)
-        self.path_ = [
-            Step(tuple(matrix.features(scored.subset).tolist()), *objective.reported(scored))
-            for scored in path
-            if scored is path[-1] or (scored.subset and np.isfinite(scored.score))
-        ]
-        self.objective_, self.score_ = objective.name, self.path_[-1].score
-        self.n_features_to_select_ = len(self.path_[-1].features)
+        self._record(path, matrix, objective)
         self._remember(X)
-        support = np.zeros(len(matrix.terms), bool)
+        support = np.zeros(len(matrix.names), bool)
         support[list(self.path_[-1].features)] = True
         self._keep(support, "None improves on the intercept alone.")
         return self
 
-    def _space(self, matrix: ModelMatrix, objective: Objective) -> Space:
-        held, size = np.zeros(len(matrix), bool), self.n_features_to_select
+    def _objective(
+        self,
+        matrix: ModelMatrix,
+        y: Array | None,
+        groups: Any,
+        fit_params: dict[str, Any],
+        threads: Threads,
+    ) -> Objective:
+        if self.criterion == "cv":
+            classify = is_classifier(self.estimator) and y is not None and y.ndim == 1
+            folds = split_rows(self.cv, matrix.rows, y, groups, classify)
+            return cross_validated_objective(
+                self.estimator, matrix, y, folds, self.scoring, fit_params, self.n_jobs, threads
+            )
+        if self.scoring is not None or fit_params:
+            given = next(iter(fit_params), "scoring")
+            raise ValueError(f"criterion={self.criterion!r} cannot use {given}. Leave it out.")
+        return information_objective(self.criterion, self.estimator, matrix, y, threads)
+
+    def _space(self, matrix: ModelMatrix, objective: Objective) -> SearchSpace:
+        is_fixed, usable = np.zeros(len(matrix), bool), matrix.sizes > 0
         if self.fixed_features is not None:
-            held[matrix.terms[column_mask(self.fixed_features, matrix.names, "fixed_features")]] = 1
-        usable = np.diff(matrix.starts) > 0
-        if (held & ~usable).any() or not usable.any():
+            features = column_mask(self.fixed_features, matrix.names, "fixed_features")
+            is_fixed[matrix.terms[features]] = True
+        if (is_fixed & ~usable).any() or not usable.any():
             skipped = _listed(matrix, matrix.skipped)
             raise ValueError(f"The search cannot use these columns: {skipped}.")
-        if skipped := _listed(
-            matrix, {j: r for j, r in matrix.skipped.items() if r not in HARMLESS}
-        ):
-            warn_caller(f"The search skips these columns: {skipped}.")
-        fixed, most = tuple(np.flatnonzero(held).tolist()), int(usable.sum())
-        if self.max_features is not None:
-            check_count(self.max_features, "max_features", max(len(fixed), 1))
-            most = min(most, self.max_features)
-        least = max(len(fixed), int(not objective.scores_nothing))
-        if isinstance(size, Real) and not isinstance(size, Integral) and 0 < size <= 1:
-            size = max(int(usable.sum() * size), 1)
-        if size != "auto":
-            if not (isinstance(size, Integral) and max(least, 1) <= int(size) <= most):
-                raise ValueError(
-                    f"n_features_to_select must be 'auto', a fraction, or an integer from "
-                    f"{max(least, 1)} to {most}, not {size!r}. X has {len(matrix)} feature(s) "
-                    f"or groups, of which {len(fixed)} are fixed."
-                )
-            least = most = int(size)
-        free = np.flatnonzero(matrix.varies & ~held)
+        if unreadable := {j: why for j, why in matrix.skipped.items() if why not in HARMLESS}:
+            warn_caller(f"The search skips these columns: {_listed(matrix, unreadable)}.")
+        fixed = tuple(np.flatnonzero(is_fixed).tolist())
+        min_size, max_size = self._size_limits(matrix, len(fixed), objective.scores_empty)
+        free = np.flatnonzero(matrix.varies & ~is_fixed)
         if not (available := len(fixed) + len(free)):
             raise ValueError("Every column of X is constant, so there is nothing to search.")
-        if available < least:
+        if available < min_size:
             warn_caller(
-                f"The search keeps {available} feature(s), not {least}, as the others are "
+                f"The search keeps {available} feature(s), not {min_size}, as the others are "
                 "constant. To keep a constant, list it in fixed_features."
             )
-        return Space(fixed, free, min(least, available), min(most, available))
+        return SearchSpace(fixed, free, min(min_size, available), min(max_size, available))
+
+    def _size_limits(self, matrix: ModelMatrix, fixed: int, may_be_empty: bool) -> tuple[int, int]:
+        """The least and the most terms that the arguments allow."""
+        size, usable, least = self.n_features_to_select, int((matrix.sizes > 0).sum()), fixed or 1
+        most = usable
+        if self.max_features is not None:
+            check_count(self.max_features, "max_features", least)
+            most = min(usable, self.max_features)
+        if size == "auto":
+            return fixed if may_be_empty else least, most
+        if isinstance(size, Real) and not isinstance(size, Integral) and 0 < size <= 1:
+            size = max(int(usable * size), 1)
+        if not (isinstance(size, Integral) and least <= int(size) <= most):
+            raise ValueError(
+                f"n_features_to_select must be 'auto', a fraction, or an integer from {least} to "
+                f"{most}, not {size!r}. X has {len(matrix)} feature(s) or groups, of which {fixed} "
+                "are fixed."
+            )
+        return int(size), int(size)
+
+    def _record(self, path: list[Scored], matrix: ModelMatrix, objective: Objective) -> None:
+        earlier = [scored for scored in path[:-1] if scored.subset and np.isfinite(scored.score)]
+        self.path_ = [
+            Step(tuple(matrix.features(scored.subset).tolist()), scored.score, scored.fold_scores)
+            for scored in map(objective.reported, [*earlier, path[-1]])
+        ]
+        self.objective_, self.score_ = objective.name, self.path_[-1].score
+        self.n_features_to_select_ = len(self.path_[-1].features)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Ask for `groups`, and for whatever the estimator's `fit` asks for."""

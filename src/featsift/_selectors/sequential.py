@@ -5,9 +5,9 @@ from numbers import Real
 from typing import Any
 
 from .._progress import Progress
-from .._search.objective import Objective, Space
+from .._search.objective import Objective, SearchSpace
 from .._search.sequential import count_candidates, to_size, while_improving
-from .search import Plan, Search
+from .search import Search, Strategy
 
 
 class SequentialSelector(Search):
@@ -95,7 +95,7 @@ class SequentialSelector(Search):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def _plan(self, objective: Objective, space: Space) -> Plan:
+    def _strategy(self, objective: Objective, space: SearchSpace) -> Strategy:
         forward, tol = self.direction == "forward", self.tol
         if self.direction not in ("forward", "backward"):
             raise ValueError(
@@ -107,6 +107,8 @@ class SequentialSelector(Search):
         ):
             raise ValueError(f"tol must be a number, and not negative going forward, not {tol!r}.")
         if self.n_features_to_select == "auto":
-            return partial(while_improving, objective, space, forward, self.floating, tol), None
+            return Strategy(
+                partial(while_improving, forward=forward, floating=self.floating, tol=tol)
+            )
         total = None if self.floating else count_candidates(space, forward)
-        return partial(to_size, objective, space, forward, self.floating), total
+        return Strategy(partial(to_size, forward=forward, floating=self.floating), total)

@@ -8,7 +8,7 @@ from ..jit import Array, routine, step
 from ..simd.algebra import LANES
 from ..simd.special import exp_negative
 from ..simd.vectors import load, splat, store, where
-from .job import TEST, Job, side
+from .job import TEST, Job, rows_of
 
 R2, SQUARED, ROOT_SQUARED, ABSOLUTE, ACCURACY, BALANCED, ROC_AUC, LOG_LOSS, BRIER = range(9)
 _EPS = float(np.finfo(np.float64).eps)
@@ -34,8 +34,8 @@ def softmax(logits: Array, size: int) -> None:
 
 @routine
 def regression_score(job: Job, f: int, predictions: Array) -> float:
-    rows = side(job, f, TEST)
-    loss = mean = spread = 0.0
+    rows = rows_of(job, f, TEST)
+    loss = mean = total_squares = 0.0
     for i in range(len(rows)):
         value = job.y[np.uint64(rows[i])]
         error = abs(value - predictions[i])
@@ -45,8 +45,8 @@ def regression_score(job: Job, f: int, predictions: Array) -> float:
         return -math.sqrt(loss / len(rows)) if job.metric == ROOT_SQUARED else -loss / len(rows)
     mean /= len(rows)
     for row in rows:
-        spread += (job.y[np.uint64(row)] - mean) ** 2
-    return 1 - loss / spread
+        total_squares += (job.y[np.uint64(row)] - mean) ** 2
+    return 1 - loss / total_squares
 
 
 @step
@@ -85,32 +85,34 @@ def _auc(negatives: Array, positives: Array) -> float:
 
 @routine
 def class_score(job: Job, f: int, outputs: Array, logits: bool) -> float:
-    """`outputs` are logits or probabilities, and are spoilt."""
-    cuts, classes = job.cuts[f, TEST], job.classes
-    first, size = cuts[0], cuts[-1] - cuts[0]
+    """`outputs` are logits or probabilities, and are overwritten."""
+    starts, classes = job.class_starts[f, TEST], job.classes
+    first, size = starts[0], starts[-1] - starts[0]
     if job.metric == ROC_AUC:
         if logits:
             for i in range(size):
                 outputs[1, i] -= outputs[0, i]
-        return _auc(outputs[1, : cuts[1] - first], outputs[1, cuts[1] - first : size])
+        return _auc(outputs[1, : starts[1] - first], outputs[1, starts[1] - first : size])
     if logits and job.metric >= LOG_LOSS:
         softmax(outputs, size)
     total, present = 0.0, 0
     for k in range(classes):
-        own = 0.0
-        for i in range(cuts[k] - first, cuts[k + 1] - first):
+        class_total = 0.0
+        for i in range(starts[k] - first, starts[k + 1] - first):
             if job.metric == LOG_LOSS:
-                own += math.log(min(max(outputs[k, i], _EPS), 1 - _EPS))
+                class_total += math.log(min(max(outputs[k, i], _EPS), 1 - _EPS))
             elif job.metric == BRIER:
                 for other in range(classes):
-                    own -= (outputs[other, i] - (other == k)) ** 2 * (0.5 if classes == 2 else 1)
+                    class_total -= (outputs[other, i] - (other == k)) ** 2 * (
+                        0.5 if classes == 2 else 1
+                    )
             else:
                 best = 0
                 for other in range(1, classes):
                     best = other if outputs[other, i] > outputs[best, i] else best
-                own += best == k
+                class_total += best == k
         if job.metric != BALANCED:
-            total += own
-        elif cuts[k + 1] > cuts[k]:
-            total, present = total + own / (cuts[k + 1] - cuts[k]), present + 1
+            total += class_total
+        elif starts[k + 1] > starts[k]:
+            total, present = total + class_total / (starts[k + 1] - starts[k]), present + 1
     return total / (present if job.metric == BALANCED else size)

@@ -1,0 +1,56 @@
+"""Akaike's and Schwarz's criteria, as R's `step` has them.
+
+Each is n log(RSS / n), or a logistic model's deviance, plus a penalty per independent parameter.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from .._kernels.jit import Array
+from .batched import Update, score_by_update
+from .models import LEAST_SQUARES, logistic
+from .objective import Advance, Objective, Scored, Subset, uncounted
+from .problem import Problem
+
+CRITERIA = ("aic", "bic")
+_PERFECT = 1e-20  # a smaller share of the variance is rounding error
+
+
+class InformationCriterion(Objective):
+    """Scores are minus the criterion. The one fold trains and tests on all rows."""
+
+    fold_count = 1
+    resolution = 1e-7
+    scores_empty = True
+
+    def __init__(self, criterion: str, problem: Problem, update: Update | None) -> None:
+        self.problem, self.update = problem, update
+        self.penalty = 2.0 if criterion == "aic" else math.log(len(problem.y))
+        self.name = "logistic" if problem.classes else LEAST_SQUARES.name
+        self._linear = replace(problem, classes=0)  # for classes too, least squares gives the ranks
+
+    def fold_scores(self, subset: Subset, moves: Array, advance: Advance = uncounted) -> Array:
+        problem, rows = self.problem, len(self.problem.y)
+        mean_squares = -score_by_update(self.update, problem, subset, moves).ravel()
+        ranks = np.full(len(moves), len(problem.matrix.columns(subset)) + 1)
+        if len(unscored := np.flatnonzero(np.isnan(mean_squares))):
+            linear = self._linear.run_kernel(LEAST_SQUARES, subset, moves[unscored])
+            mean_squares[unscored], ranks[unscored] = -linear.scores.ravel(), linear.ranks
+        if problem.classes:
+            deviance = -2 * rows * problem.run_kernel(logistic(0.0), subset, moves).scores.ravel()
+        else:
+            deviance = rows * np.log(np.maximum(mean_squares, _PERFECT * problem.y.var()))
+        criterion = deviance + self.penalty * (ranks + 1) * max(problem.classes - 1, 1)
+        advance(len(moves))
+        return np.where(ranks + 1 < rows, -criterion, np.nan)[:, None]
+
+    def reported(self, scored: Scored) -> Scored:
+        return Scored(scored.subset, -scored.score, np.empty(0))
+
+    def why_undefined(self) -> str:
+        return (
+            "The model has as many parameters as there are rows (samples), so AIC and BIC are "
+            "undefined. Search forward for fewer features, or use criterion='cv'."
+        )

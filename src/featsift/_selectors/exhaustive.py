@@ -1,0 +1,64 @@
+"""Search all subsets."""
+
+from typing import Any
+
+from .._progress import Progress
+from .._search.exhaustive import best_subsets, count_subsets
+from .._search.objective import Objective, SearchSpace
+from .base import check_count
+from .search import Search, Strategy
+
+
+class ExhaustiveSelector(Search):
+    """Score every subset, and keep the best. Ties go to the smaller subset.
+
+    Parameters
+    ----------
+    max_subsets : int, optional
+        A larger job is refused at once. By default 10,000,000, or 100,000 if it must refit.
+    estimator, n_features_to_select, max_features, criterion, cv, scoring
+        As in `SequentialSelector`.
+    fixed_features, feature_groups, n_jobs, progress
+        As in `SequentialSelector`, whose attributes it has too. `path_` lists each new best.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from featsift import ExhaustiveSelector
+    >>> selector = ExhaustiveSelector(LinearRegression(), criterion="bic")
+    >>> selector.fit(*load_diabetes(return_X_y=True)).get_support(indices=True)
+    array([1, 2, 3, 6, 8])
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        max_subsets: int | None = None,
+        n_features_to_select: int | float | str = "auto",
+        max_features: int | None = None,
+        criterion: str = "cv",
+        cv: Any = 5,
+        scoring: Any = None,
+        fixed_features: Any = None,
+        feature_groups: Any = None,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.estimator = estimator
+        self.max_subsets = max_subsets
+        self.n_features_to_select = n_features_to_select
+        self.max_features = max_features
+        self.criterion = criterion
+        self.cv = cv
+        self.scoring = scoring
+        self.fixed_features = fixed_features
+        self.feature_groups = feature_groups
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def _strategy(self, objective: Objective, space: SearchSpace) -> Strategy:
+        limit = objective.max_subsets(space) if self.max_subsets is None else self.max_subsets
+        check_count(limit, "max_subsets")
+        return Strategy(best_subsets, count_subsets(space, limit))
