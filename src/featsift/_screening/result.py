@@ -1,5 +1,6 @@
 """What `screen` returns."""
 
+import copy
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -206,3 +207,10 @@ class Screening:
 
     def _repr_html_(self) -> str:
         return self.top()._repr_html_(". ".join([self._headline(), *self._notes()]))
+
+
+def with_fwer_of(result: Screening, other: Screening) -> Screening:
+    """A copy with the family-wise p-values of another screening of the same data."""
+    combined = copy.copy(result)
+    combined._fields = result._fields | {"pvalue_fwer": other.pvalue_fwer}
+    return combined
