@@ -88,6 +88,15 @@ def test_cross_validation_against_refitting(store):
     assert selector.support_[:2].all()
 
 
+def test_a_missing_value_that_a_sparse_matrix_stores_twice():
+    X, y = load_diabetes(return_X_y=True)
+    X[::5, 2] = np.nan
+    halves = sparse.csc_array(X / 2)
+    twice = sparse.csc_array((halves.data.repeat(2), halves.indices.repeat(2), 2 * halves.indptr))
+    assert_allclose(LarsSelector(k=4).fit(twice, y).coef_, LarsSelector(k=4).fit(X, y).coef_)
+    assert twice.nnz == 2 * halves.nnz
+
+
 def test_outcomes():
     X, y = load_diabetes(return_X_y=True)
     labelled = LarsSelector(k=3).fit(X, np.where(y > 150, "worse", "better"))

@@ -37,12 +37,12 @@ class _SparseOperator:
     """The same from two sparse matrices: the values with zero for NaN, and ones where NaN was."""
 
     def __init__(self, values: Any) -> None:
-        values = csc_array(values, dtype=np.float64)
+        values = csc_array(values, dtype=np.float64, copy=True)
+        values.sum_duplicates()
         self.matrix, absent = read_matrix(values), np.isnan(values.data)
-        self._filled, self._gaps = (
-            csc_array((data, values.indices, values.indptr), values.shape, copy=True)
-            for data in (np.where(absent, 0, values.data), absent.astype(np.float64))
-        )
+        entries = values.indices, values.indptr
+        self._filled = csc_array((np.where(absent, 0, values.data), *entries), values.shape)
+        self._gaps = csc_array((absent, *entries), values.shape, np.float64, copy=True)
         self._gaps.eliminate_zeros()
 
     def products(self, columns: Array, means: Array, vector: Array) -> Array:
