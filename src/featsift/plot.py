@@ -3,7 +3,7 @@
 They need matplotlib, which the ``plot`` extra installs.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -30,11 +30,11 @@ __all__ = [
     "volcano",
 ]
 
-_MAIN, _MARKED, _QUIET = "#2b6cb0", "#c05621", "#a0aec0"
+_MAIN, _ACCENT, _MUTED = "#2b6cb0", "#c05621", "#a0aec0"
 _LONGEST = 34  # characters of a name
 _MOST_NAMES = 40
 _PIXELS = 600  # points that fall on one spot of a grid this fine are drawn once
-_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a name is no formula
 
 
 def _axes(ax: "Axes | None", x: str, y: str, height: float = 4.2) -> "Axes":
@@ -55,12 +55,21 @@ def _short(name: Any) -> str:
     )
 
 
+def _stride(count: int, most: int) -> int:
+    """Of `count` things, taking every so many leaves at most `most`."""
+    return max(-(-count // most), 1)
+
+
+def _pixels(values: Array) -> Array:
+    return np.asarray(np.rint((values - values.min()) / (np.ptp(values) or 1) * _PIXELS), np.intp)
+
+
 def _bars(
     ax: "Axes | None", names: Array, values: Array, label: str, colours: Any = _MAIN
 ) -> "Axes":
     ax = _axes(ax, label, "", 1.2 + 0.22 * min(len(names), _MOST_NAMES))
     ax.barh(np.arange(len(names)), values, color=colours)
-    step = max(-(-len(names) // _MOST_NAMES), 1)
+    step = _stride(len(names), _MOST_NAMES)
     ax.set_yticks(
         np.arange(len(names))[::step], map(_short, names[::step]), fontsize="small", **_PLAIN
     )
@@ -69,11 +78,10 @@ def _bars(
 
 
 def _scatter(ax: "Axes", x: Array, y: Array, **style: Any) -> None:
-    cells = [np.rint((v - v.min()) / (np.ptp(v) or 1) * _PIXELS) for v in (x, y) if len(v)]
-    if cells:
-        owners = np.full((_PIXELS + 1) ** 2, -1)
-        owners[(cells[0] * (_PIXELS + 1) + cells[1]).astype(np.intp)] = np.arange(len(x))
-        x, y = x[owners[owners >= 0]], y[owners[owners >= 0]]
+    if len(x):
+        drawn = np.full((_PIXELS + 1) ** 2, -1)  # the last point on each spot
+        drawn[_pixels(x) * (_PIXELS + 1) + _pixels(y)] = np.arange(len(x))
+        x, y = x[drawn[drawn >= 0]], y[drawn[drawn >= 0]]
     ax.plot(x, y, ".", markersize=4, markeredgewidth=0, rasterized=len(x) > 2000, **style)
 
 
@@ -83,7 +91,7 @@ def _capped(values: Array) -> Array:
     return np.asarray(np.clip(values, -limit, limit))
 
 
-def _evidence(result: Screening) -> Array:
+def _minus_log10_p(result: Screening) -> Array:
     if np.isnan(result.log10_pvalue).all():
         raise ValueError("This screening has no p-values. Screen with permutations to get them.")
     return _capped(-result.log10_pvalue)
@@ -104,7 +112,7 @@ def ranking(
         label = f"strength ({result.test[best[0]]})"
     order = np.argsort(-values, kind="stable")
     best, values = best[order], values[order]
-    colours = np.where(result.pvalue_fdr[best] > fdr, _QUIET, _MAIN)
+    colours = np.where(result.pvalue_fdr[best] > fdr, _MUTED, _MAIN)
     ax = _bars(ax, result.feature[best], _capped(values), label, colours)
     if len(tests) == 1 and (limits := result._strength_ranges[tests.pop()]):
         ax.set_xlim(*limits)
@@ -115,22 +123,22 @@ def volcano(
     result: Screening, *, fdr: float = 0.05, names: int = 5, ax: "Axes | None" = None
 ) -> "Axes":
     """Effect against -log10 p, with the discoveries in colour and the best few named."""
-    evidence, effects = _evidence(result), not np.isnan(result.effect).all()
+    heights, effects = _minus_log10_p(result), not np.isnan(result.effect).all()
     x = _capped(result.effect if effects else result.statistic)
     ax = _axes(ax, f"{'effect' if effects else 'statistic'}: {_short(result.outcome)}", "-log10 p")
-    shown, found = ~np.isnan(x + evidence), result.pvalue_fdr <= fdr
-    for some, colour, text in (
-        (shown & ~found, _QUIET, "others"),
+    shown, found = ~np.isnan(x + heights), result.pvalue_fdr <= fdr
+    for points, colour, text in (
+        (shown & ~found, _MUTED, "others"),
         (shown & found, _MAIN, f"FDR {fdr:g}"),
     ):
-        _scatter(ax, x[some], evidence[some], color=colour, label=f"{text} ({some.sum():,})")
+        _scatter(ax, x[points], heights[points], color=colour, label=f"{text} ({points.sum():,})")
     best = result.ranking[shown[result.ranking]][:names]
     middle, (low, high) = np.mean(ax.get_xlim()), ax.get_ylim()
     ax.set_ylim(low, low + (high - low) / max(1 - 0.058 * len(best), 0.4))
     for place, j in enumerate(best):  # stacked above the points
         line = {
             "arrowstyle": "-",
-            "color": _QUIET,
+            "color": _MUTED,
             "linewidth": 0.6,
             "relpos": (float(x[j] > middle), 0.5),
         }
@@ -142,7 +150,7 @@ def volcano(
         }
         ax.annotate(
             _short(result.feature[j]),
-            (x[j], evidence[j]),
+            (x[j], heights[j]),
             fontsize="small",
             arrowprops=line,
             **where,
@@ -154,12 +162,12 @@ def volcano(
 
 def qq(result: Screening, *, ax: "Axes | None" = None) -> "Axes":
     """The p-values against those that noise would give. Noise follows the line."""
-    seen = _evidence(result)
-    seen = np.sort(seen[seen == seen])
-    expected = -np.log10((np.arange(len(seen), 0, -1) - 0.5) / len(seen))
+    observed = _minus_log10_p(result)
+    observed = np.sort(observed[observed == observed])
+    expected = -np.log10((np.arange(len(observed), 0, -1) - 0.5) / len(observed))
     ax = _axes(ax, "expected -log10 p", "observed -log10 p")
-    ax.plot([0, expected[-1]], [0, expected[-1]], color=_MARKED, linewidth=1, zorder=3)
-    _scatter(ax, expected, seen, color=_MAIN)
+    ax.plot([0, expected[-1]], [0, expected[-1]], color=_ACCENT, linewidth=1, zorder=3)
+    _scatter(ax, expected, observed, color=_MAIN)
     return ax
 
 
@@ -174,19 +182,18 @@ def null(result: Screening, *, fwer: float = 0.05, ax: "Axes | None" = None) -> 
             "This screening has no permutation null. Screen with a number of permutations."
         )
     both = _capped(np.concatenate([maxima, result.compared]))
-    maxima, seen = both[: len(maxima)], both[len(maxima) :]
+    maxima, observed = both[: len(maxima)], both[len(maxima) :]
     ax = _axes(ax, "statistic, on the scale that maxT compares", "relabellings")
-    ax.hist(maxima, 40, color=_QUIET, label="greatest under each relabelling")
+    ax.hist(maxima, 40, color=_MUTED, label="greatest under each relabelling")
     limit = np.quantile(maxima, 1 - fwer, method="higher")
-    beyond = (result.pvalue_fwer <= fwer).sum()
-    ax.axvline(limit, color=_MARKED, label=f"family-wise error {fwer:g}: {beyond:,} pass")
-    seen = np.sort(seen[seen == seen])[::-1]
-    seen = seen[: max((seen >= maxima.min()).sum(), 10)]
-    seen = seen[
-        np.unique(np.rint((seen - seen[-1]) / (np.ptp(seen) or 1) * _PIXELS), return_index=True)[1]
-    ]
+    passing = (result.pvalue_fwer <= fwer).sum()
+    ax.axvline(limit, color=_ACCENT, label=f"family-wise error {fwer:g}: {passing:,} pass")
+    observed = np.sort(observed[observed == observed])[::-1]
+    observed = observed[: max((observed >= maxima.min()).sum(), 10)]
+    _, first_on_spot = np.unique(_pixels(observed), return_index=True)
+    observed = observed[first_on_spot]
     ax.vlines(
-        seen,
+        observed,
         0,
         0.08,
         _MAIN,
@@ -199,7 +206,7 @@ def null(result: Screening, *, fwer: float = 0.05, ax: "Axes | None" = None) -> 
     return ax
 
 
-def _with_spread(ax: "Axes", x: Array, scores: Array) -> None:
+def _mean_and_range(ax: "Axes", x: Array, scores: Array) -> None:
     """`scores` is (points, folds)."""
     if scores.shape[1] > 1:
         low, high = np.nanmin(scores, axis=1), np.nanmax(scores, axis=1)
@@ -229,7 +236,7 @@ def path(selector: Any, *, ax: "Axes | None" = None) -> "Axes":
     scores = np.array(
         [step.fold_scores if len(step.fold_scores) else [step.score] for step in steps]
     )
-    _with_spread(ax, np.arange(len(steps)), scores)
+    _mean_and_range(ax, np.arange(len(steps)), scores)
     for before, step in zip([(), *(step.features for step in steps)], steps, strict=False):
         changed = {*before} ^ {*step.features}
         sign = "+" if len(step.features) > len(before) else "\N{MINUS SIGN}"
@@ -238,7 +245,7 @@ def path(selector: Any, *, ax: "Axes | None" = None) -> "Axes":
             if len(changed) == 1
             else f"{len(step.features)} features"
         )
-    every = -(-len(steps) // (_MOST_NAMES // 2))
+    every = _stride(len(steps), _MOST_NAMES // 2)
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(0, len(steps), every), moves[::every], fontsize="small", **slant, **_PLAIN)
     if scores.shape[1] > 1:
@@ -246,8 +253,15 @@ def path(selector: Any, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def _tuned_sizes(report: Any) -> tuple[Array, Array, Array, float]:
-    """The sizes in a grid; the best score at each, by fold and on all rows; and the size chosen."""
+class _Tuning(NamedTuple):
+    sizes: Array
+    fold_scores: Array  # (sizes, folds)
+    final_scores: Array | None  # on all rows
+    chosen: float
+
+
+def _tuned_sizes(report: Any) -> _Tuning:
+    """The best score at each size in a report's grid."""
     ends, tuned = ("__k", "__n_features_to_select"), getattr(report, "final_params", ())
     keys = [key for key in tuned if key.startswith("selector") and key.endswith(ends)]
     if not keys:
@@ -265,7 +279,7 @@ def _tuned_sizes(report: Any) -> tuple[Array, Array, Array, float]:
     sizes = np.unique(tried[tried == tried])
     scores = np.array([np.fmax.reduce(report.inner_scores[:, tried == k], axis=1) for k in sizes])
     final = np.array([np.fmax.reduce(report.final_scores[tried == k]) for k in sizes])
-    return sizes, scores, final, size(report.final_params)
+    return _Tuning(sizes, scores, final, size(report.final_params))
 
 
 def performance(source: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -275,19 +289,20 @@ def performance(source: Any, *, ax: "Axes | None" = None) -> "Axes":
     `n_features_to_select`. A report gives each fold's best inner score at that number.
     """
     if hasattr(source, "ks_"):
-        sizes, scores, final, chosen = source.ks_, source.fold_scores_, None, source.k_
+        tuning = _Tuning(source.ks_, source.fold_scores_, None, source.k_)
     else:
-        sizes, scores, final, chosen = _tuned_sizes(source)
+        tuning = _tuned_sizes(source)
+    sizes, chosen = tuning.sizes, tuning.chosen
     ax = _axes(ax, "features kept", "score used for tuning")
-    _with_spread(ax, sizes, scores)
-    if final is not None:
-        ax.plot(sizes, final, "--", color=_MARKED, linewidth=1, label="on all rows")
+    _mean_and_range(ax, sizes, tuning.fold_scores)
+    if tuning.final_scores is not None:
+        ax.plot(sizes, tuning.final_scores, "--", color=_ACCENT, linewidth=1, label="on all rows")
     if chosen == chosen:  # a setting such as k=None is no number of features
-        ax.axvline(chosen, color=_MARKED, linewidth=1, label=f"chosen: {chosen:,}")
+        ax.axvline(chosen, color=_ACCENT, linewidth=1, label=f"chosen: {chosen:,}")
     if len(sizes) and sizes[-1] > 20 * sizes[0]:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:,g}")
-        ax.set_xticks(sizes[:: -(-len(sizes) // 10)])
+        ax.set_xticks(sizes[:: _stride(len(sizes), 10)])
     ax.legend(frameon=False)
     return ax
 
@@ -305,9 +320,9 @@ def frequency(report: "Report", k: int = 20, *, ax: "Axes | None" = None) -> "Ax
 def random_subsets(baseline: "RandomSubsets", *, ax: "Axes | None" = None) -> "Axes":
     """The scores from `versus_random_subsets`, and the selection's."""
     ax = _axes(ax, "mean score over the outer folds", "random subsets")
-    ax.hist(baseline.scores, 20, color=_QUIET)
+    ax.hist(baseline.scores, 20, color=_MUTED)
     ax.axvline(
-        baseline.observed, color=_MARKED, label=f"the selection: above {baseline.percentile:.0f}%"
+        baseline.observed, color=_ACCENT, label=f"the selection: above {baseline.percentile:.0f}%"
     )
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
     return ax
@@ -316,7 +331,7 @@ def random_subsets(baseline: "RandomSubsets", *, ax: "Axes | None" = None) -> "A
 def correlation(overlap: "Redundancy", *, ax: "Axes | None" = None) -> "Axes":
     """The rank correlations from `redundancy` as a heat map, with each cluster together."""
     ax, order = _axes(ax, "", "", 6), overlap.order
-    step = -(-len(order) // _PIXELS)
+    step = _stride(len(order), _PIXELS)
     shown, edge = order[::step], len(order) - 0.5
     limits: dict[str, Any] = {
         "vmin": -1,
@@ -326,7 +341,7 @@ def correlation(overlap: "Redundancy", *, ax: "Axes | None" = None) -> "Axes":
     }
     image = ax.imshow(overlap.correlation[np.ix_(shown, shown)], "RdBu_r", **limits)
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="Spearman's rho")
-    places = np.arange(len(order))[:: -(-len(order) // 32)]
+    places = np.arange(len(order))[:: _stride(len(order), 32)]
     names = [_short(name) for name in overlap.feature[order[places]]]
     ax.set_yticks(places, names, fontsize="x-small", **_PLAIN)
     ax.set_xticks(places, names, fontsize="x-small", rotation=90, **_PLAIN)

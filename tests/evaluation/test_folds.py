@@ -75,7 +75,11 @@ def test_probabilities_are_scored_on_folds_that_lack_a_class(scoring):
     report = nested_cv(FilterSelector(k=2), LogisticRegression(), X, y, scoring=scoring, **OPTIONS)
     for (train, test), score in zip(report.folds, report.scores, strict=True):
         model, truth = LogisticRegression().fit(X[train], y[train]), np.eye(3)[y[test]]
-        chances = model.predict_proba(X[test]) @ np.eye(3)[model.classes_]
-        own = np.maximum((chances * truth).sum(axis=1), np.finfo(float).eps)
-        losses = -np.log(own) if "log" in scoring else ((chances - truth) ** 2).sum(axis=1)
+        probabilities = model.predict_proba(X[test]) @ np.eye(3)[model.classes_]
+        of_true_class = np.maximum((probabilities * truth).sum(axis=1), np.finfo(float).eps)
+        losses = (
+            -np.log(of_true_class)
+            if "log" in scoring
+            else ((probabilities - truth) ** 2).sum(axis=1)
+        )
         assert_allclose(score, -losses.mean())

@@ -44,8 +44,10 @@ def test_plsda_follows_pls_and_with_all_components_the_discriminant():
     assert_allclose(np.corrcoef(ours, PLSRegression(2).fit(X, y).predict(X))[0, 1], 1)
     full = PLSDA(50).fit(np.c_[X, X[:, 0], np.ones(200)], y)
     assert full.n_components_ == 9
-    chances = full.predict_proba(np.c_[X, X[:, 0], np.ones(200)])
-    assert_allclose(chances, LinearDiscriminantAnalysis().fit(X, y).predict_proba(X), atol=0.005)
+    probabilities = full.predict_proba(np.c_[X, X[:, 0], np.ones(200)])
+    assert_allclose(
+        probabilities, LinearDiscriminantAnalysis().fit(X, y).predict_proba(X), atol=0.005
+    )
 
 
 @parametrize_with_checks([PLSDA()])

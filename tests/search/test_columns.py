@@ -104,5 +104,7 @@ def test_the_parkinsons_columns_warn_if_the_score_is_out_of_reach(reference):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         search = SequentialSelector(LinearRegression(), n_features_to_select=10).fit(frame, target)
-    own = cross_val_score(LinearRegression(), search.transform(frame), target).mean()
-    assert any("differ in scale" in str(w.message) for w in caught) == (search.score_ - own > 0.01)
+    refitted = cross_val_score(LinearRegression(), search.transform(frame), target).mean()
+    assert any("differ in scale" in str(w.message) for w in caught) == (
+        search.score_ - refitted > 0.01
+    )

@@ -230,7 +230,7 @@ def test_an_anndata_lends_its_names_and_its_outcome(store):
     assert_allclose(selector.path_[-1].fold_scores, cross_val_score(OLS, X[:, [0, 5]], y))
 
 
-def test_doubts_about_sparse_columns_are_settled():
+def test_tied_neighbours_in_sparse_columns_are_refitted():
     X, y = decoyed()
     model = make_pipeline(StandardScaler(), KNeighborsClassifier())
     selector = SequentialSelector(model, n_features_to_select=1)

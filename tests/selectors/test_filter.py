@@ -98,3 +98,12 @@ def test_a_threshold_follows_a_one_sided_alternative():
     y = np.arange(10) // 5
     selector = FilterSelector("auc", threshold=0.8, alternative="less").fit(np.c_[y, -y], y)
     assert selector.get_support().tolist() == [False, True]
+
+
+def test_both_error_rates_for_a_statistic_without_a_formula():
+    options = {"fwer": 0.2, "random_state": 0}
+    both = FilterSelector("pr_auc", fdr=0.2, **options).fit(X[:, :9], y).screening_
+    family = FilterSelector("pr_auc", **options).fit(X[:, :9], y).screening_
+    adaptive = featsift.screen(X[:, :9], y, "pr_auc", permutations="adaptive", random_state=0)
+    assert_array_equal(both.pvalue_fwer, family.pvalue_fwer)
+    assert_array_equal(both.pvalue_fdr, adaptive.pvalue_fdr)

@@ -60,8 +60,10 @@ def test_the_study_reaches_every_screening(name):
     with sklearn.config_context(enable_metadata_routing=True):
         make_pipeline(selector, GaussianNB()).fit(confounded, y, **study)
     for f, (train, test) in enumerate(StratifiedGroupKFold(3).split(X, y, subjects)):
-        own = {key: value[train] for key, value in study.items()}
-        kept = confounded[:, FilterSelector(k=3).fit(confounded[train], y[train], **own).support_]
+        training_study = {key: value[train] for key, value in study.items()}
+        kept = confounded[
+            :, FilterSelector(k=3).fit(confounded[train], y[train], **training_study).support_
+        ]
         expected = cross_val_score(GaussianNB(), kept, y, cv=[(train, test)], scoring="roc_auc")
         assert_allclose(selector.fold_scores_[0, f], expected)
     assert_allclose(selector.screening_.pvalue, screen(confounded, y, **study).pvalue)

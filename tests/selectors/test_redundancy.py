@@ -6,7 +6,8 @@ from scipy.stats import rankdata
 from scipy.stats.contingency import crosstab
 from sklearn.metrics import mutual_info_score
 
-from featsift import FilterSelector, MarkovBlanketSelector, MRMRSelector
+from featsift import FilterSelector, MarkovBlanketSelector, MRMRSelector, score
+from featsift.statistics import MutualInfo
 
 
 def information(a, b):
@@ -14,7 +15,7 @@ def information(a, b):
     return mutual_info_score(a[both].astype(int), b[both].astype(int)) * both.mean()
 
 
-def beyond_chance(x, y, given):
+def corrected_information(x, y, given):
     states, total = np.unique(np.nan_to_num(given, nan=-9), axis=0, return_inverse=True)[1], 0
     for state in np.unique(states[x == x]):
         rows = (states == state) & (x == x)
@@ -55,14 +56,16 @@ def test_mrmr_against_its_definition(levels, store):
 @pytest.mark.parametrize("size", [1, 2])
 def test_blankets_against_their_definition(levels, size):
     X, y = levels
-    left, dropped, losses = list(range(7)), [], []
-    pairs = [[beyond_chance(X[:, i], y, X[:, [j]]) for j in left] for i in left]
-    while len(left) > 2:
-        blankets = {i: sorted(set(left) - {i}, key=pairs[i].__getitem__)[:size] for i in left}
-        loss = {i: beyond_chance(X[:, i], y, X[:, blankets[i]]) for i in left}
+    remaining, dropped, losses = list(range(7)), [], []
+    pairs = [[corrected_information(X[:, i], y, X[:, [j]]) for j in remaining] for i in remaining]
+    while len(remaining) > 2:
+        blankets = {
+            i: sorted(set(remaining) - {i}, key=pairs[i].__getitem__)[:size] for i in remaining
+        }
+        loss = {i: corrected_information(X[:, i], y, X[:, blankets[i]]) for i in remaining}
         dropped.append(min(loss, key=loss.get))
         losses.append(min(loss.values()))
-        left.remove(dropped[-1])
+        remaining.remove(dropped[-1])
     for store in (np.asarray, sparse.csr_array):
         selector = MarkovBlanketSelector(2, blanket_size=size).fit(store(X), y)
         assert_array_equal(selector.dropped_, dropped)
@@ -76,6 +79,7 @@ def test_bins_keep_ties_whole_and_rare_values_apart(store):
     X[0, 0], X[1, 0], y = np.inf, -np.inf, rng.integers(0, 2, 400)
     expected = [information((rankdata(x) - 0.5) * 4 // 400, y) for x in X.T]
     assert_allclose(MRMRSelector(1, bins=4).fit(store(X), y).relevance_, expected, atol=1e-12)
+    assert_allclose(score(store(X), y, MutualInfo(bins=4)), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("classes", [True, False])

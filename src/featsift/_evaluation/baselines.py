@@ -21,12 +21,13 @@ class AllFeatures:
         By the plain paired t-test, which does not, and so is too small.
     """
 
-    def __init__(self, selected: Array, scores: Array, held_out: float) -> None:
+    def __init__(self, selected: Array, scores: Array, test_share: float) -> None:
         defined = ~np.isnan(selected - scores)
-        gaps = (selected - scores)[defined]
+        differences = (selected - scores)[defined]
         self.scores, self.mean = scores, float(scores[defined].mean())
-        self.difference = float(gaps.mean())
-        self.pvalue, self.pvalue_paired = (_two_sided(gaps, extra) for extra in (held_out, 0))
+        self.difference = float(differences.mean())
+        self.pvalue = _paired_pvalue(differences, test_share)
+        self.pvalue_paired = _paired_pvalue(differences, 0)
 
     def __repr__(self) -> str:
         return (
@@ -36,11 +37,13 @@ class AllFeatures:
 
 
 @np.errstate(all="ignore")
-def _two_sided(gaps: Array, overlap: float) -> float:
-    if len(gaps) < 2:
+def _paired_pvalue(differences: Array, test_share: float) -> float:
+    """Two-sided. `test_share`, the test rows over the training rows, corrects the variance."""
+    if (folds := len(differences)) < 2:
         return np.nan
-    t = gaps.mean() / np.sqrt(gaps.var(ddof=1) * (1 / len(gaps) + overlap)) if gaps.any() else 0
-    return float(2 * stdtr(len(gaps) - 1, -abs(t)))
+    variance = differences.var(ddof=1) * (1 / folds + test_share)
+    t = differences.mean() / np.sqrt(variance) if differences.any() else 0
+    return float(2 * stdtr(folds - 1, -abs(t)))
 
 
 class RandomSubsets:
@@ -60,9 +63,9 @@ class RandomSubsets:
 
     def __init__(self, observed: float, scores: Array) -> None:
         self.observed, self.scores = observed, scores
-        reached = int((scores >= observed - 1e-12 * abs(observed)).sum())
-        self.percentile = 100 * (1 - reached / len(scores))
-        self.pvalue = (1 + reached) / (1 + len(scores))
+        as_good = int((scores >= observed - 1e-12 * abs(observed)).sum())
+        self.percentile = 100 * (1 - as_good / len(scores))
+        self.pvalue = (1 + as_good) / (1 + len(scores))
 
     def __repr__(self) -> str:
         beaten = round(self.percentile * len(self.scores) / 100)

@@ -1,8 +1,8 @@
-"""Fit a chain of selectors, preprocessing and a model, sharing what settings have in common."""
+"""Fit selectors, preprocessing and a model in turn, sharing what settings have in common."""
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,159 +17,125 @@ from sklearn.pipeline import Pipeline
 from .._data.frames import take_columns, take_rows
 from .._kernels.jit import Array
 from .._search.folds import Folds, split_rows
-from .._selectors.filter import FilterSelector
+from .._selectors.filter import LIMITS, FilterSelector, with_limits
 from .resampling import split_distinct
 
 Settings = dict[str, Any]
-_LIMITS = ("k", "threshold")
 
 
-class Link(NamedTuple):
+class PipelineStep(NamedTuple):
     prefix: str  # of the grid's keys
     estimator: Any
 
+    @property
+    def selects(self) -> bool:
+        return hasattr(self.estimator, "get_support")
 
-def links_of(name: str, estimator: Any, grid_keys: set[str]) -> list[Link]:
+    def params(self, settings: Settings) -> Settings:
+        """Its part of a grid's settings, by the estimator's own names."""
+        keys = [key for key in settings if key.startswith(self.prefix)]
+        return {key.removeprefix(self.prefix): settings[key] for key in keys}
+
+    def accepted(self, fit_params: dict[str, Any]) -> dict[str, Any]:
+        """Those that its `fit` takes."""
+        parameters = inspect.signature(self.estimator.fit).parameters
+        return {name: value for name, value in fit_params.items() if name in parameters}
+
+
+def flatten_steps(name: str, estimator: Any, grid_keys: set[str]) -> list[PipelineStep]:
     """A pipeline comes apart into its steps, unless the grid replaces one."""
     if type(estimator) is not Pipeline or any(
-        f"{name}__{step}" in grid_keys for step in estimator.named_steps
+        f"{name}__{key}" in grid_keys for key in estimator.named_steps
     ):
-        return [Link(f"{name}__", estimator)]
-    steps = [(step, part) for step, part in estimator.steps if part not in (None, "passthrough")]
-    return [link for step, part in steps for link in links_of(f"{name}__{step}", part, grid_keys)]
+        return [PipelineStep(f"{name}__", estimator)]
+    parts = [(key, part) for key, part in estimator.steps if part not in (None, "passthrough")]
+    return [
+        step for key, part in parts for step in flatten_steps(f"{name}__{key}", part, grid_keys)
+    ]
 
 
-def identity(settings: Settings) -> tuple[tuple[str, int], ...]:
+def settings_key(settings: Settings) -> Hashable:
     """A key for some of a grid's settings, whose values may be neither hashable nor comparable."""
     return tuple((name, id(value)) for name, value in settings.items())
 
 
-def accepted(estimator: Any, extras: dict[str, Any]) -> dict[str, Any]:
-    parameters = inspect.signature(estimator.fit).parameters
-    return {name: value for name, value in extras.items() if name in parameters}
-
-
-@dataclass
-class Rows:
+@dataclass(frozen=True, eq=False)
+class Dataset:
     """Some rows of everything that has one value per row."""
 
     X: Any
     y: Array
     ids: Array  # each row's place in the user's X
-    extras: dict[str, Any]
+    fit_params: dict[str, Any]  # groups, strata, subjects and covariates
 
-    def take(self, rows: Array) -> "Rows":
-        extras = {name: take_rows(value, rows) for name, value in self.extras.items()}
-        return Rows(take_rows(self.X, rows), self.y[rows], self.ids[rows], extras)
+    def take(self, rows: Array) -> "Dataset":
+        fit_params = {name: take_rows(value, rows) for name, value in self.fit_params.items()}
+        return Dataset(take_rows(self.X, rows), self.y[rows], self.ids[rows], fit_params)
 
-    def distinct(self) -> "Rows":
+    def distinct(self) -> "Dataset":
         """Without the copies that a bootstrap makes."""
-        first = np.unique(self.ids, return_index=True)[1]
+        _, first = np.unique(self.ids, return_index=True)
         return self if len(first) == len(self.ids) else self.take(np.sort(first))
 
-    def split(self, split: Callable[[Array, Any], Folds]) -> Folds:
-        return split_distinct(split, self.y, self.extras.get("groups"), self.ids)
+    def split(self, splitter: Callable[[Array, Any], Folds]) -> Folds:
+        return split_distinct(splitter, self.y, self.fit_params.get("groups"), self.ids)
 
 
 class Stage(NamedTuple):
-    """The data after some links."""
+    """The data after some steps."""
 
-    train: Any
-    test: Any
+    X_train: Any
+    X_test: Any
+    columns: Array  # X's own columns that the selector's steps have kept
     fitted: tuple[Any, ...] = ()
-    columns: Array | None = None  # X's own columns that the selectors among them kept
+
+    def after(self, estimator: Any, X_train: Any, X_test: Any) -> "Stage":
+        return Stage(X_train, X_test, self.columns, (*self.fitted, estimator))
 
 
-class Split:
-    """One training set and its test rows. Each distinct start of a chain is fitted once."""
+class SplitFitter:
+    """One training set and its test rows. Each distinct start of a pipeline is fitted once."""
 
-    def __init__(self, train: Rows, test: Rows | None, classify: bool) -> None:
+    def __init__(self, train: Dataset, test: Dataset | None, classify: bool) -> None:
         self.train, self.test, self.classify = train, test, classify
-        self._stages: dict[Any, Stage] = {}
-        self._screened: dict[Any, FilterSelector] = {}
+        self._stages: dict[Hashable, Stage] = {}
+        self._screened: dict[Hashable, FilterSelector] = {}
 
-    def through(self, links: list[Link], settings: Settings, selecting: int) -> Stage:
-        """The first `selecting` links choose columns. The chain ends early if none is left."""
-        stage = Stage(self.train.X, self.test and self.test.X, (), np.arange(self.train.X.shape[1]))
-        key: Any = ()
-        for place, link in enumerate(links):
-            if not stage.train.shape[1]:
+    def transform(
+        self, selector: list[PipelineStep], preprocessing: list[PipelineStep], settings: Settings
+    ) -> Stage:
+        """Fit and apply the steps. That ends early if no column is left."""
+        stage = Stage(self.train.X, self.test and self.test.X, np.arange(self.train.X.shape[1]))
+        key: Hashable = ()
+        for place, step in enumerate([*selector, *preprocessing]):
+            if not stage.X_train.shape[1]:
                 break
-            own = _own(link, settings)
-            before, key = key, (key, identity(own))
-            if key not in self._stages:
-                self._stages[key] = self._advance(stage, link, own, before, place < selecting)
-            stage = self._stages[key]
+            params, in_selector = step.params(settings), place < len(selector)
+            upstream, key = key, (key, settings_key(params))
+            if key in self._stages:
+                stage = self._stages[key]
+            elif step.selects and in_selector:
+                stage = self._stages[key] = self._select(stage, step, params, upstream)
+            else:
+                stage = self._stages[key] = self._preprocess(stage, step, params, in_selector)
         return stage
 
-    @contextmanager
-    def _configured(self, link: Link, own: Settings, rows: Rows) -> Iterator[Any]:
-        """A step to fit. One that splits rows itself gets splits that keep groups and copies
-        together. Those fit these rows alone, so afterwards it has its own `cv` again.
-        """
-        step, splitters = clone(link.estimator), {}
-        step = step.set_params(**clone(own, safe=False)) if own else step
-        if "groups" in rows.extras or len(np.unique(rows.ids)) < len(rows.ids):
-            for name, cv in step.get_params().items():
-                splits = cv is None or isinstance(cv, Integral) or hasattr(cv, "get_n_splits")
-                if name.rpartition("__")[2] == "cv" and splits:
-                    splitters[name] = cv
-                    step.set_params(**{name: rows.split(partial(self._split, cv))})
-        yield step
-        if splitters:
-            step.set_params(**splitters)
-
-    def _split(self, cv: Any, y: Array, groups: Any) -> Folds:
-        return split_rows(cv, len(y), y, groups, self.classify)
-
-    def _advance(
-        self, stage: Stage, link: Link, own: Settings, before: Any, selects: bool
+    def fit(
+        self, selector: list[PipelineStep], model: list[PipelineStep], settings: Settings
     ) -> Stage:
-        rows = replace(self.train, X=stage.train)
-        if not hasattr(link.estimator, "get_support"):
-            with self._configured(link, own, rows) as step:
-                extras = accepted(step, rows.extras) if selects else {}
-                train = step.fit_transform(rows.X, rows.y, **extras)
-            if selects and not _one_to_one(step, stage.train.shape[1], train.shape[1]):
-                raise ValueError(
-                    f"{type(step).__name__} in the selector changes or reorders columns, so the "
-                    "selection cannot be traced to X. Move it into the model."
-                )
-            test = self.test and step.transform(stage.test)
-            return Stage(train, test, (*stage.fitted, step), stage.columns)
-        rows = rows.distinct()  # a copy is no new evidence, but a test would count it as such
-        if not selects:
-            with self._configured(link, own, rows) as step:
-                step.fit(rows.X, rows.y)
-            train, test = step.transform(stage.train), self.test and step.transform(stage.test)
-            return Stage(train, test, (*stage.fitted, step), stage.columns)
-        with warnings.catch_warnings(), self._configured(link, own, rows) as step:
-            warnings.filterwarnings("ignore", "No feature")
-            extras = accepted(step, rows.extras)
-            if type(step) is FilterSelector and (step.k is not None or step.threshold is not None):
-                key = before, identity({k: v for k, v in own.items() if k not in _LIMITS})
-                if key not in self._screened:
-                    self._screened[key] = step.fit(rows.X, rows.y, **extras)
-                step = self._screened[key]._with_limits(step.k, step.threshold)
-            else:
-                step.fit(rows.X, rows.y, **extras)
-        kept = step.get_support(indices=True)
-        train, test = take_columns(stage.train, kept), self.test and take_columns(stage.test, kept)
-        return Stage(train, test, (*stage.fitted, step), np.asarray(stage.columns)[kept])
-
-    def fit(self, links: list[Link], settings: Settings, selecting: int) -> Stage:
-        """With the model last among the fitted. Given no column, it predicts from y alone."""
-        stage = self.through(links[:-1], settings, selecting)
-        with self._configured(links[-1], _own(links[-1], settings), self.train) as model:
-            if not stage.train.shape[1]:
-                model = DummyClassifier() if is_classifier(model) else DummyRegressor()
-            model.fit(stage.train, self.train.y)
-        return stage._replace(fitted=(*stage.fitted, model))
+        """With the predictor last among the fitted. Given no column, it predicts from y alone."""
+        *preprocessing, final = model
+        stage = self.transform(selector, preprocessing, settings)
+        with self._configured(final, final.params(settings), self.train) as predictor:
+            if not stage.X_train.shape[1]:
+                predictor = DummyClassifier() if is_classifier(predictor) else DummyRegressor()
+            predictor.fit(stage.X_train, self.train.y)
+        return stage.after(predictor, stage.X_train, stage.X_test)
 
     def score(self, stage: Stage, scorer: Any) -> float:
         assert self.test is not None
         try:
-            return float(scorer(stage.fitted[-1], stage.test, self.test.y))
+            return float(scorer(stage.fitted[-1], stage.X_test, self.test.y))
         except ValueError as error:
             if "pos_label" not in str(error):
                 raise
@@ -178,15 +144,74 @@ class Split:
                 f"This scorer needs a positive class. Pass y as in y == {example!r}."
             ) from error
 
+    def _select(
+        self, stage: Stage, step: PipelineStep, params: Settings, upstream: Hashable
+    ) -> Stage:
+        """A copy of a row is no new evidence, but a test would count it as such."""
+        data = replace(self.train, X=stage.X_train).distinct()
+        with warnings.catch_warnings(), self._configured(step, params, data) as selector:
+            warnings.filterwarnings("ignore", "No feature")
+            fit_params, limits = step.accepted(data.fit_params), _limits(selector)
+            if limits:  # one screening serves them all
+                key = upstream, settings_key({k: v for k, v in params.items() if k not in LIMITS})
+                if key not in self._screened:
+                    self._screened[key] = selector.fit(data.X, data.y, **fit_params)
+                selector = with_limits(self._screened[key], **limits)
+            else:
+                selector.fit(data.X, data.y, **fit_params)
+        kept = selector.get_support(indices=True)
+        X_test = self.test and take_columns(stage.X_test, kept)
+        selected = stage.after(selector, take_columns(stage.X_train, kept), X_test)
+        return selected._replace(columns=stage.columns[kept])
 
-def _own(link: Link, settings: Settings) -> Settings:
-    return {
-        k.removeprefix(link.prefix): v for k, v in settings.items() if k.startswith(link.prefix)
-    }
+    def _preprocess(
+        self, stage: Stage, step: PipelineStep, params: Settings, in_selector: bool
+    ) -> Stage:
+        data = replace(self.train, X=stage.X_train)
+        if step.selects:  # within the model; it too counts each row once
+            with self._configured(step, params, data := data.distinct()) as transformer:
+                transformer.fit(data.X, data.y)
+            X_train = transformer.transform(stage.X_train)
+        else:
+            with self._configured(step, params, data) as transformer:
+                fit_params = step.accepted(data.fit_params) if in_selector else {}
+                X_train = transformer.fit_transform(data.X, data.y, **fit_params)
+        if in_selector and not _one_to_one(transformer, stage.X_train.shape[1], X_train.shape[1]):
+            raise ValueError(
+                f"{type(transformer).__name__} in the selector changes or reorders columns, so the "
+                "selection cannot be traced to X. Move it into the model."
+            )
+        return stage.after(transformer, X_train, self.test and transformer.transform(stage.X_test))
+
+    @contextmanager
+    def _configured(self, step: PipelineStep, params: Settings, data: Dataset) -> Iterator[Any]:
+        """An estimator to fit. One that splits rows itself gets splits that keep groups and copies
+        together. Those fit these rows alone, so afterwards it has its own `cv` again.
+        """
+        estimator, splitters = clone(step.estimator), {}
+        estimator = estimator.set_params(**clone(params, safe=False)) if params else estimator
+        if "groups" in data.fit_params or len(np.unique(data.ids)) < len(data.ids):
+            for name, cv in estimator.get_params().items():
+                splits = cv is None or isinstance(cv, Integral) or hasattr(cv, "get_n_splits")
+                if name.rpartition("__")[2] == "cv" and splits:
+                    splitters[name] = cv
+                    estimator.set_params(**{name: data.split(partial(self._split, cv))})
+        yield estimator
+        if splitters:
+            estimator.set_params(**splitters)
+
+    def _split(self, cv: Any, y: Array, groups: Any) -> Folds:
+        return split_rows(cv, len(y), y, groups, self.classify)
 
 
-def _one_to_one(step: Any, before: int, after: int) -> bool:
-    if before != after or not hasattr(step, "get_feature_names_out"):
+def _limits(selector: Any) -> Settings:
+    """A filter's `k` and `threshold`, if it has either."""
+    limits = {name: getattr(selector, name) for name in LIMITS if type(selector) is FilterSelector}
+    return limits if any(limit is not None for limit in limits.values()) else {}
+
+
+def _one_to_one(transformer: Any, before: int, after: int) -> bool:
+    if before != after or not hasattr(transformer, "get_feature_names_out"):
         return before == after
-    names = getattr(step, "feature_names_in_", [f"x{j}" for j in range(before)])
-    return list(step.get_feature_names_out()) == list(names)
+    names = getattr(transformer, "feature_names_in_", [f"x{j}" for j in range(before)])
+    return list(transformer.get_feature_names_out()) == list(names)

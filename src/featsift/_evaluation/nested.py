@@ -2,7 +2,7 @@
 
 import itertools
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
@@ -11,27 +11,27 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
+from .._data.encoding import has_missing
 from .._data.frames import is_frame
 from .._data.labels import read_labels
-from .._data.matrix import Matrix, is_annotated, per_row, read_matrix, unpack
+from .._data.matrix import Matrix, is_annotated, per_row, read_matrix
 from .._data.missing_codes import decode_missing, refuse_undeclared_code
 from .._data.outcome import Reading
 from .._data.seeds import read_seed
-from .._data.sources import in_memory
 from .._data.study import read_study
 from .._data.survival import is_survival
 from .._kernels.jit import Array
 from .._progress import Progress
 from .._screening.choice import implied_reading, read_request
-from .._search.estimator import is_bare, needs_imputing, read_target
-from .._search.folds import merge_groups
+from .._search.estimator import Features, is_bare, load_features, needs_imputing, read_target
+from .._search.folds import Folds, merge_groups
 from .._search.scoring import read_scoring
 from .._selectors.base import Selector
 from .._selectors.encoder import Encoder
 from .._threads import count_threads
 from .experiment import Experiment
-from .fitting import Link, Rows, accepted, links_of
-from .protocol import Protocol
+from .fitting import Dataset, PipelineStep, flatten_steps
+from .procedure import Procedure
 from .report import Report
 from .resampling import resample
 
@@ -99,32 +99,88 @@ def nested_cv(
     >>> round(report.mean, 1), report.selected.shape
     (0.9, (5, 30))
     """
-    whole = Pipeline([("selector", clone(selector)), ("model", clone(model))])
-    settings = _selector_settings(whole)
-    values, names = _values(X, whole, settings)
+    pipeline = Pipeline([("selector", clone(selector)), ("model", clone(model))])
+    declared = _selector_params(pipeline)
+    values, names = _load(X, pipeline, declared)
     matrix, seed = read_matrix(values, names=feature_names), read_seed(random_state)
     refuse_undeclared_code(matrix)
-    classify = is_classifier(model)
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError(
             "scoring must be one name or one callable. For other measures, use the predictions."
         )
     given = {"groups": groups, "strata": strata, "subjects": subjects, "covariates": covariates}
-    extras = {name: per_row(X, value, name) for name, value in given.items() if value is not None}
-    y = per_row(X, y, "y")
-    target = read_target(y, matrix.rows, model, settings.get("outcome", ("", "auto"))[1])
+    fit_params = {name: per_row(X, rows, name) for name, rows in given.items() if rows is not None}
+    y, classify = per_row(X, y, "y"), is_classifier(model)
+    outcome: Reading = declared["outcome"].value if "outcome" in declared else "auto"
+    target = read_target(y, matrix.rows, model, outcome)
     if target is None:
         raise ValueError("nested_cv needs an outcome, but y is None.")
-    if (
-        together := merge_groups(extras.get("groups"), extras.get("subjects"), matrix.rows)
-    ) is not None:
-        extras["groups"] = together
+    groups = merge_groups(fit_params.get("groups"), fit_params.get("subjects"), matrix.rows)
+    if groups is not None:
+        fit_params["groups"] = groups
+
     if not isinstance(inner, Integral) and not hasattr(inner, "split"):
         raise ValueError("inner must be a number of folds or a splitter, as its rows vary by fold.")
     split_seed, step_seed, fold_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
-    folds = resample(outer, target, together, classify, split_seed)
-    pooled = scoring in ("roc_auc", "r2") or (scoring is None and is_regressor(model))
-    if pooled and all(len(test) == 1 for _, test in folds):
+    folds = resample(outer, target, groups, classify, split_seed)
+    _check_folds(folds, scoring, model)
+
+    candidates = list(ParameterGrid(param_grid or {}))
+    keys = {key for settings in candidates for key in settings}
+    _check_grid(pipeline, keys, candidates)
+    cores = None if n_jobs is None else max(count_threads(n_jobs) // (len(folds) + 1), 1)
+    reading: Reading = "auto" if is_survival(target) else "classes" if classify else "numeric"
+    _fill_in_params(pipeline, reading, _positive_by_order(y, target), step_seed, cores)
+    selector_steps, model_steps = (flatten_steps(name, part, keys) for name, part in pipeline.steps)
+    _check_selector(selector_steps, fit_params, matrix.rows)
+    read_study(X, matrix.rows, strata, None, covariates)  # a fold might hide a stray label
+    if _needs_encoding(model, values, matrix, "missing" in declared):
+        model_steps.insert(0, PipelineStep("encoder__", Encoder(impute=needs_imputing(model))))
+
+    scorer = (
+        check_scoring(model) if scoring is None else read_scoring(scoring, model, target).scorer
+    )
+    procedure = Procedure(selector_steps, model_steps, candidates, inner, scorer, classify)
+    data = Dataset(values, target, np.arange(matrix.rows), fit_params)
+    experiment = Experiment(procedure, data, folds, fold_seed, n_jobs, progress)
+    name = scoring if isinstance(scoring, str) else "score"
+    return Report(experiment, np.asarray(matrix.names if names is None else names), name, seed)
+
+
+class _Param(NamedTuple):
+    key: str  # within the whole pipeline
+    value: Any
+
+
+def _selector_params(pipeline: Pipeline) -> dict[str, _Param]:
+    """The parameters that the selector's steps set, by the steps' own names for them."""
+    return {
+        key.rpartition("__")[2]: _Param(key, value)
+        for key, value in pipeline.get_params().items()
+        if key.startswith("selector__") and value is not None
+    }
+
+
+def _load(X: Any, pipeline: Pipeline, declared: dict[str, _Param]) -> Features:
+    """X as both the selector and the model must see it."""
+    if "categorical" in declared and is_bare(pipeline["model"]):
+        raise ValueError(
+            "The selector's categorical= would not reach the model. Give those columns a "
+            "categorical type in a data frame, or encode them in a model pipeline."
+        )
+    layer = declared.get("layer") if is_annotated(X) else None
+    X, names = load_features(X, layer.value if layer else None)
+    if layer:
+        pipeline.set_params(**{layer.key: None})
+    X = X.tocsr() if issparse(X) else X
+    if "missing" in declared:
+        X = decode_missing(X, declared["missing"].value)
+    return Features(X, names)
+
+
+def _check_folds(folds: Folds, scoring: Any, model: Any) -> None:
+    needs_pairs = scoring in ("roc_auc", "r2") or (scoring is None and is_regressor(model))
+    if needs_pairs and all(len(test) == 1 for _, test in folds):
         raise ValueError(
             "ROC AUC and r2 are undefined on a single test row. Use larger folds, or a scorer "
             "such as 'neg_brier_score' or 'neg_mean_squared_error'."
@@ -132,63 +188,14 @@ def nested_cv(
     if any(np.isin(test, train).any() for train, test in folds):
         raise ValueError("outer tests on rows that it trains on. The two sides must not overlap.")
 
-    candidates = list(ParameterGrid(param_grid or {}))
-    keys = {key for settings in candidates for key in settings}
-    _check_grid(whole, keys, candidates)
-    cores = None if n_jobs is None else max(count_threads(n_jobs) // (len(folds) + 1), 1)
-    reading: Reading = "auto" if is_survival(target) else "classes" if classify else "numeric"
-    _settle(whole, reading, _positive_by_order(y, target), step_seed, cores)
-    selecting, modelling = (links_of(name, step, keys) for name, step in whole.steps)
-    _check_selector(selecting, extras, matrix.rows)
-    read_study(X, matrix.rows, strata, None, covariates)  # a fold might hide a stray label
-    if _needs_encoding(model, values, matrix, "missing" in settings):
-        modelling.insert(0, Link("encoder__", Encoder(impute=needs_imputing(model))))
 
-    scorer = (
-        check_scoring(model) if scoring is None else read_scoring(scoring, model, target).scorer
-    )
-    protocol = Protocol(selecting, modelling, candidates, inner, scorer, classify)
-    data = Rows(values, target, np.arange(matrix.rows), extras)
-    experiment = Experiment(protocol, data, folds, fold_seed, n_jobs, progress)
-    name = scoring if isinstance(scoring, str) else "score"
-    return Report(experiment, np.asarray(matrix.names if names is None else names), name, seed)
-
-
-def _selector_settings(whole: Pipeline) -> dict[str, tuple[str, Any]]:
-    """The parameters that the selector's steps set, by their own names: the full key, and value."""
-    return {
-        key.rpartition("__")[2]: (key, value)
-        for key, value in whole.get_params().items()
-        if key.startswith("selector__") and value is not None
-    }
-
-
-def _values(X: Any, whole: Pipeline, given: dict[str, Any]) -> tuple[Any, Array | None]:
-    """X as both the selector and the model must see it, and its names if that loses them."""
-    if "categorical" in given and is_bare(whole["model"]):
-        raise ValueError(
-            "The selector's categorical= would not reach the model. Give those columns a "
-            "categorical type in a data frame, or encode them in a model pipeline."
-        )
-    names = None
-    if is_annotated(X):
-        key, layer = given.get("layer", (None, None))
-        X, names = unpack(X, layer)
-        whole.set_params(**{key: None} if key else {})
-    X = X if is_frame(X) else in_memory(X)
-    X = X.tocsr() if issparse(X) else X
-    if "missing" in given:
-        X = decode_missing(X, given["missing"][1])
-    return X, names
-
-
-def _check_grid(whole: Pipeline, keys: set[str], candidates: list[dict[str, Any]]) -> None:
+def _check_grid(pipeline: Pipeline, keys: set[str], candidates: list[dict[str, Any]]) -> None:
     if wrong := sorted(key for key in keys if not key.startswith(("selector__", "model__"))):
         raise ValueError(
             f"param_grid has the key {wrong[0]!r}. Keys start with 'selector__' or 'model__'."
         )
     for settings in {tuple(settings): settings for settings in candidates}.values():
-        clone(whole).set_params(**clone(settings, safe=False))
+        clone(pipeline).set_params(**clone(settings, safe=False))
 
 
 def _positive_by_order(y: Any, target: Array) -> Any:
@@ -202,53 +209,55 @@ def _positive_by_order(y: Any, target: Array) -> Any:
     )
 
 
-def _settle(whole: Pipeline, reading: Reading, positive: Any, seed: int, cores: int | None) -> None:
+def _fill_in_params(
+    pipeline: Pipeline, reading: Reading, positive: Any, seed: int, cores: int | None
+) -> None:
     """Fill in what must be the same in every fold: seeds, cores, and how y is read."""
-    for step in whole.get_params().values():
-        own = step.get_params(deep=False) if hasattr(step, "fit") else {}
-        if own.get("random_state", 0) is None:
+    for step in pipeline.get_params().values():
+        params = step.get_params(deep=False) if hasattr(step, "fit") else {}
+        if params.get("random_state", 0) is None:
             step.set_params(random_state=seed)
         if not isinstance(step, Selector):
             continue
-        if own.get("n_jobs", 0) is None:
+        if params.get("n_jobs", 0) is None:
             step.set_params(n_jobs=cores)
-        read_as = own.get("outcome")
+        read_as = params.get("outcome")
         if read_as == "auto":
-            read_as = implied_reading(read_request(own.get("statistic", "auto")), ["numeric"])
+            read_as = implied_reading(read_request(params.get("statistic", "auto")), ["numeric"])
         if read_as == "auto":
             read_as = reading
             step.set_params(outcome=reading)
-        if read_as == "classes" and own.get("positive", 0) is None:
+        if read_as == "classes" and params.get("positive", 0) is None:
             step.set_params(positive=positive)
 
 
-def _check_selector(links: list[Link], extras: dict[str, Any], rows: int) -> None:
-    if not any(hasattr(link.estimator, "get_support") for link in links):
+def _check_selector(steps: list[PipelineStep], fit_params: dict[str, Any], rows: int) -> None:
+    if not any(step.selects for step in steps):
         raise ValueError(
             "selector must have get_support, or be a pipeline of steps that do and that the "
             "grid does not replace."
         )
-    for earlier, later in itertools.combinations([link.estimator for link in links], 2):
+    for earlier, later in itertools.combinations([step.estimator for step in steps], 2):
         if getattr(later, "missing", None) is not None and not hasattr(earlier, "get_support"):
             raise ValueError(
                 f"{type(earlier).__name__} comes before the step that has missing={later.missing}, "
                 "and would take that code for a number in new rows. Swap them, or put NaN in X."
             )
-    for name, value in extras.items():
+    for name, value in fit_params.items():
         if len(value) != rows:
             raise ValueError(f"X has {rows} rows but {name} has {len(value)}; they must match.")
         if name in ("strata", "covariates") and not any(
-            accepted(link.estimator, {name: value}) for link in links
+            step.accepted({name: value}) for step in steps
         ):
             raise ValueError(f"The selector's fit does not take {name}. Use a FilterSelector.")
 
 
-def _needs_encoding(model: Any, X: Any, matrix: Matrix, coded: bool) -> bool:
-    """`coded` says that there is a code for missing values, so that new rows may have some."""
+def _needs_encoding(model: Any, X: Any, matrix: Matrix, missing_code: bool) -> bool:
+    """With a code for missing values, new rows may have some though X has none."""
     if is_bare(model) and (
         matrix.reasons or any(part.kind == "categorical" for part in matrix.parts)
     ):
         return True
     return needs_imputing(model) and (
-        coded or is_frame(X) or X.dtype == object or bool(np.isnan(X.sum()))
+        missing_code or is_frame(X) or X.dtype == object or has_missing(X)
     )

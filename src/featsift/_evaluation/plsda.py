@@ -33,7 +33,7 @@ class PLSDA(ClassifierMixin, BaseEstimator):
     ----------
     classes_, n_components_
     coef_, intercept_ : ndarray
-        Each class's log chance, up to a constant, is ``X @ coef_.T + intercept_``.
+        Each class's log probability, up to a constant, is ``X @ coef_.T + intercept_``.
 
     Examples
     --------
@@ -56,26 +56,27 @@ class PLSDA(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         centre, varies = X.mean(axis=0), np.ptp(X, axis=0) > 0
-        units = np.where(varies, X.std(axis=0) if self.scale else 1, np.inf)
-        X, marks = (X - centre) / units, np.eye(len(self.classes_))[codes]
+        scales = np.where(varies, X.std(axis=0) if self.scale else 1, np.inf)
+        X, indicators = (X - centre) / scales, np.eye(len(self.classes_))[codes]
         self.n_components_, rotations = _rank(X, self.n_components), np.zeros((X.shape[1], 0))
         if self.n_components_:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "y residual is constant", category=UserWarning)
                 pls = PLSRegression(self.n_components_, scale=False)
-                rotations = pls.fit(X, marks[:, 1] if marks.shape[1] == 2 else marks).x_rotations_
+                response = indicators[:, 1] if len(self.classes_) == 2 else indicators
+                rotations = pls.fit(X, response).x_rotations_
         scores = X @ rotations
         lengths = np.linalg.norm(scores, axis=0)
         rotations, scores = (
             part[:, lengths > 0] / lengths[lengths > 0] for part in (rotations, scores)
         )
-        means = marks.T @ scores / marks.sum(axis=0)[:, None]
+        means = indicators.T @ scores / indicators.sum(axis=0)[:, None]
         residuals = scores - means[codes]
         within = residuals.T @ residuals + 1e-9 * np.eye(scores.shape[1])  # classes may separate
         slopes = np.linalg.solve(within / max(len(X) - len(means), 1), means.T).T
-        self.coef_ = slopes @ rotations.T / units
+        self.coef_ = slopes @ rotations.T / scales
         self.intercept_ = (
-            np.log(marks.mean(axis=0)) - (slopes * means).sum(axis=1) / 2 - self.coef_ @ centre
+            np.log(indicators.mean(axis=0)) - (slopes * means).sum(axis=1) / 2 - self.coef_ @ centre
         )
         return self
 

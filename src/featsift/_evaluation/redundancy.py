@@ -8,13 +8,15 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from .._data.blocks import Block
+from .._data.encoding import Encoded, check_values
 from .._data.matrix import Matrix, read_matrix
 from .._data.reader import Reader
+from .._data.slabs import slabs_of
 from .._data.sources import COPIED_CELLS
 from .._kernels.jit import Array
 from .._screening.score import score
 
-_MOST_COLUMNS = 5000
+_MOST_COLUMNS = 5000  # their correlations take 200 MB
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,10 +99,7 @@ def redundancy(X: Any, *, threshold: float = 0.75, variance: float = 0.9) -> Red
     if not varies.any():
         raise ValueError("X has no numeric column that varies.")
     values = values[:, varies]
-    if np.isinf(values).any():
-        raise Block(values, names[varies]).refuse(
-            int(np.isinf(values).any(axis=0).argmax()), "holds an infinity. Replace it with NaN."
-        )
+    check_values(Encoded(values, np.flatnonzero(varies)), matrix.names)
     correlation = _correlate(values)
     clusters = order = np.zeros(1, np.intp)
     if len(correlation) > 1:
@@ -111,19 +110,24 @@ def redundancy(X: Any, *, threshold: float = 0.75, variance: float = 0.9) -> Red
     values = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))
     explained = (np.linalg.svd(values, compute_uv=False) ** 2).cumsum()
     explained /= explained[-1]
-    count = int(explained.searchsorted(variance - 1e-12)) + 1
     return Redundancy(
-        names[varies], names[~varies], correlation, clusters, order, explained, count, variance
+        feature=names[varies],
+        skipped=names[~varies],
+        correlation=correlation,
+        clusters=clusters,
+        order=order,
+        explained=explained,
+        n_components=int(explained.searchsorted(variance - 1e-12)) + 1,
+        variance=variance,
     )
 
 
 def _numbers(matrix: Matrix) -> Array:
+    """With NaN for the columns that are not numbers."""
     values = np.full(matrix.shape, np.nan)
-    for kind, columns, source in matrix.parts:
-        for slab in source.slabs(columns, COPIED_CELLS) if kind != "categorical" else ():
-            loaded = source.load(slab).compute() if source.lazy else source.load(slab)
-            for block in Reader().blocks(loaded, matrix.header(slab, kind)):
-                values[:, block.positions] = block.values
+    for slab in slabs_of(matrix, COPIED_CELLS):
+        for block in slab.blocks(Reader()) if slab.header.kind != "categorical" else ():
+            values[:, block.positions] = block.values
     return values
 
 

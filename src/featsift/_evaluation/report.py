@@ -12,7 +12,7 @@ from .._screening.table import Table
 from .._selectors.base import check_count
 from .baselines import AllFeatures, RandomSubsets
 from .experiment import Experiment
-from .protocol import Protocol
+from .procedure import Procedure
 
 _SHOWN = 10
 
@@ -44,10 +44,10 @@ class Report:
     """
 
     def __init__(self, experiment: Experiment, feature: Array, scoring: str, seed: int) -> None:
-        *results, final = experiment.run(experiment.protocol, final=True)
+        *results, final = experiment.run(experiment.procedure, final=True)
         self._experiment, self.feature, self.scoring = experiment, feature, scoring
         self.folds, self.seed = experiment.folds, seed
-        self.candidates = experiment.protocol.candidates
+        self.candidates = experiment.procedure.candidates
         self.scores = np.array([result.score for result in results])
         if np.isnan(self.scores).all():
             raise ValueError(
@@ -65,9 +65,9 @@ class Report:
         self.predictions = [result.predictions for result in results]
         self.final_params, self.final_scores = final.settings, final.inner_scores
         screenings = [step.screening_ for step in final.fitted if hasattr(step, "screening_")]
-        whole = screenings and len(screenings[0]) == len(feature)
-        self._order = screenings[0].ranking if whole else np.arange(len(feature))
-        self.estimator = _assemble(experiment.protocol, final.fitted)
+        of_all_columns = screenings and len(screenings[0]) == len(feature)
+        self._ranking = screenings[0].ranking if of_all_columns else np.arange(len(feature))
+        self.estimator = _assemble(experiment.procedure, final.fitted)
         library = type(experiment.data.X).__module__.partition(".")[0]
         for step in final.fitted[:-1] if library in ("pandas", "polars") else ():
             if hasattr(step, "get_support") and hasattr(step, "set_output"):
@@ -75,10 +75,10 @@ class Report:
 
     def versus_all_features(self) -> AllFeatures:
         """Tune and score the model on every column, on the same folds."""
-        results = self._experiment.run(self._experiment.protocol.without_selection(), final=False)
-        held_out = np.mean([len(test) / len(np.unique(train)) for train, test in self.folds])
+        results = self._experiment.run(self._experiment.procedure.without_selection(), final=False)
+        test_share = np.mean([len(test) / len(np.unique(train)) for train, test in self.folds])
         return AllFeatures(
-            self.scores, np.array([result.score for result in results]), float(held_out)
+            self.scores, np.array([result.score for result in results]), float(test_share)
         )
 
     def versus_random_subsets(self, count: int = 100) -> RandomSubsets:
@@ -94,7 +94,7 @@ class Report:
 
     def top(self, k: int = _SHOWN) -> Table:
         """The columns that were selected most often. A filter's ranking on all rows breaks ties."""
-        best = self._order[np.argsort(-self.frequency[self._order], kind="stable")]
+        best = self._ranking[np.argsort(-self.frequency[self._ranking], kind="stable")]
         best = best[: min(k, np.count_nonzero(self.frequency))]
         return Table({"feature": self.feature[best], "frequency": self.frequency[best]}, best)
 
@@ -131,16 +131,18 @@ def _stability(selected: Array) -> float:
     return float(1 - selected.var(axis=0, ddof=1).mean() / (share * (1 - share)))
 
 
-def _assemble(protocol: Protocol, fitted: tuple[Any, ...]) -> Pipeline:
-    """The fitted links, nested again under the names that they came with."""
+def _assemble(procedure: Procedure, fitted: tuple[Any, ...]) -> Pipeline:
+    """The fitted steps, nested again under the names that they came with."""
 
     def nest(named: list[tuple[list[str], Any]]) -> Any:
-        if not named[0][0]:
-            return named[0][1]
+        first_path, first_step = named[0]
+        if not first_path:
+            return first_step
         heads = dict.fromkeys(path[0] for path, _ in named)
-        return Pipeline([(h, nest([(p[1:], s) for p, s in named if p[0] == h])) for h in heads])
+        inner = ([(path[1:], step) for path, step in named if path[0] == head] for head in heads)
+        return Pipeline(list(zip(heads, map(nest, inner), strict=True)))
 
-    paths = [link.prefix.split("__")[:-1] for link in protocol.selector + protocol.model]
+    paths = [step.prefix.split("__")[:-1] for step in procedure.selector + procedure.model]
     if len(fitted) < len(paths):  # nothing was selected
         paths = [*paths[: len(fitted) - 1], ["model"]]
     return nest(list(zip(paths, fitted, strict=True)))

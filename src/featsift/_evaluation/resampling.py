@@ -47,23 +47,23 @@ class Bootstrap(BaseCrossValidator):
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         check_count(self.n_splits, "n_splits")
         rows = X.shape[0] if hasattr(X, "shape") else len(X)
-        units = np.arange(rows) if groups is None else read_groups(groups, "groups", rows)
-        pools = [np.unique(units)]
+        clusters = np.arange(rows) if groups is None else read_groups(groups, "groups", rows)
+        strata = [np.unique(clusters)]
         if (
             y is not None
             and np.ndim(y) == 1
             and reads_as_classes(labels := read_labels(y, "y", rows), rows)
         ):
-            by_class = [np.unique(units[labels.codes == k]) for k in np.unique(labels.codes)]
-            pools = by_class if sum(map(len, by_class)) == len(pools[0]) else pools
-        if all(len(pool) < 2 for pool in pools):
+            by_class = [np.unique(clusters[labels.codes == k]) for k in np.unique(labels.codes)]
+            strata = by_class if sum(map(len, by_class)) == len(strata[0]) else strata
+        if all(len(stratum) < 2 for stratum in strata):
             raise ValueError(
                 "A bootstrap needs a class with two or more rows or groups, to leave any out."
             )
         rng, done = np.random.default_rng(read_seed(self.random_state)), 0
         while done < self.n_splits:
-            drawn = np.concatenate([rng.choice(pool, len(pool)) for pool in pools])
-            counts = np.bincount(drawn, minlength=units.max() + 1)[units]
+            drawn = np.concatenate([rng.choice(stratum, len(stratum)) for stratum in strata])
+            counts = np.bincount(drawn, minlength=clusters.max() + 1)[clusters]
             if not counts.all():
                 done += 1
                 yield np.repeat(np.arange(rows), counts), np.flatnonzero(counts == 0)
@@ -73,24 +73,25 @@ def split_distinct(
     split: Callable[[Array, Any], Folds], y: Array, groups: Any, ids: Array
 ) -> Folds:
     """Split the distinct rows, so that a bootstrap's copies of one stay on one side."""
-    _, first, owners = np.unique(ids, return_index=True, return_inverse=True)
+    _, first, originals = np.unique(ids, return_index=True, return_inverse=True)
     if len(first) == len(ids):
         return split(y, groups)
 
     def copies(rows: Array) -> Array:
-        return np.repeat(np.arange(len(ids)), np.bincount(rows, minlength=len(first))[owners])
+        return np.repeat(np.arange(len(ids)), np.bincount(rows, minlength=len(first))[originals])
 
     return [
-        (copies(a), copies(b))
-        for a, b in split(y[first], None if groups is None else groups[first])
+        (copies(train), copies(test))
+        for train, test in split(y[first], None if groups is None else groups[first])
     ]
 
 
 def resample(cv: Any, y: Array, groups: Array | None, classify: bool, seed: int) -> Folds:
     """A number of folds is shuffled, and a splitter that has no seed gets one."""
     if isinstance(cv, Integral):
-        kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
-        cv = kinds[classify](cv, shuffle=True, random_state=seed)
+        plain = StratifiedKFold if classify else KFold
+        grouped = StratifiedGroupKFold if classify else GroupKFold
+        cv = (plain if groups is None else grouped)(cv, shuffle=True, random_state=seed)
     elif getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True):
         cv = copy.copy(cv)
         cv.random_state = seed

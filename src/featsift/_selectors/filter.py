@@ -15,13 +15,14 @@ from .._null.textbook import Alternative, oriented
 from .._progress import Progress
 from .._screening.choice import StatisticLike, read_request
 from .._screening.driver import Method
-from .._screening.result import Screening
+from .._screening.result import Screening, with_fwer_of
 from .._screening.screen import screen
 from .base import Selector, check_count
 
 _TIE = 1e-9  # a value this close to a limit, relatively, is on it
 _EXCEEDANCES = 200  # relabellings expected beyond the critical value: it is then known to 7%
-_RULES = ("k", "threshold", "fdr", "fwer")
+LIMITS = ("k", "threshold")  # the rules that do not change what is screened
+_RULES = (*LIMITS, "fdr", "fwer")
 
 
 class FilterSelector(Selector):
@@ -112,12 +113,10 @@ class FilterSelector(Selector):
         options["permutations"] = self._permutations()
         options |= {"strata": strata, "subjects": subjects, "covariates": covariates}
         self.screening_ = screen(X, y, **options)
-        by_rate = self._fdr() is not None and self.permutations is None
-        if by_rate and np.isin(self.screening_.method, ["none", "permutation"]).any():
-            family = self.screening_.pvalue_fwer
+        by_fdr = self._fdr() is not None and self.permutations is None
+        if by_fdr and np.isin(self.screening_.method, ["none", "permutation"]).any():
             options["permutations"] = "adaptive"
-            self.screening_ = screen(X, y, **options)
-            self.screening_.pvalue_fwer[:] = family
+            self.screening_ = with_fwer_of(screen(X, y, **options), self.screening_)
         self._remember(X)
         return self._apply_rules()
 
@@ -129,13 +128,6 @@ class FilterSelector(Selector):
     def _apply_rules(self) -> Self:
         self._keep(self.passing(self.screening_), "See screening_, or keep the best few with k.")
         return self
-
-    def _with_limits(self, k: int | None, threshold: float | None) -> Self:
-        """A fitted copy with other limits, which need no new screening."""
-        other = copy.copy(self)
-        other.k, other.threshold = k, threshold
-        other._check_rules()
-        return other._apply_rules()
 
     def _fdr(self) -> float | None:
         return 0.05 if all(getattr(self, rule) is None for rule in _RULES) else self.fdr
@@ -196,3 +188,10 @@ class FilterSelector(Selector):
         if self.k is not None:
             keep[result.ranking[keep[result.ranking]][self.k :]] = False
         return keep
+
+
+def with_limits(fitted: FilterSelector, k: int | None, threshold: float | None) -> FilterSelector:
+    """A copy with other limits, which need no new screening."""
+    other = copy.copy(fitted).set_params(k=k, threshold=threshold)
+    other._check_rules()
+    return other._apply_rules()
