@@ -18,11 +18,14 @@ if TYPE_CHECKING:
     from ._evaluation.plsda import PLSDA
     from ._evaluation.redundancy import redundancy
     from ._evaluation.resampling import Bootstrap
-    from ._selectors.beyond_greedy import AnnealingSelector, BestFirstSelector, ExhaustiveSelector
+    from ._selectors.annealing import AnnealingSelector
+    from ._selectors.best_first import BestFirstSelector
+    from ._selectors.exhaustive import ExhaustiveSelector
     from ._selectors.filter import FilterSelector
     from ._selectors.filter_cv import FilterSelectorCV
     from ._selectors.lars import LarsSelector
-    from ._selectors.redundancy import MarkovBlanketSelector, MRMRSelector
+    from ._selectors.markov_blanket import MarkovBlanketSelector
+    from ._selectors.mrmr import MRMRSelector
     from ._selectors.sequential import SequentialSelector
 
 __version__ = "0.1.0"
@@ -53,15 +56,15 @@ __all__ = [
 
 # These need scikit-learn or more of SciPy, which are slow to import, so they load on first use.
 _LAZY = {
-    "AnnealingSelector": "._selectors.beyond_greedy",
-    "BestFirstSelector": "._selectors.beyond_greedy",
+    "AnnealingSelector": "._selectors.annealing",
+    "BestFirstSelector": "._selectors.best_first",
     "Bootstrap": "._evaluation.resampling",
-    "ExhaustiveSelector": "._selectors.beyond_greedy",
+    "ExhaustiveSelector": "._selectors.exhaustive",
     "FilterSelector": "._selectors.filter",
     "FilterSelectorCV": "._selectors.filter_cv",
     "LarsSelector": "._selectors.lars",
-    "MRMRSelector": "._selectors.redundancy",
-    "MarkovBlanketSelector": "._selectors.redundancy",
+    "MRMRSelector": "._selectors.mrmr",
+    "MarkovBlanketSelector": "._selectors.markov_blanket",
     "PLSDA": "._evaluation.plsda",
     "SequentialSelector": "._selectors.sequential",
     "nested_cv": "._evaluation.nested",

@@ -6,21 +6,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._data.encoding import one_hot
+from .._data.encoding import check_values, one_hot
 from .._data.frames import take_rows
 from .._data.matrix import per_row, read_matrix
 from .._data.missing_codes import refuse_undeclared_code
 from .._data.outcome import read_y
 from .._kernels.jit import Array
 from .._screening.score import score
-from .._search.design import refuse_infinities
 from .._search.folds import Folds, split_rows
-from .._search.lars import HeldOut, Knot, follow_path
-from .._search.standardised import Standardised, hold
+from .._search.lars import FoldPath, Knot, follow_path
+from .._search.standardised import Standardised, as_operator
 from .base import Selector, check_count, refuse_survival, require_usable
 
 _METHODS = ("lar", "lasso", "stagewise")
-_PATIENCE = 50  # knots
+_PATIENCE = 50  # knots past the best; cross-validated error is noisy, so it may fall again
 
 
 class LarsSelector(Selector):
@@ -86,29 +85,27 @@ class LarsSelector(Selector):
         y, groups = _read_response(per_row(X, y, "y"), matrix.rows), per_row(X, groups, "groups")
         require_usable(matrix)
         refuse_undeclared_code(matrix)
-        values, owners = one_hot(matrix)
-        held, rows = hold(values), np.flatnonzero(y == y)
-        refuse_infinities(held.infinite(), owners, matrix.names)
-        testable = ~np.isnan(score(values, y, "pearson", outcome="numeric"))
-        design = Standardised(held, rows, testable)
+        encoded = one_hot(matrix)
+        check_values(encoded, matrix.names)
+        operator, rows = as_operator(encoded.values), np.flatnonzero(y == y)
+        testable = ~np.isnan(score(encoded.values, y, "pearson", outcome="numeric"))
+        standardised = Standardised(operator, rows, testable)
         centred = np.nan_to_num(y - y[rows].mean())
-        knots = follow_path(design, centred, self.method)
-        self.term_columns_ = owners
+        knots = follow_path(standardised, centred, self.method)
+        self.term_columns_ = encoded.source_columns
         self.cv_errors_: Array | None = None
         if self.k is None:
             folds = [
-                HeldOut(Standardised(held, train, testable), centred, test, self.method)
+                FoldPath(Standardised(operator, train, testable), centred, test, self.method)
                 for train, test in self._split(y, rows, groups)
             ]
             path = self._cross_validate(knots, folds, len(rows))
         else:
-            path = self._reach(knots, self.k)
-        self._record(path, design.scales)
+            path = self._until_size(knots, self.k)
+        self._record(path, standardised.scales)
         self._remember(X)
-        taken, support = path[self.knot_], np.zeros(matrix.shape[1], bool)
-        columns = np.unique(owners[taken.columns])
-        entering = ~np.isin(columns, owners[path[self.knot_ - 1].columns])
-        support[columns[entering.argsort(kind="stable")[: self.k]]] = True
+        support = np.zeros(matrix.shape[1], bool)
+        support[self._selected_columns(path)] = True
         self._keep(support, "None improves on the mean of y. Keep the first few with k.")
         return self
 
@@ -117,13 +114,15 @@ class LarsSelector(Selector):
         classify = len(levels) == 2
         if len(rows) < len(y) and not hasattr(self.cv, "split") and np.iterable(self.cv):
             folds = split_rows(self.cv, len(y), None, groups, False)  # these count all of X's rows
-            return [(a[np.isin(a, rows)], b[np.isin(b, rows)]) for a, b in folds]
+            return [
+                (train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in folds
+            ]
         if groups is not None and len(groups) == len(y):
             groups = take_rows(groups, rows)
         folds = split_rows(self.cv, len(rows), codes if classify else y[rows], groups, classify)
         return [(rows[train], rows[test]) for train, test in folds]
 
-    def _reach(self, knots: Iterator[Knot], k: int) -> list[Knot]:
+    def _until_size(self, knots: Iterator[Knot], k: int) -> list[Knot]:
         path = []
         for knot in knots:
             path.append(knot)
@@ -132,7 +131,9 @@ class LarsSelector(Selector):
         self.knot_ = len(path) - 1
         return path
 
-    def _cross_validate(self, knots: Iterator[Knot], folds: list[HeldOut], rows: int) -> list[Knot]:
+    def _cross_validate(
+        self, knots: Iterator[Knot], folds: list[FoldPath], rows: int
+    ) -> list[Knot]:
         path, errors, self.knot_ = [], [], 0
         for place, knot in enumerate(knots):
             path.append(knot)
@@ -144,9 +145,15 @@ class LarsSelector(Selector):
         self.cv_errors_ = np.array(errors)
         return path
 
+    def _selected_columns(self, path: list[Knot]) -> Array:
+        """Those of the knot taken. If a tie brings in too many for k, the earlier ones stay."""
+        columns = np.unique(self.term_columns_[path[self.knot_].columns])
+        entering = ~np.isin(columns, self.term_columns_[path[self.knot_ - 1].columns])
+        return np.asarray(columns[entering.argsort(kind="stable")[: self.k]])
+
     def _record(self, path: list[Knot], scales: Array) -> None:
         columns = np.concatenate([knot.columns for knot in path])
-        coefficients = np.concatenate([knot.weights for knot in path]) * scales[columns]
+        coefficients = np.concatenate([knot.coefficients for knot in path]) * scales[columns]
         starts = np.cumsum([0, *(len(knot.columns) for knot in path)])
         self.lambdas_ = np.array([knot.penalty for knot in path])
         self.coef_path_ = csr_array((coefficients, columns, starts), (len(path), len(scales)))
