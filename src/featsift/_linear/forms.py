@@ -35,7 +35,7 @@ class QuadraticForm:
     """
 
     columns: Array  # positions in the block; all are testable
-    terms: list[Any]  # (rows, columns) each: row-major with NaN in the same rows, or all CSC
+    terms: list[Any]  # (rows, columns) each: with NaN in the same rows, or all CSC
     contrasts: list[Contrast]
     df: int = 1
     curvature: Array | None = None
@@ -47,6 +47,11 @@ class QuadraticForm:
     probabilities: Array | None = None  # (cuts, rows), if each row falls before a cut by itself
     observed: Array | None = None  # the data's signed sqrt(u), where the draws' formula is not it
     critical_ratio: Array | None = None  # what maxT divides the value by
+
+    def __post_init__(self) -> None:
+        self.terms = [
+            np.ascontiguousarray(t) if isinstance(t, np.ndarray) else t for t in self.terms
+        ]
 
     def take(self, keep: Array) -> "QuadraticForm":
         def some(contrast: Contrast) -> Contrast:
