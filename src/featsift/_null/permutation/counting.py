@@ -100,6 +100,7 @@ class _Tally:
                 if sum(map(len, self.unresolved)) > _UNRESOLVED:
                     self._settle(batch)
             if 2 * sum(map(int.bit_count, self.state.alive.tolist())) <= self.width:
+                self._settle(batch)  # it may hold other columns' intervals, which these displaced
                 return False
         self._settle(batch)
         return True
