@@ -18,6 +18,7 @@ from .._kernels.models.likelihood import (
     Likelihood,
     fit_columns,
     fit_covariates,
+    score_terms,
 )
 from .._kernels.simd.algebra import whiten
 from .._kernels.sums.partial_fits import ALONG, DRIFT, LEFT, LENGTH, TESTED
@@ -34,15 +35,22 @@ _DRIFT = (
 )
 _ONE_STEP = 0.04  # the estimated relative error up to which a one-step coefficient is kept
 _FITTED_CELLS = 2**20
+# Conditioning costs a stratum's rows times its cases. Beyond this many rows an intercept is used,
+# which biases a coefficient by about one part in the rows.
+_CONDITIONED = 100
 
 
 @dataclass(eq=False, kw_only=True)
-class ScoreSums(Sums):
-    """The variance is the model's information."""
+class LikelihoodSums(Sums):
+    """The variance is the model's information. Draws permute the residuals of a linear model."""
 
     @property
     def information(self) -> Array:
         return self.variance
+
+
+class ScoreSums(LikelihoodSums):
+    """Of a model whose own outcomes can be drawn: Bernoulli classes, or picks from risk sets."""
 
 
 class NullFit:
@@ -55,6 +63,7 @@ class NullFit:
     """
 
     lean = 1.0  # how much of a column's skewness the score has
+    summary: type[LikelihoodSums] = ScoreSums
 
     def __init__(self, outcome: Outcome, likelihood: Likelihood, rows: Array) -> None:
         self.outcome, self.likelihood, self.rows = outcome, likelihood, rows
@@ -85,7 +94,7 @@ class NullFit:
             effect[columns], stderr[columns] = fits[COEFFICIENT], fits[STDERR]
         return effect / moments.unit, stderr / moments.unit
 
-    def sums(self, block: Block, transform: Transform) -> ScoreSums:
+    def sums(self, block: Block, transform: Transform) -> LikelihoodSums:
         moments = block.moments(self.outcome)
         whole, numbers = moments.merged(), block.in_units(moments)
         n = whole.n[0]
@@ -98,7 +107,7 @@ class NullFit:
         if self.outcome.labels is not None:
             testable &= moments.n.reshape(-1, 2, len(n)).any(axis=0).all(axis=0)
         score[~testable] = np.nan
-        return ScoreSums(
+        return self.summary(
             block=block,
             outcome=self.outcome,
             transform=transform,
@@ -161,6 +170,30 @@ class LogisticFit(NullFit):
                 )
         chi2[df == 0] = np.nan
         return ScoreSums(
+            block=block, outcome=self.outcome, transform=transform, n=n, df=df, chi2=chi2
+        )
+
+
+class ConditionalFit(NullFit):
+    """The logistic model given each stratum's number of cases, with the exact likelihood."""
+
+    summary = LikelihoodSums
+
+    def __init__(self, outcome: Outcome) -> None:
+        events, starts = outcome.values.astype(np.float64), outcome.design.starts
+        likelihood = Likelihood(events, starts, np.empty(0, np.intp), _CONDITIONED)
+        super().__init__(outcome, likelihood, np.arange(len(events)))
+
+    def _scores(self, panel: Array, centre: Array, gaps: Array) -> tuple[Array, Array, Array]:
+        return np.empty(len(gaps)), np.empty(len(gaps)), np.ones(len(gaps), bool)
+
+    def level_sums(self, block: Block, transform: Transform) -> LikelihoodSums:
+        (chi2, df), model = np.zeros((2, block.width)), (self.covariates, self.predictor)
+        for columns, terms in transform.terms(block, self.outcome):
+            for place, j in enumerate(columns):
+                chi2[j], df[j] = score_terms(self.likelihood, *model, terms[:, :, place])
+        chi2[df == 0], n = np.nan, (block.values == block.values).sum(axis=0, dtype=np.float64)
+        return LikelihoodSums(
             block=block, outcome=self.outcome, transform=transform, n=n, df=df, chi2=chi2
         )
 
@@ -252,6 +285,7 @@ class CoxFit(NullFit):
 
 def null_fit(outcome: Outcome) -> NullFit:
     """Small strata have no intercepts of their own; the logistic model is then conditional."""
-    return outcome.derived(
-        CoxFit if outcome.survival or outcome.design.small_strata else LogisticFit
-    )
+    if not (outcome.survival or outcome.design.small_strata):
+        return outcome.derived(LogisticFit)
+    single = outcome.survival or np.diff(outcome.bounds)[1::2].max() == 1
+    return outcome.derived(CoxFit if single else ConditionalFit)

@@ -7,7 +7,7 @@ import numpy as np
 from .._data.design import UntestableDesign
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._linear.likelihood import LogisticFit, ScoreSums, null_fit
+from .._linear.likelihood import LikelihoodSums, LogisticFit, null_fit
 from .._linear.sums import ExchangeableSums, Sums
 from .._linear.transform import Transform
 from .base import Measures, Statistic
@@ -44,22 +44,17 @@ class Logistic(_Logistic):
         return _LogisticLevels()
 
     def finish(self, sums: Sums) -> Measures:
-        if isinstance(sums, ScoreSums | ExchangeableSums):
-            z = sums.score / np.sqrt(sums.information)
-        else:
-            z = np.copysign(np.sqrt(sums.model_statistic()), sums.score)
+        assert isinstance(sums, LikelihoodSums | ExchangeableSums)
+        z = sums.score / np.sqrt(sums.information)
         return Measures(z, sums.n, np.abs(z))
 
     def compared(self, measures: Measures) -> Array:
         return np.asarray(measures.statistic * np.abs(measures.statistic))
 
     def _for_report(self, measures: Measures) -> Measures:
-        if not isinstance(sums := measures.details, Sums):
+        if not isinstance(sums := measures.details, LikelihoodSums | ExchangeableSums):
             return measures
-        fit = null_fit(sums.outcome)
-        if not isinstance(sums, ScoreSums | ExchangeableSums):
-            sums = fit.sums(sums.block, self.transform)
-        effect, stderr = fit.effects(
+        effect, stderr = null_fit(sums.outcome).effects(
             sums.block, sums.score / np.sqrt(sums.information), sums.information
         )
         return replace(measures, effect=effect, stderr=stderr)

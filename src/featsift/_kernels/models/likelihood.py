@@ -5,6 +5,10 @@ have intercepts (or risk sets) of their own, which cost no more than the rows do
 on its own rows in two stages: the covariates alone, which gives the score test, and then with the
 column, which gives its coefficient. Where that has no finite maximum, Firth's (1993) penalty is
 added.
+
+Small strata are conditioned on their number of events. Row by row, the choice of that many is then
+a Markov chain in the number that are left to choose, and a term's sum over the chosen rows is a
+martingale, whose steps' variances add up to the information.
 """
 
 import math
@@ -30,6 +34,7 @@ class Likelihood(NamedTuple):
     events: Array  # 0 or 1
     strata: Array  # stratum s has the rows strata[s]:strata[s + 1]
     times: Array  # the same for times, whose events come last; empty for a logistic model
+    conditioned: int = 0  # a logistic model has no intercepts for strata of up to so many rows
 
 
 class _Space(NamedTuple):
@@ -46,24 +51,41 @@ class _Space(NamedTuple):
     means: Array
     hessian: Array
     lines: Array  # (4, terms)
+    conditional: Array  # (terms, terms): the information in the strata that are conditioned on
+    chain: Array  # (3, a stratum's rows, events left): chances to be chosen, passed, and reached
+    ahead: Array  # (events left, terms): the expected sums over the rows to come
 
 
-def _space(terms: int, rows: int) -> _Space:
-    padded = round_up(rows, _LANES)
+def _space(model: Likelihood, terms: int) -> _Space:
+    padded, size = round_up(len(model.events), _LANES), model.conditioned + 1
+    shapes = (terms + 2, padded), (terms, terms), (4, terms), (terms, terms)
     return _Space(
         np.zeros((terms, padded)),
         *np.zeros((8, padded)),
-        *(np.zeros(shape) for shape in ((terms + 2, padded), (terms, terms), (4, terms))),
+        *map(np.zeros, (*shapes, (3, size, size), (size, terms))),
     )
 
 
 def fit_covariates(likelihood: Likelihood, covariates: Array) -> Array:
     """The likeliest linear predictor. `covariates` is shaped (terms, rows)."""
     rows = len(likelihood.events)
-    space = _space(len(covariates) + 1, rows)
+    space = _space(likelihood, len(covariates) + 1)
     space.design[:-1, :rows], space.present[:rows] = covariates, 1
-    _fit_covariates(likelihood, space)
+    _fit_covariates(likelihood, space, len(covariates))
     return space.predictor[:rows]
+
+
+def score_terms(
+    likelihood: Likelihood, covariates: Array, predictor: Array, terms: Array
+) -> tuple[float, int]:
+    """The score chi-squared of some terms (terms, rows) that lack the same rows, and its df."""
+    rows, free = len(predictor), len(covariates)
+    space = _space(likelihood, free + len(terms))
+    space.design[:, :rows] = np.vstack([covariates, np.nan_to_num(terms)])
+    space.present[:rows], space.predictor[:rows] = terms[0] == terms[0], predictor
+    _fit_covariates(likelihood, space, free)
+    whitened = space.lines[0, free:]
+    return float(whitened @ whitened), int(np.count_nonzero(space.hessian.diagonal()[free:]))
 
 
 def fit_columns(
@@ -73,10 +95,59 @@ def fit_columns(
 
     `columns` is shaped (columns, rows), with NaN for gaps; `predictor` is `fit_covariates`'s.
     """
-    space, out = _space(len(covariates) + 1, len(predictor)), np.full((4, len(columns)), np.nan)
+    space, out = _space(likelihood, len(covariates) + 1), np.full((4, len(columns)), np.nan)
     covariates = np.require(covariates, np.float64, ["C", "W"])
     _fit_columns(likelihood, covariates, predictor, columns, full, space, out)
     return out
+
+
+@routine
+def _chain(space: _Space, first: int, size: int, events: int, top: float) -> None:
+    """`top` is the stratum's greatest log odds."""
+    chosen, passed, reached = space.chain[0], space.chain[1], space.chain[2]
+    ratios = reached[size]  # the weight of all ways to choose r later rows, over that for r - 1
+    for r in range(events + 1):
+        ratios[r], reached[0, r] = 0.0, r == events
+    for i in range(size - 1, -1, -1):
+        odds = math.exp(min(max(space.predictor[first + i] - top, -200.0), 0.0))
+        for r in range(events + 1):
+            chosen[i, r], passed[i, r] = 0.0, 1.0
+            if r and space.present[first + i]:
+                total = odds + ratios[r]
+                chosen[i, r], passed[i, r] = odds / total, ratios[r] / total
+                ratios[r] = total * passed[i, r - 1]
+    for i in range(size):
+        for r in range(events + 1):
+            arrived = reached[i, r + 1] * chosen[i, r + 1] if r < events else 0.0
+            reached[i + 1, r] = reached[i, r] * passed[i, r] + arrived
+
+
+@routine
+def _condition(model: Likelihood, space: _Space, terms: int, first: int, size: int) -> None:
+    """One stratum's residuals and information. Its terms are counted from one of their values."""
+    events, top, origin = 0, -math.inf, first
+    for i in range(first, first + size):
+        space.weights[i] = space.intercepts[i] = 0.0
+        if space.present[i]:
+            events, top, origin = events + int(model.events[i]), max(top, space.predictor[i]), i
+    _chain(space, first, size, events, top)
+    ahead, gains = space.ahead, space.lines[3]
+    for k in range(terms):
+        add_multiple(space.design[k, first:], -space.design[k, origin], space.present[first:], size)
+        for r in range(events + 1):
+            ahead[r, k] = 0.0
+    for i in range(size - 1, -1, -1):
+        residual = space.present[first + i] * model.events[first + i]
+        for r in range(events, 0, -1):
+            chosen, passed, reached = space.chain[:, i, r]
+            residual -= reached * chosen
+            for k in range(terms):
+                gains[k] = space.design[k, first + i] + ahead[r - 1, k] - ahead[r, k]
+                ahead[r, k] += chosen * gains[k]
+                add_multiple(
+                    space.conditional[k], reached * chosen * passed * gains[k], gains, k + 1
+                )
+        space.residuals[first + i] = residual
 
 
 @routine
@@ -94,8 +165,14 @@ def _logistic(model: Likelihood, space: _Space, terms: int) -> tuple[float, floa
         store(space.weights, i, present * odds * likelier * likelier)
     for i in range(rows):
         space.residuals[i] = space.present[i] * (model.events[i] - space.residuals[i])
+    for k in range(terms):
+        for m in range(k + 1):
+            space.conditional[k, m] = 0.0
     for s in range(len(model.strata) - 1):
         first, size = model.strata[s], model.strata[s + 1] - model.strata[s]
+        if size <= model.conditioned:
+            _condition(model, space, terms, first, size)
+            continue
         weights, present = space.weights[first:], space.present[first:]
         weight, total = (
             dot(weights, present, size) + 1e-100,
@@ -176,7 +253,7 @@ def _evaluate(model: Likelihood, space: _Space, terms: int) -> tuple[float, floa
             )
         space.lines[0, k] = dot(space.residuals, space.design[k], rows)
         for m in range(k + 1):
-            whole = dot(space.scaled, space.design[m], rows)
+            whole = dot(space.scaled, space.design[m], rows) + space.conditional[k, m]
             left = whole - dot(space.means[k], space.means[m], events)
             space.hessian[k, m] = left if m < k or left > 1e-10 * whole else 0.0
     factor(space.hessian, 0, terms, space.lines[3])
@@ -253,8 +330,8 @@ def _maximise(model: Likelihood, space: _Space, free: int, firth: bool) -> tuple
 
 
 @kernel
-def _fit_covariates(model: Likelihood, space: _Space) -> None:
-    _maximise(model, space, len(space.design) - 1, np.bool_(False))
+def _fit_covariates(model: Likelihood, space: _Space, free: int) -> None:
+    _maximise(model, space, free, np.bool_(False))
 
 
 @kernel
