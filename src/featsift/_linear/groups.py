@@ -140,9 +140,9 @@ class GroupSums(ExchangeableSums):
         if strata == 1:
             return moments.central()
         sizes, effects = self.sizes[:, :, columns], self._effects(columns)[:, None]
-        means = moments.means.reshape(strata, -1, len(columns)).transpose(1, 0, 2)
+        means = moments.means.reshape(strata, len(sizes), -1).transpose(1, 0, 2)
         levels = (sizes * (means - effects)).sum(axis=0) / np.maximum(sizes.sum(axis=0), 1)
-        return moments.about((levels + effects).transpose(1, 0, 2).reshape(-1, len(columns)))
+        return moments.about((levels + effects).transpose(1, 0, 2).reshape(moments.n.shape))
 
     def model_doubt(self, columns: Array, pooled: bool) -> Array:
         planes = self._residuals(columns).planes

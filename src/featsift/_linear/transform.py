@@ -38,7 +38,7 @@ class Transform(NamedTuple):
             next(block.tables(outcome))  # it refuses continuous values
             block = block.codes
             counts = np.fmax.reduce(block.values, axis=0, initial=1).astype(np.intp)
-            if counts.max() * rows > _MOST_CELLS:
+            if counts.max(initial=1) * rows > _MOST_CELLS:
                 raise block.refuse(
                     int(counts.argmax()), "has too many levels to adjust. Merge the rare ones."
                 )
