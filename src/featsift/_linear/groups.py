@@ -68,7 +68,7 @@ class GroupSums(ExchangeableSums):
             chi2 = (n - 1) * explained / total
         elif groups == 2:
             explained, chi2 = score * score / found.pairs, score * score / found.variance
-            df *= found.variance > 0
+            df *= (found.variance > 0) | transform.normal_model  # which takes noise from all strata
         else:
             explained, chi2, df = _in_several_dimensions(moments, found.sums, strata, ranked)
             explained[~testable | (df == 0)] = chi2[~testable | (df == 0)] = np.nan
