@@ -42,6 +42,7 @@ from .transform import Transform
 _UNTIED = 1e-9  # a share of the squares of ranks below what one tie takes, up to 1,000 rows
 _OUTLIER = 0.3  # fourth powers over squared squares; one value then holds over half the variance
 _OUTLIER_ROWS = 20  # among fewer, normal values do that too
+_CENTRING = 2.2  # fourth powers about a mean are at most 1 + 2 / sqrt(3) times those about a pivot
 _SQUARE_CELLS = 2**22
 
 
@@ -197,7 +198,7 @@ class GroupSums(ExchangeableSums):
             return super().outliers()
         limit = _OUTLIER * self.total**2
         columns = np.flatnonzero(
-            (self.moments.planes[FOURTHS].sum(axis=0) > limit) & (self.df == 1)
+            (_CENTRING * self.moments.planes[FOURTHS].sum(axis=0) > limit) & (self.df == 1)
         )
         fourths = self.moments.take(columns).central().planes[FOURTHS].sum(axis=0)
         return np.asarray(columns[fourths > limit[columns]])
