@@ -75,7 +75,7 @@ class GroupSums(ExchangeableSums):
             explained[~testable | (df == 0)] = chi2[~testable | (df == 0)] = np.nan
             df *= testable
         if strata > 1:
-            residual = found.within + (found.between - explained)
+            residual = found.within + (found.between - np.where(explained >= 0, explained, 0))
             residual[residual < PERFECT * total] = 0
             score = score if groups > 2 or not ranked else np.where(df > 0, score, np.nan)
         return cls(

@@ -28,8 +28,8 @@ _RESOLVED = math.log(1e6)  # with fewer arrangements, permutations cannot stand 
 def _variances(outcome: Outcome, block: Block) -> Array:
     """Of every column that has residuals, even if it is constant or lacks a class."""
     sums = PooledT().summarise(block, outcome)
-    df, untested = sums.residual_df.copy(), np.flatnonzero(sums.df == 0)
-    df[untested] -= sums.class_sizes(untested).all(axis=0)
+    compares = (sums.spread > 0) & (sums.spread < np.inf)  # then the class takes one df
+    df = sums.residual_df + sums.df - compares
     return np.array([np.nan_to_num(sums.residual) * sums.unit**2 / df, df])[:, df > 0]
 
 
