@@ -73,15 +73,17 @@ class ModeratedT(PooledT):
             return self
         variances, df = np.hstack(list(each(partial(_variances, outcome))))
         if len(df) < 2 or not variances.any():
-            return ModeratedT(0.0, 0.0)
+            return replace(self, prior_df=0.0, prior_variance=0.0)
         variances = np.maximum(variances, 1e-5 * (np.median(variances) or variances.mean()))
         logs = np.log(variances) - digamma(df / 2) + np.log(df / 2)
         excess = logs.var(ddof=1) - polygamma(1, df / 2).mean()
         if excess <= 1 / _CERTAIN:
-            return ModeratedT(_CERTAIN, float(variances.mean()), _most_df=df.sum())
+            return replace(
+                self, prior_df=_CERTAIN, prior_variance=float(variances.mean()), _most_df=df.sum()
+            )
         half = _inverse_trigamma(excess)
         variance = float(np.exp(logs.mean() + digamma(half)) / half)
-        return ModeratedT(2 * half, variance, _most_df=df.sum())
+        return replace(self, prior_df=2 * half, prior_variance=variance, _most_df=df.sum())
 
     def _prior(self, sums: Sums) -> tuple[float, Array | float]:
         """Its degrees of freedom, and its squares in the sums' unit."""
