@@ -25,12 +25,12 @@ _CERTAIN = 1e12  # degrees of freedom that stand for infinity
 _RESOLVED = math.log(1e6)  # with fewer arrangements, permutations cannot stand in for the model
 
 
-def _variances(outcome: Outcome, block: Block) -> Array:
+def _deviations(outcome: Outcome, block: Block) -> Array:
     """Of every column that has residuals, even if it is constant or lacks a class."""
     sums = PooledT().summarise(block, outcome)
     compares = (sums.spread > 0) & (sums.spread < np.inf)  # then the class takes one df
     df = sums.residual_df + sums.df - compares
-    return np.array([np.nan_to_num(sums.residual) * sums.unit**2 / df, df])[:, df > 0]
+    return np.array([np.sqrt(np.nan_to_num(sums.residual) / df) * sums.unit, df])[:, df > 0]
 
 
 def _inverse_trigamma(value: float) -> float:
@@ -64,6 +64,8 @@ class ModeratedT(PooledT):
     prior_variance: float | None = None
     # No test has more degrees of freedom than all columns together.
     _most_df: float = field(default=np.inf, repr=False, compare=False, kw_only=True)
+    # Of a fitted prior, whose variance might otherwise be out of range.
+    _unit: float = field(default=1.0, repr=False, compare=False, kw_only=True)
     name = "moderated_t"
 
     def first_pass(self, each: Each, outcome: Outcome) -> Statistic:
@@ -71,24 +73,26 @@ class ModeratedT(PooledT):
             raise ValueError("Give both prior_df and prior_variance, or neither.")
         if self.prior_df is not None:
             return self
-        variances, df = np.hstack(list(each(partial(_variances, outcome))))
-        if len(df) < 2 or not variances.any():
+        deviations, df = np.hstack(list(each(partial(_deviations, outcome))))
+        if len(df) < 2 or not deviations.any():
             return replace(self, prior_df=0.0, prior_variance=0.0)
+        unit = float(np.median(deviations[deviations > 0]))
+        variances = (deviations / unit) ** 2
         variances = np.maximum(variances, 1e-5 * (np.median(variances) or variances.mean()))
         logs = np.log(variances) - digamma(df / 2) + np.log(df / 2)
         excess = logs.var(ddof=1) - polygamma(1, df / 2).mean()
-        if excess <= 1 / _CERTAIN:
-            return replace(
-                self, prior_df=_CERTAIN, prior_variance=float(variances.mean()), _most_df=df.sum()
-            )
-        half = _inverse_trigamma(excess)
-        variance = float(np.exp(logs.mean() + digamma(half)) / half)
-        return replace(self, prior_df=2 * half, prior_variance=variance, _most_df=df.sum())
+        prior_df, variance = _CERTAIN, float(variances.mean())
+        if excess > 1 / _CERTAIN:
+            half = _inverse_trigamma(excess)
+            prior_df, variance = 2 * half, float(np.exp(logs.mean() + digamma(half)) / half)
+        return replace(
+            self, prior_df=prior_df, prior_variance=variance, _most_df=df.sum(), _unit=unit
+        )
 
     def _prior(self, sums: Sums) -> tuple[float, Array | float]:
         """Its degrees of freedom, and its squares in the sums' unit."""
         df = min(self.prior_df or 0.0, _CERTAIN)
-        return df, df * (self.prior_variance or 0.0) / sums.unit**2
+        return df, np.square(math.sqrt(df * (self.prior_variance or 0.0)) * self._unit / sums.unit)
 
     def _variance(self, sums: Sums) -> Array:
         df, squares = self._prior(sums)
