@@ -71,16 +71,25 @@ def run_screening(plan: Plan, options: Options) -> Findings:
         )
     with Threads(options.n_jobs) as threads:
         permuting = _start_permuting(plan, options, threads) if options.draws else None
-        fitted_plan = after_first_passes(plan, threads)
+        fitted_plan = balanced_plan = after_first_passes(plan, threads)
+        if plan.outcome.design.subjects is not None:
+            balanced_plan = after_first_passes(plan, threads, balanced=True)
+        refitted = {
+            part.kind: other
+            for (statistic, part), (other, _) in zip(
+                fitted_plan.groups, balanced_plan.groups, strict=True
+            )
+            if other is not statistic
+        }
         job = ScreeningJob(
-            plan.outcome, plan.alternative, options.refined, None if joint else permuting
+            plan.outcome, plan.alternative, options.refined, None if joint else permuting, refitted
         )
         more_passes = options.adaptive or (joint and options.draws)
         fields = collect(fitted_plan, job, threads, False if more_passes else options.progress)
         if options.adaptive:
             permute_adaptively(fitted_plan, job, fields, options.seed, threads, options.progress)
         elif joint and permuting is not None:
-            permute_jointly(plan, fitted_plan, permuting, fields, threads, options.progress)
+            permute_jointly(plan, balanced_plan, permuting, fields, threads, options.progress)
         _complete_scores_without_formula(plan, fields, threads)
     if permuting is None:
         return Findings(fields, seed=options.seed if options.adaptive else None)

@@ -1,11 +1,11 @@
 """Everything that a screening does to one block of columns."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._data.blocks import Block
+from .._data.blocks import Block, ColumnKind
 from .._data.outcome import Outcome, Versus
 from .._data.summaries import PIVOT, TOTAL, of_others
 from .._kernels.jit import Array
@@ -31,6 +31,8 @@ class ScreeningJob(Job):
     alternative: Alternative
     refined: bool  # whether p-values are those of method="auto"
     permuting: Permuting | None = None
+    # For the balanced means: the statistics whose first pass has been repeated on those.
+    refitted: dict[ColumnKind, Statistic] = field(default_factory=dict)
 
     @property
     def results(self) -> tuple[int, ...]:  # type: ignore[override]
@@ -38,12 +40,13 @@ class ScreeningJob(Job):
 
     def __call__(self, statistic: Statistic, block: Block, worker: Worker) -> Summary:
         measures = balanced = statistic.measure(block, self.outcome)
-        if block.balanced is not block:
-            balanced = statistic.measure(block.balanced, self.outcome)
+        refitted = self.refitted.get(block.kind, statistic)
+        if block.balanced is not block or refitted is not statistic:
+            balanced = refitted.measure(block.balanced, self.outcome)
         fields: dict[str, Array | None] = {}
         thresholds = Thresholds()
         if self.permuting is not None:
-            counter = Counter(statistic, self.alternative, self.permuting, worker)
+            counter = Counter(refitted, self.alternative, self.permuting, worker)
             pvalues, thresholds = counter.pvalues(block.balanced, balanced)
             pvalues[np.isnan(pvalues) & ~np.isnan(measures.statistic)] = 1
             fields["pvalue_permutation"] = pvalues
@@ -51,7 +54,7 @@ class ScreeningJob(Job):
                 return Summary(fields, thresholds)
         tails = self._pvalues(statistic, block, measures)
         if tails is not None and self.refined and balanced is not measures:
-            other = self._pvalues(statistic, block.balanced, balanced) or tails
+            other = self._pvalues(refitted, block.balanced, balanced) or tails
             other.log_p[np.isnan(other.log_p)] = 0  # the rows left out held all the variation
             tails = tails.at_least(other)
         fields["method"] = np.full(len(measures.n), NONE) if tails is None else tails.method

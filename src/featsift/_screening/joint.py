@@ -25,20 +25,24 @@ from .plan import Plan
 _PILOT = 20  # permutations that put a score with no formula on the scale of other statistics
 
 
-def _apply(function: Callable[[Block], Any], _: Statistic, block: Block, __: Worker) -> Any:
-    return function(block.balanced)
+def _apply(
+    function: Callable[[Block], Any], balanced: bool, _: Statistic, block: Block, __: Worker
+) -> Any:
+    return function(block.balanced if balanced else block)
 
 
-def _each(plan: Plan, threads: Threads, function: Callable[[Block], Any]) -> Iterator[Any]:
-    return (result for _, result in map_blocks(plan, partial(_apply, function), threads))
+def _each(
+    plan: Plan, threads: Threads, balanced: bool, function: Callable[[Block], Any]
+) -> Iterator[Any]:
+    return (result for _, result in map_blocks(plan, partial(_apply, function, balanced), threads))
 
 
-def after_first_passes(plan: Plan, threads: Threads) -> Plan:
-    """The plan, with each statistic fitted to all its columns."""
+def after_first_passes(plan: Plan, threads: Threads, balanced: bool = False) -> Plan:
+    """The plan, with each statistic fitted to all its columns, or to their balanced means."""
     groups = list(plan.groups)
     for statistic, _ in plan.groups:
         if its_groups := [group for group in groups if group[0] is statistic]:
-            each = partial(_each, plan._replace(groups=its_groups), threads)
+            each = partial(_each, plan._replace(groups=its_groups), threads, balanced)
             fitted = statistic.first_pass(each, plan.outcome)
             groups = [(fitted if s is statistic else s, part) for s, part in groups]
     return plan._replace(groups=groups)
@@ -87,7 +91,8 @@ def permute_jointly(
         for batch in draws.batches():
             for (values,) in batch.permuted(outcome.values[None]):
                 shuffled = plan._replace(outcome=replace(outcome, values=values))
-                yield _all_evidence(after_first_passes(shuffled, threads), threads)[0]
+                refitted = after_first_passes(shuffled, threads, balanced=True)
+                yield _all_evidence(refitted, threads)[0]
 
     (observed, df), nulls = _all_evidence(fitted_plan, threads), permuted()
     pilot = list(islice(nulls, _PILOT * (plan.mixed and permuting.level is not None)))
