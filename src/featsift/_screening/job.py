@@ -1,7 +1,7 @@
 """Everything that a screening does to one block of columns."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from .._null.permutation.stepdown import Thresholds
 from .._null.tails import Tails
 from .._null.textbook import Alternative
 from ..statistics import Measures, Statistic
+from ..statistics.linear import where_tested
 from .collectors import Job, Summary
 from .counter import Counter, Permuting
 from .executor import Worker
@@ -43,6 +44,9 @@ class ScreeningJob(Job):
         refitted = self.refitted.get(block.kind, statistic)
         if block.balanced is not block or refitted is not statistic:
             balanced = refitted.measure(block.balanced, self.outcome)
+            balanced = replace(
+                balanced, statistic=where_tested(measures.statistic, balanced.statistic)
+            )
         fields: dict[str, Array | None] = {}
         thresholds = Thresholds()
         if self.permuting is not None:
