@@ -40,9 +40,9 @@ class PairSums(ExchangeableSums):
         return np.asarray(24 * self.variance[columns] == count * (count + 1) * (2 * count + 1))
 
     def separation(self) -> Array:
-        return np.asarray(
-            np.nanmean(self.differences, axis=0) ** 2 / np.nanvar(self.differences, axis=0)
-        )
+        gaps = self.differences / np.fmax.reduce(np.abs(self.differences))  # squares stay in range
+        mean = np.nansum(gaps, axis=0) / (self.n / 2)
+        return np.asarray(mean * mean * (self.n / 2) / np.nansum((gaps - mean) ** 2, axis=0))
 
     def directions(self, columns: Array) -> list[Margins]:
         sizes, marks = np.abs(self.ranks[:, columns]), np.array([0.0, 1.0])[:, None, None]
