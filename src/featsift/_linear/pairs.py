@@ -58,7 +58,9 @@ class PairSums(ExchangeableSums):
 
 
 def pair_sums(block: Block, outcome: Outcome, transform: Transform) -> PairSums:
-    first, second = (block.panel[outcome.order[k::2]].astype(np.float64) for k in (0, 1))
+    design = outcome.design
+    rows = outcome.order[design.sizes[design.codes] == 2]  # a column's own rows may break a pair
+    first, second = (block.panel[rows[k::2]].astype(np.float64) for k in (0, 1))
     differences = np.where(first == second, 0.0, second - first)  # infinities may be equal
     sizes = Block(np.where(differences == 0, np.nan, np.abs(differences)), block.names).ranks.values
     ranks = np.nan_to_num(np.copysign(sizes + 1.0, differences))
