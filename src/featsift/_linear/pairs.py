@@ -7,6 +7,7 @@ import numpy as np
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome
+from .._data.subjects import Averages
 from .._kernels.jit import Array
 from .._kernels.sums.histograms import histograms_of_groups
 from .forms import QuadraticForm
@@ -62,8 +63,12 @@ def pair_sums(block: Block, outcome: Outcome, transform: Transform) -> PairSums:
     rows = outcome.order[design.sizes[design.codes] == 2]  # a column's own rows may break a pair
     first, second = (block.panel[rows[k::2]].astype(np.float64) for k in (0, 1))
     differences = np.where(first == second, 0.0, second - first)  # infinities may be equal
-    sizes = Block(np.where(differences == 0, np.nan, np.abs(differences)), block.names).ranks.values
-    ranks = np.nan_to_num(np.copysign(sizes + 1.0, differences))
+    sizes = np.where(differences == 0, np.nan, np.abs(differences))
+    subjects = outcome.design.subjects
+    if subjects is not None and subjects.sizes.max() > 1:  # how means are rounded must not matter
+        largest = np.maximum(np.abs(first), np.abs(second)) + sizes
+        sizes = Averages(sizes, subjects.sizes.max(keepdims=True), largest).tied_means()
+    ranks = np.nan_to_num(np.copysign(Block(sizes, block.names).ranks.values + 1.0, differences))
     variance = (ranks * ranks).sum(axis=0) / 4
     score = np.where(variance > 0, ranks.sum(axis=0) / 2, np.nan)
     return PairSums(
