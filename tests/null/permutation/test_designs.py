@@ -1,6 +1,7 @@
 """Permutation counts under strata, pairs and covariates, against brute force."""
 
 import itertools
+from dataclasses import replace
 
 import designs
 import numpy as np
@@ -249,13 +250,18 @@ def test_given_permutations_with_covariates_follow_freedman_and_lane(name, strat
 
 
 def subclass(name):
-    """It measures the columns once they are `changed`."""
+    """It measures the columns once they are `changed`. Where the parent compares the statistic
+    itself, the details stay those of the unchanged columns, and must not be permuted.
+    """
 
     class Own(type(BY_NAME[name])):
         def measure(self, block, outcome):
-            return super().measure(
+            own = super().measure(
                 featsift.statistics.Block(changed(block.values), block.names), outcome
             )
+            if name in ("t", "pooled_t", "logistic", "f", "chi2", "cox"):
+                return replace(own, details=super().measure(block, outcome).details)
+            return own
 
     return Own()
 
