@@ -40,6 +40,7 @@ def test_every_container_gives_one_answer(name, design):
     options = {"permutations": 60, "random_state": 0, **DESIGNS[design]}
     expected = featsift.screen(X, y, name, **options)
     assert np.isfinite(expected.pvalue_fwer).sum() > 18
+    assert_array_equal(np.isnan(expected.compared), np.isnan(expected.statistic))
     for label, hold in CONTAINERS.items():
         missing = -127 if label == "int8" else None
         assert_same(featsift.screen(hold(X), y, name, missing=missing, **options), expected, label)

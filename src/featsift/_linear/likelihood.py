@@ -228,7 +228,8 @@ class CoxFit(NullFit):
         self.ends = self.likelihood.times[1:][self.time]
         self.firsts = design.starts[design.codes[self.ends - 1]]
         self.at_risk = self.over_risk_sets(np.ones((len(rows), 1)))[:, 0]
-        self.expected = self._over_events(np.ones((len(self.time), 1)))[:, 0]
+        # Rounding must not leave a negative weight to a row that is never at risk.
+        self.expected = self._over_events(np.ones((len(self.time), 1)))[:, 0].clip(0)
 
     def cumulated(self, values: Array) -> Array:
         """Sums of the rows before each place, times their risks."""
