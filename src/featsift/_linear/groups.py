@@ -39,6 +39,7 @@ from .transform import Transform
 _UNTIED = 1e-9  # a share of the squares of ranks below what one tie takes, up to 1,000 rows
 _OUTLIER = 0.3  # fourth powers over squared squares; one value then holds over half the variance
 _OUTLIER_ROWS = 20  # among fewer, normal values do that too
+_CENTRING = 2.2  # fourth powers about a mean are at most 1 + 2 / sqrt(3) times those about a pivot
 _SQUARE_CELLS = 2**22
 
 
@@ -65,13 +66,13 @@ class GroupSums(ExchangeableSums):
             chi2 = (n - 1) * explained / total
         elif groups == 2:
             explained, chi2 = score * score / found.pairs, score * score / found.variance
-            df *= found.variance > 0
+            df *= (found.variance > 0) | transform.normal_model  # which takes noise from all strata
         else:
             explained, chi2, df = _in_several_dimensions(moments, found.sums, strata, ranked)
             explained[~testable | (df == 0)] = chi2[~testable | (df == 0)] = np.nan
             df *= testable
         if strata > 1:
-            residual = found.within + (found.between - explained)
+            residual = found.within + (found.between - np.where(explained >= 0, explained, 0))
             residual[residual < PERFECT * total] = 0
             score = score if groups > 2 or not ranked else np.where(df > 0, score, np.nan)
         return cls(
@@ -105,7 +106,9 @@ class GroupSums(ExchangeableSums):
     def _sizes(self, columns: Array) -> Array:
         """Shaped (groups, strata, columns)."""
         sizes = self.moments.n.take(columns, axis=1)
-        return sizes.reshape(self.outcome.design.strata, len(self.sums), -1).swapaxes(0, 1)
+        return sizes.reshape(self.outcome.design.strata, len(self.sums), len(columns)).swapaxes(
+            0, 1
+        )
 
     def class_variances(self, columns: Array | slice) -> tuple[Array, Array]:
         if self.outcome.design.strata == 1:
@@ -136,9 +139,9 @@ class GroupSums(ExchangeableSums):
             return self.moments.central(columns)
         moments = self.moments.take(columns)
         sizes, effects = self._sizes(columns), self._effects(columns)[:, None]
-        means = moments.means.reshape(strata, -1, len(columns)).transpose(1, 0, 2)
+        means = moments.means.reshape(strata, len(sizes), -1).transpose(1, 0, 2)
         levels = (sizes * (means - effects)).sum(axis=0) / np.maximum(sizes.sum(axis=0), 1)
-        return moments.about((levels + effects).transpose(1, 0, 2).reshape(-1, len(columns)))
+        return moments.about((levels + effects).transpose(1, 0, 2).reshape(moments.n.shape))
 
     def model_doubt(self, columns: Array, pooled: bool) -> Array:
         residuals, doubt = self._residuals(columns).planes, np.empty(len(columns))
@@ -148,9 +151,8 @@ class GroupSums(ExchangeableSums):
             )
         whole, rows = self._by_stratum(columns).planes, self.residual_df[columns] + 1
         judge_groups(residuals, whole, rows, pooled, np.zeros((2, 7)), doubt)
-        if len(left := np.flatnonzero(doubt < 1)) and len(
-            left := left[self._may_tie(columns[left])]
-        ):
+        left = np.flatnonzero(doubt < 1)
+        if len(left := left[self._may_tie(columns[left])]):
             sd = (np.sqrt(self.residual / self.residual_df) * self.unit)[columns[left]]
             doubt[left] = np.maximum(doubt[left], self._coarseness(columns[left], sd))
         return doubt
@@ -185,7 +187,7 @@ class GroupSums(ExchangeableSums):
             return super().outliers()
         limit = _OUTLIER * self.total**2
         columns = np.flatnonzero(
-            (self.moments.planes[FOURTHS].sum(axis=0) > limit / 2) & (self.df == 1)
+            (_CENTRING * self.moments.planes[FOURTHS].sum(axis=0) > limit) & (self.df == 1)
         )
         fourths = self._by_stratum(columns).planes[FOURTHS, 0] if len(columns) else 0
         return np.asarray(columns[fourths > limit[columns]])

@@ -107,7 +107,7 @@ class Sums:
         variance = parts[0] + parts[1]
         first = parts[0] / variance
         inverse = first * first / df[0] + (1 - first) * (1 - first) / df[1]
-        return Unpooled(variance, 1 / inverse, np.minimum(df[0], df[1]) + 1)
+        return Unpooled(variance, np.maximum(1 / inverse, 1), np.minimum(df[0], df[1]) + 1)
 
     @lazy
     def unpooled(self) -> Unpooled:

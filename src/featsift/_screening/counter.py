@@ -113,7 +113,7 @@ class Counter:
             if family:
                 scale = self.statistic._scale(1 if measures.df is None else int(measures.df[j]))
                 factor, offset = 1 / ratio, 0.0
-                if scale is None and mixed and level is not None:
+                if scale is None and mixed:
                     factor, offset = to_chi2_scale(np.append(null, threshold))
                 scale, threshold = scale or Scale(self.statistic.name), threshold * factor + offset
                 self._intervals(scale).add(np.arange(len(null)), threshold, null * factor + offset)
