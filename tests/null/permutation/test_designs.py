@@ -292,7 +292,7 @@ def test_a_subclass_finds_what_only_it_measures_under_every_design(name, design)
     signs = rng.choice([-1, 1], designs.ROWS)[subjects]
     X = np.c_[1 + (y - y.min()) * signs, 2 * (y > y.mean())].astype(float)
     X = X[:, :1] if name == "chi2" else X + rng.normal(size=X.shape) / 50
-    options = {"permutations": 39, "random_state": 0, **DESIGNS[design]}
+    options = {"permutations": 39, "random_state": 0, "method": "asymptotic", **DESIGNS[design]}
     own = featsift.screen(X, designs.outcome(name, design), subclass(name), **options)
     assert own.pvalue_permutation[0] == 1 / 40
     assert (own.pvalue_permutation[1:] > 1 / 40).all()

@@ -152,6 +152,11 @@ def test_the_default_divides_each_column_by_its_critical_ratio(name, design):
     result = featsift.screen(X, y, statistic, **options)
     alone = [featsift.screen(x[:, None], y, statistic, method="asymptotic", **options) for x in X.T]
     raw = np.array([[*each.compared, *each.null_max] for each in alone]).T
+    if name == "t" and design != "plain":  # observed values are lowered, for unequal variances
+        unadjusted = np.array([each.pvalue_permutation[0] for each in alone])
+        assert (result.pvalue_permutation >= unadjusted).all()
+        assert (result.pvalue_permutation > unadjusted).any()
+        return
     ratios = raw[0] / result.compared
     assert ratios.max() > 1.1 * ratios.min()
     _, adjusted, maxima = twins.count(result.compared, raw[1:] / ratios, "greater")
