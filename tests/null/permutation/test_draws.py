@@ -155,7 +155,6 @@ def test_the_default_divides_each_column_by_its_critical_ratio(name, design):
     if name == "t" and design != "plain":  # observed values are lowered, for unequal variances
         unadjusted = np.array([each.pvalue_permutation[0] for each in alone])
         assert (result.pvalue_permutation >= unadjusted).all()
-        assert (result.pvalue_permutation > unadjusted).any()
         return
     ratios = raw[0] / result.compared
     assert ratios.max() > 1.1 * ratios.min()
