@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from .._kernels.jit import Array
 from .._kernels.ranks.columns import rank_columns, rank_exactly, rank_moments
+from .._kernels.ranks.entries import Entries, number_entries
 from .._kernels.ranks.strata import rank_within
 from .._kernels.simd.layout import some_columns, to_panel
 from .._kernels.sums.histograms import Histograms, histograms_of_rows, histograms_of_segments
@@ -39,6 +40,11 @@ def pick(names: Names, places: Names) -> Names:
     if isinstance(places, range):
         return names[places.start : places.stop]
     return names.start + places if isinstance(names, range) else names[places]
+
+
+def stratified(design: Design | None) -> Design | None:
+    """The design, if it has strata."""
+    return None if design is None or design.strata == 1 else design
 
 
 class Header(NamedTuple):
@@ -95,7 +101,9 @@ class Block:
         self.header = header
         self.names, self.positions, self.kind, self.reused = header
         self._ranks: dict[Design | None, Block] = {}
+        self._entries: dict[Design | None, Entries] = {}
         self._moments: dict[Outcome, Moments] = {}
+        self._plain_sums: dict[Outcome, Moments] = {}
 
     @property
     def width(self) -> int:
@@ -163,7 +171,7 @@ class Block:
 
     def ranks_within(self, design: Design | None) -> "Block":
         """The same within strata, up to a shift in each."""
-        key = None if design is None or design.strata == 1 else design
+        key = stratified(design)
         if key not in self._ranks:
             self._ranks[key] = self._rank(False) if key is None else self._rank_within(key)
         return self._ranks[key]
@@ -195,6 +203,23 @@ class Block:
         panel = (self.codes if self._beyond_kernels() else self).panel
         return Block(rank_within(panel, design.starts), *self.header)
 
+    def entries(self, design: Design | None) -> Entries:
+        """The values that are neither zero nor missing, numbered within strata."""
+        if (key := stratified(design)) not in self._entries:
+            self._entries[key] = self._number_entries(key)
+        return self._entries[key]
+
+    def _number_entries(self, design: Design | None) -> Entries:
+        values = to_panel((self.codes if self._beyond_kernels() else self).panel.T)
+        firsts = np.zeros(1, np.intp) if design is None else design.starts[:-1]
+        stored = (values > 0) | (values < 0)
+        lengths, zeros = (
+            np.add.reduceat(marks, firsts, 1, np.intp).ravel() for marks in (stored, values == 0)
+        )
+        rows = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)[stored]
+        floats = values[stored].astype(np.promote_types(values.dtype, np.float32), copy=False)
+        return number_entries(np.append(0, lengths.cumsum()), rows, floats, zeros, len(firsts))
+
     def scores(self, columns: Array, dtype: DTypeLike | None = None) -> Any:
         """A row-major copy of some columns, given in ascending order."""
         return np.array(self._some(columns), dtype, order="C")
@@ -213,6 +238,14 @@ class Block:
     def sums(self, outcome: Outcome) -> Moments:
         """Moments of values that are known to be of moderate size."""
         return Moments(self._by_tiles(class_moments, outcome.order, outcome.bounds))
+
+    def plain_sums(self, outcome: Outcome) -> Moments:
+        """The `sums` up to the squares, from an earlier pass if there was one."""
+        if outcome not in self._plain_sums:
+            known = self._moments.get(outcome)
+            found = known if known is not None and np.ndim(known.unit) == 0 else self.sums(outcome)
+            self._plain_sums[outcome] = Moments(found.planes[: SQUARES + 1])
+        return self._plain_sums[outcome]
 
     def _by_tiles(self, summarise: Callable[..., Array], *arguments: Any) -> Array:
         """A summary of the panel. Column-major values are turned in pieces that stay in cache."""

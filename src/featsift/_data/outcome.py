@@ -155,6 +155,12 @@ class Versus(Outcome):
     def kind(self) -> OutcomeKind:
         return "two classes"
 
+    @lazy
+    def selected(self) -> Array | slice:
+        """The wanted classes, as an index that copies nothing if it can."""
+        first, count = int(self.wanted[0]), len(self.wanted)
+        return slice(first, first + count) if (np.diff(self.wanted) == 1).all() else self.wanted
+
     def alone(self, k: int) -> Outcome:
         """Class k against what it is compared with, without a design."""
         assert self.labels is not None

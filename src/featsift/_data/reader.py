@@ -41,6 +41,7 @@ class Reader:
     keep_sparse: bool = False  # even if full or with NaN; such a block is only fit to be binned
     subjects: Subjects | None = None
     levels: bool = False  # whether even numbers are read as levels, which have no mean
+    fullest: float = 0.5  # the share of non-zeros up to which a sparse column stays so
     widest: int = 2**17  # columns in a block; many strata or outcomes make its summaries large
 
     def blocks(self, slab: Any, header: Header) -> Iterator[Block]:
@@ -105,7 +106,9 @@ class Reader:
                 yield SparseBlock(stored, header.take(places))
                 continue
             (rows, width), data = stored.shape, stored.data
-            full = (2 * np.diff(stored.indptr) > rows) | (self.missing == 0 or self.dense)
+            full = (np.diff(stored.indptr) > self.fullest * rows) | (
+                self.missing == 0 or self.dense
+            )
             code = USUAL_MISSING if self.missing is None and data.dtype == np.int8 else self.missing
             absent = np.flatnonzero(
                 data != data if code is None else (data != data) | (data == code)

@@ -7,20 +7,20 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csc_array
 
-from .._kernels.jit import Array, round_up
-from .._kernels.ranks.columns import rank_columns
+from .._kernels.jit import Array
+from .._kernels.ranks.entries import Entries, entry_sums, number_entries
 from .._kernels.sums import sparse
-from .._kernels.sums.histograms import Histograms, histograms_of_segments
+from .._kernels.sums.histograms import Histograms
 from .._kernels.sums.moments import PLANES
 from .._lazy import lazy
-from .blocks import TABLE_CELLS, Block, Header, Tables, not_whole
+from .blocks import TABLE_CELLS, Block, Header, Tables, not_whole, stratified
 from .design import Design
+from .labels import EXACT_INTEGERS
 from .outcome import Outcome
 from .subjects import Averages
 from .summaries import CROSS, PIVOT, SQUARES, TOTAL, Y_SQUARES, Y_TOTAL, Moments, N
 
 _FEW_LEVELS = 16
-_STACKED_CELLS = 2**16
 
 
 def take_sparse_rows(stored: Any, rows: Array) -> Any:
@@ -30,7 +30,8 @@ def take_sparse_rows(stored: Any, rows: Array) -> Any:
 
 
 class SparseBlock(Block):
-    """`stored` is sorted CSC with no duplicate, zero or missing entry, and is at most half full.
+    """`stored` is sorted CSC with no duplicate, zero or missing entry. Unless only its ranks are
+    wanted, it is at most half full.
 
     `scores` and `exceeds` give sparse matrices too.
     """
@@ -86,26 +87,24 @@ class SparseBlock(Block):
         return self._rank(False, design)
 
     def _rank(self, dense: bool, design: Design | None = None) -> "SparseBlock":
-        """Columns of like length are stacked in a panel, and ranked there."""
+        entries = self.entries(design)
+        return self._with(entries.ranks[int(dense)].take(entries.points))
+
+    def _number_entries(self, design: Design | None) -> Entries:
         (starts, sizes), data = self._starts(design), self.stored.data
-        lengths, ranks = np.diff(starts), np.empty(len(data))
-        narrow = (
-            np.can_cast(data.dtype, np.float32) or (self._data.astype(np.float32) == data).all()
-        )
-        values = np.require(data, np.float32 if narrow else np.float64, ["C", "W"])
-        if data.dtype.kind in "iu" and np.abs(values).max(initial=0) > 2**53:
+        if self._beyond_kernels():
             distinct, codes = np.unique(data, return_inverse=True)
-            values = (codes - (distinct < 0).sum() + (data > 0)).astype(np.float64)
-        order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
-        while len(order):
-            longest = int(lengths[order[0]])
-            longest = round_up(longest, 1 << max(longest.bit_length() - 5, 0))  # few sizes of sort
-            columns, order = np.split(order, [round_up(_STACKED_CELLS // longest + 1, 16)])
-            panel = np.full((longest, len(columns)), np.nan, values.dtype)
-            sparse.stack(starts, values, columns, panel)
-            panel = rank_columns(panel, dense)
-            sparse.unstack_ranks(starts, values, columns, panel, sizes, dense, ranks)
-        return self._with(ranks)
+            data = codes - (distinct < 0).sum() + (data > 0)
+        values = np.require(
+            data, np.float32 if np.can_cast(data.dtype, np.float32) else np.float64, ["C", "W"]
+        )
+        return number_entries(
+            starts,
+            self.stored.indices,
+            values,
+            np.tile(sizes, self.width) - np.diff(starts),
+            len(sizes),
+        )
 
     def scores(self, columns: Array, dtype: DTypeLike | None = None) -> Any:
         return self._with(self._data).stored[:, columns]
@@ -116,24 +115,46 @@ class SparseBlock(Block):
         limits = limits[some._owners]
         return some._with((some._data > limits) - (limits < 0).astype(np.float64)).stored
 
-    def _by_group(self, groups: Array, sizes: Array) -> Array:
-        """Planes of moments, whose counts are those of the stored values."""
-        totals = np.zeros((self.width, len(sizes), PLANES))
-        starts, rows = self.stored.indptr, self.stored.indices
-        sparse.class_moments(starts, rows, self._data, groups, sizes, totals)
-        return np.ascontiguousarray(totals.T)
-
     def _moments_by(self, groups: Array, sizes: Array) -> Array:
-        planes = self._by_group(groups, sizes)
-        self._stored_counts = groups, planes[N].copy()
-        planes[N] = sizes[:, None]
+        totals = np.zeros((self.width, len(sizes), PLANES))
+        sparse.class_moments(
+            self.stored.indptr, self.stored.indices, self._data, groups, sizes, totals
+        )
+        planes = np.ascontiguousarray(totals.T)
+        self._stored_counts, planes[N] = (groups, planes[N].copy()), sizes[:, None]
         return planes
 
     def sums(self, outcome: Outcome) -> Moments:
         return Moments(self._moments_by(outcome.groups, np.diff(outcome.bounds)))
 
     def rank_sums(self, outcome: Outcome) -> Moments:
-        return Moments(self.ranks_within(outcome.design).sums(outcome).planes[: SQUARES + 1])
+        """The same pass gives the `plain_sums`."""
+        entries, sizes, strata = (
+            self.entries(outcome.design),
+            np.diff(outcome.bounds),
+            outcome.design.strata,
+        )
+        found = entry_sums(entries, outcome.groups, len(sizes), strata)
+        ranks, values = np.zeros((2, SQUARES + 1, len(sizes), self.width))
+        ranks[N] = values[N] = sizes[:, None]
+        values[TOTAL:], ranks[TOTAL] = found[1:3], found[3]
+        histograms = entries.histograms
+        squares = histograms.counts * entries.ranks[0, : len(histograms.counts)] ** 2
+        ranks[SQUARES, :: outcome.class_count] = (
+            np.add.reduceat(squares, histograms.starts[:-1]).reshape(-1, strata).T
+        )
+        self._stored_counts = outcome.groups, found[0]
+        if not self._beyond_kernels():
+            self._plain_sums[outcome] = Moments(values)
+        return Moments(ranks)
+
+    def plain_sums(self, outcome: Outcome) -> Moments:
+        if outcome not in self._plain_sums and stratified(outcome.design) in self._entries:
+            self.rank_sums(outcome)
+        return super().plain_sums(outcome)
+
+    def _beyond_kernels(self) -> bool:
+        return self.stored.dtype.kind in "iu" and np.abs(self._data).max(initial=0) > EXACT_INTEGERS
 
     def nonzeros(self, outcome: Outcome) -> Array:
         if self._stored_counts[0] is not outcome.groups:
@@ -151,14 +172,12 @@ class SparseBlock(Block):
         return np.asarray(self.stored[:, columns].T.astype(np.float64).toarray())
 
     def histograms(self, columns: Array, design: Design | None = None) -> Histograms:
-        some = self if np.array_equal(columns, range(self.width)) else self._take(columns)
-        starts, sizes = some._starts(design)
-        zeros = np.tile(sizes, some.width) - np.diff(starts)
-        found = histograms_of_segments(starts, some._data, zeros)
-        return found._replace(index=np.arange(some.width))
+        if (entries := self._entries.get(stratified(design))) is not None:
+            return entries.histograms.take(columns)
+        return self._take(columns).entries(design).histograms
 
     def rank_histograms(self, columns: Array, design: Design) -> Histograms:
-        return self.ranks_within(design).histograms(columns, design)
+        return self.histograms(columns, design).ranked()
 
     def may_tie(self, columns: Array) -> Array:
         return np.ones(len(columns), bool)

@@ -1,5 +1,6 @@
 """The few summaries of a block that statistics are made from."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,7 +69,7 @@ class Moments:
 
 
 def of_others(values: Array) -> Array:
-    """For each entry along the first axis, the sum of all the others."""
-    total = np.empty((len(values), values[0].size))
-    sum_others(np.array(values, np.float64, order="C").reshape(total.shape), total)
+    """For each entry along the last axis but one, the sum of all the others."""
+    total = np.empty((values.size // math.prod(values.shape[-2:]), *values.shape[-2:]))
+    sum_others(np.require(values, np.float64, ["C", "W"]).reshape(total.shape), total)
     return total.reshape(values.shape).astype(values.dtype, copy=False)

@@ -199,7 +199,7 @@ class GroupSums(ExchangeableSums):
         return np.asarray(explained / (found.within + np.maximum(found.between - explained, 0)))
 
     def _value_moments(self) -> Moments:
-        return self.block.sums(self.outcome)
+        return self.block.plain_sums(self.outcome)
 
     def _numbers(self, columns: Array) -> Histograms:
         """In the units of the sums, but without van Elteren's weights."""

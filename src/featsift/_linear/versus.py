@@ -9,11 +9,10 @@ import numpy as np
 
 from .._data.blocks import Block
 from .._data.outcome import Versus
-from .._data.sparse_blocks import SparseBlock
 from .._data.summaries import PIVOT, Moments, of_others
 from .._kernels.jit import Array
-from .._kernels.sums.histograms import Histograms, join
-from .._kernels.sums.sparse import against_reference
+from .._kernels.ranks.reference import ByClass, pair_histograms, ranks_against, sort_by_class
+from .._kernels.sums.histograms import Histograms
 from .groups import GroupSums
 from .shapes import coarseness
 from .tables import TableSums, table_sums
@@ -23,15 +22,14 @@ from .transform import Transform
 def both_sides(by_class: Array, outcome: Versus) -> Array:
     """From sums (..., strata * classes, columns) to (..., strata * 2, wanted * columns)."""
     *leading, _, width = by_class.shape
-    classes = np.moveaxis(by_class.reshape(*leading, outcome.design.strata, -1, width), -2, 0)
-    inside = classes[outcome.wanted]
+    classes = by_class.reshape(*leading, outcome.design.strata, -1, width)
+    sides = np.empty((*classes.shape[:-2], 2, outcome.contrasts, width), by_class.dtype)
+    sides[..., 1, :, :] = classes[..., outcome.selected, :]
     if outcome.reference is None:
-        outside = of_others(classes)[outcome.wanted]
+        sides[..., 0, :, :] = of_others(classes)[..., outcome.selected, :]
     else:
-        outside = np.broadcast_to(classes[outcome.reference], inside.shape)
-    return np.moveaxis(np.array([outside, inside]), (0, 1), (-3, -2)).reshape(
-        *leading, -1, len(inside) * width
-    )
+        sides[..., 0, :, :] = classes[..., outcome.reference, None, :]
+    return sides.reshape(*leading, -1, outcome.contrasts * width)
 
 
 def _paired_off(moments: Moments, outcome: Versus) -> Moments:
@@ -53,50 +51,35 @@ def _paired_off(moments: Moments, outcome: Versus) -> Moments:
     )
 
 
-def _ranks_against_reference(block: Block, outcome: Versus) -> Moments:
-    design, planes = outcome.design, []
-    for s in range(design.strata):
-        rows = np.arange(design.starts[s], design.starts[s + 1])
-        codes, classes = (
-            (block if design.strata == 1 else block.take_rows(rows)).codes,
-            outcome.values[rows],
-        )
-        sizes = np.bincount(classes, minlength=outcome.class_count)
-        if isinstance(codes, SparseBlock):
-            stored = codes.stored.indptr, codes.stored.indices, codes.stored.data
-        else:
-            places = np.tile(np.arange(len(rows), dtype=np.int32), codes.width)
-            stored = np.arange(codes.width + 1) * len(rows), places, codes.values.T.ravel()
-        totals = np.empty((codes.width, len(sizes), 3))
-        scratch = np.empty((4, len(rows) + 1), np.intp), np.empty(len(sizes) + 1, np.intp)
-        against_reference(*stored, classes, sizes, outcome.reference, *scratch, totals)
-        (n, u, ties), rest = totals.T[:, outcome.wanted], totals[:, outcome.reference, 0]
-        gap, both, zero = u - n * rest / 2, n + rest, np.zeros_like(n)
-        squares = np.maximum(both**3 - both - ties, 0) / 12
-        planes.append(np.array([[zero, zero], [rest + zero, n], [-gap, gap], [squares, zero]]))
-    return Moments(np.concatenate(planes, axis=1).reshape(4, 2 * design.strata, -1))
+def _by_class(block: Block, outcome: Versus) -> ByClass:
+    entries = block.entries(outcome.design)
+    sizes = block.plain_sums(outcome).n.T.reshape(-1, outcome.class_count)
+    return sort_by_class(entries, outcome.values, np.ascontiguousarray(sizes))
 
 
 @dataclass(eq=False, kw_only=True)
 class VersusSums(GroupSums):
     outcome: Versus
+    by_class: ByClass | None = None  # of ranks against a reference
 
     def _numbers(self, columns: Array) -> Histograms:
         outcome, (contrasts, columns) = self.outcome, np.divmod(columns, self.block.width)
-        block = self.block if self.ranked else self.block.in_units(self.block.moments(outcome))
-        read = type(block).rank_histograms if self.ranked else type(block).histograms
+        design, block = outcome.design, self.block
+        distinct, index = np.unique(columns, return_inverse=True)
+        if not self.ranked:
+            block = block.in_units(block.moments(outcome))
         if outcome.reference is None:
-            distinct, index = np.unique(columns, return_inverse=True)
-            return read(block, distinct, outcome.design).take(index)
-        parts = []
-        for contrast in np.unique(contrasts):
-            rows = np.flatnonzero(
-                (outcome.values == outcome.wanted[contrast]) | (outcome.values == outcome.reference)
-            )
-            some = block.take(columns[contrasts == contrast]).take_rows(rows)
-            read = type(some).rank_histograms if self.ranked else type(some).histograms
-            parts.append(read(some, np.arange(some.width), outcome.design.on_rows(rows)))
-        return join(parts, outcome.design.strata)
+            read = block.rank_histograms if self.ranked else block.histograms
+            return read(distinct, design).take(index)
+        if (by_class := self.by_class) is None:
+            block, columns = block.take(distinct), index
+            by_class = _by_class(block, outcome)
+        segments = (columns[:, None] * design.strata + np.arange(design.strata)).ravel()
+        classes = np.repeat(outcome.wanted[contrasts], design.strata)
+        found = pair_histograms(
+            block.entries(design), by_class, segments, classes, outcome.reference
+        )
+        return (found.ranked() if self.ranked else found).take(np.arange(len(columns)))
 
     def _values(self, columns: Array) -> tuple[Array, Array]:
         block = self.block.in_units(self.block.moments(self.outcome))
@@ -114,7 +97,7 @@ class VersusSums(GroupSums):
         return coarseness(self.block, columns % self.block.width, sd)
 
     def _value_moments(self) -> Moments:
-        return _paired_off(Moments(self.block.sums(self.outcome).planes[:4]), self.outcome)
+        return _paired_off(self.block.plain_sums(self.outcome), self.outcome)
 
 
 def versus_sums(block: Block, outcome: Versus, transform: Transform) -> VersusSums | TableSums:
@@ -128,7 +111,12 @@ def versus_sums(block: Block, outcome: Versus, transform: Transform) -> VersusSu
     if transform.column == "values":
         moments = _paired_off(block.moments(outcome), outcome)
     elif outcome.reference is None:
-        moments = _paired_off(block.rank_sums(outcome), outcome)
+        moments = _paired_off(block.rank_sums(outcome).about(np.zeros(1)), outcome)
     else:
-        moments = _ranks_against_reference(block, outcome)
+        by_class, strata = _by_class(block, outcome), outcome.design.strata
+        planes = ranks_against(
+            block.entries(outcome.design), by_class, outcome.wanted, outcome.reference, strata
+        )
+        moments = Moments(planes.reshape(len(planes), 2 * strata, -1))
+        return VersusSums.of(moments, block, outcome, transform, by_class=by_class)
     return VersusSums.of(moments, block, outcome, transform)

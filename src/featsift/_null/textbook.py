@@ -24,8 +24,10 @@ def log_normal(
     gap: Array, alternative: Alternative, sd: Array | float = 1.0, continuity: float = 0.0
 ) -> Array:
     """The normal tail of a statistic that lies `gap` above its expectation."""
-    tail: Array = log_ndtr((continuity - oriented(gap, alternative)) / sd)
-    return np.minimum(tail + _LOG_2, 0.0) if alternative == "two-sided" else tail
+    z = (oriented(gap, alternative) - continuity) / sd
+    if alternative == "two-sided":
+        return log_chi2(np.maximum(z, 0) ** 2, np.ones(len(z)))
+    return np.asarray(log_ndtr(-z))
 
 
 def log_student(t: Array, df: Array, alternative: Alternative) -> Array:

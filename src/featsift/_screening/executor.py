@@ -17,7 +17,7 @@ from ..statistics import Statistic
 from .plan import Plan
 
 _LEAST_CELLS = 2**20
-_SUMMARY_CELLS = 2**18  # groups times columns in a block, so that its summaries stay in cache
+_SUMMARY_CELLS = 2**17  # groups times columns in a block, so that its summaries stay in cache
 
 
 def _carry_on() -> None:
@@ -62,6 +62,7 @@ def _tasks(plan: Plan, cells: int | None, reused: bool) -> Iterator[tuple[Task, 
             and not (statistic.sparse and outcome.design.covariates is None),
             subjects=outcome.design.subjects,
             levels=statistic.reads_levels,
+            fullest=1.0 if statistic._takes_full_columns and not reused else 0.5,
             widest=max(_SUMMARY_CELLS // groups, 32),
         )
         shared = max(matrix.rows * len(columns) // 2, _LEAST_CELLS)  # so that threads have work

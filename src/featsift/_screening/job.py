@@ -7,8 +7,9 @@ import numpy as np
 
 from .._data.blocks import Block, ColumnKind
 from .._data.outcome import Outcome, Versus
-from .._data.summaries import PIVOT, TOTAL, of_others
+from .._data.summaries import PIVOT, TOTAL
 from .._kernels.jit import Array
+from .._linear.versus import both_sides
 from .._null.methods import NONE
 from .._null.permutation.stepdown import Thresholds
 from .._null.tails import Tails
@@ -82,26 +83,16 @@ class ScreeningJob(Job):
 
 def describe_sides(block: Block, outcome: Versus) -> dict[str, Array | None]:
     """The mean and the share of non-zero values, in each class and in what it is compared with."""
-    moments, fields = block.sums(outcome), dict[str, Array | None]()
-    parts = (
-        moments.n,
-        moments.planes[TOTAL] + moments.n * moments.planes[PIVOT],
-        block.nonzeros(outcome),
-    )
-    by_class = np.stack(
-        [part.reshape(outcome.design.strata, -1, block.width).sum(axis=0) for part in parts], 1
-    )
-    inside, reference = by_class[outcome.wanted], outcome.reference
-    outside = (
-        of_others(by_class)[outcome.wanted]
-        if reference is None
-        else by_class[[reference] * len(inside)]
-    )
-    for side, (n, total, nonzeros) in (
-        ("in", inside.swapaxes(0, 1)),
-        ("out", outside.swapaxes(0, 1)),
-    ):
-        fields |= {f"mean_{side}": total / n, f"nonzero_{side}": nonzeros / n}
+    moments, fields = block.plain_sums(outcome), dict[str, Array | None]()
+    totals = moments.planes[TOTAL] + moments.n * moments.planes[PIVOT]
+
+    def sides(by_group: Array) -> Array:
+        found = both_sides(by_group, outcome).reshape(outcome.design.strata, 2, -1)
+        return np.asarray(found[0] if len(found) == 1 else found.sum(axis=0))
+
+    n = sides(moments.n)
+    for name, amounts in (("mean", totals), ("nonzero", block.nonzeros(outcome))):
+        fields[f"{name}_out"], fields[f"{name}_in"] = sides(amounts) / n
     return fields
 
 

@@ -127,6 +127,11 @@ class Statistic:
 
     # The rest is what the engine asks of the built-in statistics.
 
+    @property
+    def _takes_full_columns(self) -> bool:
+        """Whether sparse columns are best left so, however few zeros they have."""
+        return False
+
     def _fits(self, kind: ColumnKind, outcome: OutcomeKind) -> bool:
         return outcome in self.outcomes and (kind == "boolean" or kind in self.columns)
 

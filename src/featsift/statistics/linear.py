@@ -83,6 +83,10 @@ class LinearStatistic(Statistic):
         )
 
     @property
+    def _takes_full_columns(self) -> bool:
+        return self.transform.column == "ranks"
+
+    @property
     def _all_classes_at_once(self) -> bool:
         """Whether `measure` takes a `Versus`."""
         plain = not self.transform.likelihood and self.transform.column != "signed ranks"

@@ -178,11 +178,16 @@ def _probe_ties(
 
 @kernel
 def sum_others(values: Array, out: Array) -> None:
-    """Each row of `out` is the sum of all other rows of `values`. Nothing is subtracted."""
-    for j in range(values.shape[1]):
-        total = 0.0
-        for k in range(len(values)):
-            out[k, j], total = total, total + values[k, j]
-        total = 0.0
-        for k in range(len(values) - 1, -1, -1):
-            out[k, j], total = out[k, j] + total, total + values[k, j]
+    """In each matrix, a row of `out` is the sum of all other rows. Nothing is subtracted."""
+    count, rows, width = values.shape
+    for m in range(count):
+        for j in range(width):
+            out[m, 0, j] = 0.0
+        for k in range(1, rows):
+            for j in range(width):
+                out[m, k, j] = out[m, k - 1, j] + values[m, k - 1, j]
+        after = out[m, 0]
+        for k in range(rows - 1, 0, -1):
+            for j in range(width):
+                out[m, k, j] += after[j]
+                after[j] += values[m, k, j]

@@ -102,44 +102,6 @@ def split_strata(starts: Array, rows: Array, firsts: Array, out: Array) -> None:
 
 
 @kernel
-def stack(starts: Array, values: Array, columns: Array, panel: Array) -> None:
-    """Put some columns' stored values side by side at the top of a panel of NaN."""
-    for j, column in enumerate(columns):
-        own = values[starts[column] : starts[column + 1]]
-        for i in range(len(own)):
-            panel[i, j] = own[i]
-
-
-@kernel
-def unstack_ranks(
-    starts: Array,
-    values: Array,
-    columns: Array,
-    panel: Array,
-    rows: Array,
-    dense: bool,
-    ranks: Array,
-) -> None:
-    """From ranks among the stored values to ranks among all rows, shifted so that zero keeps 0.
-
-    With strata, each column here is one stratum of a real column, and `rows` has their sizes.
-    """
-    for j, column in enumerate(columns):
-        own, below = values[starts[column] : starts[column + 1]], 0.0
-        negatives = 0
-        for i in range(len(own)):
-            negatives += own[i] < 0
-        for i in range(len(own) if dense and negatives else 0):
-            below = max(below, panel[i, j] + 1) if own[i] < 0 else below
-        below = below if dense else negatives
-        zeros = 1 if dense else rows[column % len(rows)] - len(own)
-        negative, positive = -below - (zeros - 1) / 2, (zeros + 1) / 2 - below
-        target = ranks[starts[column] :]
-        for i in range(len(own)):
-            target[i] = panel[i, np.uint64(j)] + (negative if own[i] < 0 else positive)
-
-
-@kernel
 def sum_relabelled(
     starts: Array, rows: Array, values: Array, handed: Array, term: int, work: Array, sums: Array
 ) -> None:
@@ -169,61 +131,3 @@ def sum_relabelled(
                 for b in range(min(GROUP, count - first)):
                     target[b] = work[k, b]
                     work[k + 1, b] += work[k, b]
-
-
-@kernel
-def against_reference(
-    starts: Array,
-    rows: Array,
-    codes: Array,
-    classes: Array,
-    sizes: Array,
-    reference: int,
-    work: Array,
-    ends: Array,
-    totals: Array,
-) -> None:
-    """Each class's ranks among its own and the reference's rows, from one ranking of all rows.
-
-    `codes` number a column's distinct values consecutively; rows that are not stored have code 0.
-    totals (columns, classes, 3) receives the rows, U, and the pair's sum of t^3 - t over ties.
-    work (4, rows + 1) and ends (classes + 1) are scratch space.
-    """
-    equal, below, seen, grouped = work[0], work[1], work[2], work[3]
-    for j in range(len(totals)):
-        own, low, high = totals[j], 0, 0
-        ends[:] = 0
-        for k in range(len(sizes)):
-            own[k, 0] = sizes[k]
-        for at in range(starts[j], starts[j + 1]):
-            if codes[at] == codes[at]:
-                low, high = min(low, int(codes[at])), max(high, int(codes[at]))
-                ends[classes[rows[at]] + 1] += 1
-            else:
-                own[classes[rows[at]], 0] -= 1
-        for k in range(len(sizes)):
-            ends[k + 1] += ends[k]
-        work[:3, : high - low + 1] = 0
-        equal[-low] = own[reference, 0] - (ends[reference + 1] - ends[reference])
-        for at in range(starts[j], starts[j + 1]):
-            if codes[at] == codes[at]:
-                k, code = classes[rows[at]], int(codes[at]) - low
-                grouped[ends[k]] = code
-                ends[k] += 1
-                equal[code] += k == reference
-        shared, passed, start = 0.0, 0, 0
-        for code in range(high - low + 1):
-            below[code], passed = passed, passed + equal[code]
-            shared += float(equal[code]) ** 3 - equal[code]
-        for k in range(len(sizes)):
-            members, start = grouped[start : ends[k]], ends[k]
-            zeros, tied = own[k, 0] - len(members), float(equal[-low])
-            u = zeros * (below[-low] + tied / 2)
-            ties = shared + (tied + zeros) ** 3 - tied**3 - zeros
-            for code in members:
-                tied = float(equal[code] + seen[code])
-                u, ties = u + below[code] + equal[code] / 2, ties + 3 * tied * (tied + 1)
-                seen[code] += 1
-            for code in members:
-                seen[code] = 0
-            own[k, 1], own[k, 2] = u, ties

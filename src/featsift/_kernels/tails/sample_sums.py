@@ -36,6 +36,7 @@ _ROUGH = 0.15  # an estimated relative error of the saddlepoint that calls for a
 _COUNTABLE = 200  # combinations of counts so few that no saddlepoint is tried
 _NEGLIGIBLE = 4.0  # how far, in logarithms, a term may lie below the total and go unsolved
 _ENTROPY = 2 * math.pi * math.e  # times a count's variance: the square of its number of outcomes
+_OPEN = 2  # numbers drawn above a gap that may each get a problem of their own
 _DEEPEST = 24
 _END, _ROWS, _DRAWN = range(3)
 
@@ -343,6 +344,37 @@ def _upper_tail(
         weight = space.weights[depth - 1] + log_chance(high[_DRAWN], n, high[_ROWS], m, logs)
 
 
+@routine
+def _by_widest_gap(
+    space: _Space, size: int, n: int, m: int, goal: float, effort: int, known: float, logs: Array
+) -> tuple[float, bool]:
+    """`_upper_tail`. Where one gap dwarfs the others, as after the zeros of a sparse column, the
+    number drawn above it all but decides the sum, and no saddlepoint is needed to find that out.
+    """
+    values, counts, runs, cut = space.points[0], space.points[1], space.runs, 1
+    for at in range(2, size):
+        cut = at if values[at] - values[at - 1] > values[cut] - values[cut - 1] else cut
+    first = math.ceil((goal - m * values[cut - 1]) / (values[size - 1] - values[cut - 1]))
+    sure = math.ceil((goal - m * values[0]) / (values[cut] - values[0]))
+    if sure - first > _OPEN:
+        runs[0, _END], runs[0, _ROWS], runs[0, _DRAWN] = size, n, m
+        return _upper_tail(space, size, goal, effort, known, logs)
+    above = 0
+    for at in range(cut, size):
+        above += int(counts[at])
+    total, exact = (
+        log_at_least(sure, n, above, m, logs) if sure <= min(m, above) else -math.inf,
+        True,
+    )
+    for k in range(max(first, m - (n - above), 0), min(sure, m + 1, above + 1)):
+        runs[0, _END], runs[0, _ROWS], runs[0, _DRAWN] = cut, n - above, m - k
+        runs[cut, _END], runs[cut, _ROWS], runs[cut, _DRAWN] = size, above, k
+        weight = log_chance(k, n, above, m, logs)
+        tail, counted = _upper_tail(space, size, goal, effort, max(known, total) - weight, logs)
+        total, exact = log_add(total, weight + tail), exact and counted
+    return total, exact
+
+
 @kernel
 def _tails(
     histograms: Histograms,
@@ -386,7 +418,6 @@ def _tails(
                 if size < len(values):  # bins may put the greatest sum a little lower
                     kept = space.points[0, :size], space.points[1, :size]
                     goal = min(goal, _extreme(*kept, 0.0, n, m, np.int64(1), logs)[0] - slack)
-                space.runs[0, _END], space.runs[0, _ROWS], space.runs[0, _DRAWN] = size, n, m
-                found, counted = _upper_tail(space, size, goal, effort, log_p[i], logs)
+                found, counted = _by_widest_gap(space, size, n, m, goal, effort, log_p[i], logs)
                 tail, exact[i] = max(found, tail), exact[i] and counted and size == len(values)
             log_p[i] = min(log_add(tail if both and mirrored else log_p[i], tail), 0.0)
