@@ -187,7 +187,11 @@ def _read_column(
             return NO_VALUES
         return "holds dates or times" if column.dtype.is_temporal() else f"has the type {dtype}"
     try:
-        labels = read_text(column, name) if series else read_labels(column, name, len(column))
+        labels = (
+            read_text(column.to_native(), name)
+            if series
+            else read_labels(column, name, len(column))
+        )
     except MixedTypes as error:
         return f"holds values of mixed types: {error.args[1]}"
     except (TypeError, ValueError):

@@ -1,5 +1,8 @@
 """Code a per-row argument as its distinct values and an index into them."""
 
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -8,8 +11,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._kernels.jit import Array
+from .._kernels.sums.codes import number_items, used_codes
 
 _TRUE = frozenset({True})
+_MANY_ROWS = 2**12  # fewer are sorted sooner than a kernel is loaded
 EXACT_INTEGERS = 2**53  # float64 holds every whole number below this
 
 
@@ -40,7 +45,9 @@ class Labels(NamedTuple):
     def in_order(self, categories: list[Any]) -> "Labels":
         places = {category: place for place, category in enumerate(categories)}
         order = np.argsort([places[level] for level in self.levels.tolist()]).astype(np.intp)
-        codes = np.append(order.argsort(), -1)[self.codes]
+        if (order[1:] > order[:-1]).all():
+            return self
+        codes = np.append(order.argsort(), -1).astype(self.codes.dtype).take(self.codes)
         return self._replace(levels=self.levels[order], codes=codes)
 
 
@@ -55,19 +62,21 @@ class MixedTypes(ValueError):
 
 
 def read_labels(given: Any, name: str, rows: int) -> Labels:
+    """The codes are `intp`."""
     if given is None:
         raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
-    categories, ordered = None, False
-    if not isinstance(given, np.ndarray | list):
-        if nw.dependencies.is_into_dataframe(given) and given.shape[1] == 1:
-            given = (
-                given.iloc[:, 0]
-                if hasattr(given, "iloc")
-                else nw.from_native(given)[:, 0].to_native()
-            )
-        categories, ordered = _categories(given)
-        if hasattr(getattr(given, "type", None), "index_type"):  # Arrow's would lose their nulls
-            given = given.cast(given.type.value_type)
+    plain = isinstance(given, np.ndarray | list)
+    if not plain and nw.dependencies.is_into_dataframe(given) and given.shape[1] == 1:
+        given = (
+            given.iloc[:, 0] if hasattr(given, "iloc") else nw.from_native(given)[:, 0].to_native()
+        )
+    labels = _read_values(given, name) if plain or not _is_text(given) else read_text(given, name)
+    if len(labels.codes) != rows:
+        raise ValueError(f"X has {rows} rows but {name} has {len(labels.codes)}; they must match.")
+    return labels._replace(codes=labels.codes.astype(np.intp, copy=False))
+
+
+def _read_values(given: Any, name: str) -> Labels:
     values = as_array(given)
     if _lost_digits(given, values):
         values = _as_objects(given)
@@ -75,35 +84,71 @@ def read_labels(given: Any, name: str, rows: int) -> Labels:
         values = values[:, 0]
     if values.ndim != 1:
         raise ValueError(f"{name} must have one value per row, but its shape is {values.shape}.")
-    if len(values) != rows:
-        raise ValueError(f"X has {rows} rows but {name} has {len(values)}; they must match.")
     if values.dtype.kind == "T":
         values = values.astype(object)
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} holds complex numbers.")
+    masked = np.ma.getmaskarray(given).ravel() if isinstance(given, np.ma.MaskedArray) else None
+    if len(values) < _MANY_ROWS or (found := _factorised(values)) is None:
+        return _by_sorting(values, name, masked)
+    return _from_codes(
+        found[0], found[1] if masked is None else np.where(masked, -1, found[1]), name
+    )
 
-    absent = _absent(values)
-    if isinstance(given, np.ma.MaskedArray):
-        absent |= np.ma.getmaskarray(given).ravel()
+
+def _by_sorting(values: Array, name: str, masked: Array | None = None) -> Labels:
+    absent = _absent(values) if masked is None else _absent(values) | masked
     incomplete = bool(np.count_nonzero(absent))
     present = values[~absent] if incomplete else values
     if present.dtype == object:
         present = _narrow(present, name)
-    ascending = np.sort(present)
+    ascending = present[order := present.argsort()]
     first = np.empty(len(present), bool)
     first[:1] = True
     first[1:] = ascending[1:] != ascending[:-1]
-    levels = ascending[first]
-    codes = levels.searchsorted(present)
-    if incomplete:
-        codes, found = np.full(rows, -1), codes
-        codes[~absent] = found
-    kind = levels.dtype.kind
-    labels = Labels(levels, codes, kind in "iuf" and categories is None, kind in "biuf", incomplete)
-    return labels if categories is None else _with_categories(labels, categories, ordered)
+    levels, codes = ascending[first], np.full(len(values), -1)
+    codes[np.flatnonzero(~absent)[order] if incomplete else order] = first.cumsum() - 1
+    return Labels(
+        levels, codes, levels.dtype.kind in "iuf", levels.dtype.kind in "biuf", incomplete
+    )
+
+
+def _factorised(values: Array) -> tuple[Array, Array] | None:
+    """A few values, and each row's place among them; None if sorting would be as fast."""
+    if values.dtype == bool:
+        return np.array([False, True]), values.astype(np.int8)
+    if values.dtype.kind in "iu":
+        low, high = values.min(), values.max()
+        if (count := int(high) - int(low) + 1) <= min(len(values) // 8, np.iinfo(values.dtype).max):
+            return low + np.arange(count, dtype=values.dtype), (values - low).astype(
+                np.intp, copy=False
+            )
+    if values.dtype == object:
+        items = values.tolist()
+        if not all(issubclass(kind, Hashable) for kind in set(map(type, items))):
+            return None
+        places: dict[Any, int] = defaultdict(itertools.count().__next__)
+        codes = np.fromiter(map(places.__getitem__, items), np.intp, len(items))
+        return np.fromiter(places, object), codes
+    found = None if values.itemsize % 4 else number_items(values)
+    return found and (values[found[0]], found[1])
+
+
+def _from_codes(distinct: Array, codes: Array, name: str) -> Labels:
+    """Of ``distinct[codes]``, where -1 is missing. The codes keep their type, and if they can their
+    memory.
+    """
+    used = used_codes(codes, len(distinct))
+    labels = _by_sorting(distinct, name, ~used[:-1])
+    if (labels.codes != np.arange(len(distinct)))[used[:-1]].any():
+        codes = np.append(labels.codes, -1).astype(codes.dtype).take(codes)
+    incomplete = bool(used[-1] or (labels.codes[used[:-1]] < 0).any())
+    return labels._replace(codes=codes, incomplete=incomplete)
 
 
 def as_array(given: Any) -> Array:
+    if isinstance(given, list) and given and isinstance(given[0], str):
+        return np.array(given, object)
     values = np.asarray(given)
     if values.dtype.kind == "U" and isinstance(given, list | tuple):
         return np.array(given, object)  # or NumPy would turn NaN into the label "nan"
@@ -125,47 +170,51 @@ def _as_objects(given: Any) -> Array:
     return np.array(given, object)
 
 
-def _categories(given: Any) -> tuple[list[Any] | None, bool]:
-    """A categorical type's categories (none if it lists none), and whether they have an order.
-    None for other types.
-    """
-    if hasattr(getattr(given, "dtype", None), "ordered"):  # pandas
-        return given.dtype.categories.tolist(), bool(given.dtype.ordered)
-    if hasattr(getattr(given, "type", None), "index_type"):  # Arrow
-        whole = given.combine_chunks() if hasattr(given, "chunks") else given
-        return whole.dictionary.to_pylist(), given.type.ordered
+def _is_text(given: Any) -> bool:
+    """Whether it is a pandas, Polars or Arrow column of strings or categories."""
+    if hasattr(getattr(given, "dtype", None), "ordered"):  # pandas' categories, in any holder
+        return True
+    if hasattr(given, "dictionary_encode"):
+        return hasattr(given.type, "index_type") or given.type in ("string", "large_string")
     dtype = getattr(nw.from_native(given, series_only=True, pass_through=True), "dtype", None)
-    if isinstance(dtype, nw.Enum):
-        return list(dtype.categories), True
-    return [] if isinstance(dtype, nw.Categorical) else None, False
+    return dtype in (nw.String, nw.Categorical, nw.Enum)
 
 
-def _with_categories(labels: Labels, categories: list[Any] | None, ordered: bool) -> Labels:
-    if ordered and categories:
-        return labels.in_order(categories)._replace(ordered=True)
-    return labels._replace(categories=categories)
-
-
-def read_text(series: Any, name: str) -> Labels:
-    """`read_labels` for a narwhals series of strings or objects, without an object per row."""
-    native = series.to_native()
-    if series.implementation.is_pandas_like():
-        codes, distinct = native.factorize()
-    elif series.dtype == nw.Object:
-        codes, distinct = np.arange(len(series)), np.fromiter(series.to_list(), object)
+def read_text(given: Any, name: str) -> Labels:
+    """Of a pandas, Polars or Arrow column of strings, categories or objects, without an object per
+    row. The codes may be narrow, and the user's own.
+    """
+    categories: list[Any] | None = None  # a categorical type's; empty if it lists none
+    ordered = False
+    if hasattr(getattr(given, "dtype", None), "ordered"):
+        given = getattr(given, "array", given)
+        categories, ordered = given.categories.tolist(), bool(given.ordered)
+        distinct, codes = categories, given.codes
+    elif hasattr(given, "factorize"):
+        codes, distinct = given.factorize()
+    elif hasattr(given, "dictionary_encode"):
+        coded = given.cast("large_string") if given.type == "string_view" else given
+        coded = coded.dictionary_encode()
+        coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
+        distinct, codes = coded.dictionary.to_pylist(), coded.indices.cast("int32").fill_null(-1)
+        if hasattr(given.type, "index_type"):
+            categories, ordered = distinct, given.type.ordered
+    elif (series := nw.from_native(given, series_only=True)).dtype == nw.Object:
+        return _read_values(np.fromiter(series.to_list(), object), name)
     else:
-        coded = hasattr(getattr(native, "type", None), "index_type")
-        text = (
-            nw.from_native(native.cast(native.type.value_type), series_only=True)
-            if coded
-            else series.cast(nw.String)
-        )
-        distinct = text.drop_nulls().unique().sort().to_list()
-        codes = text.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1
-    labels = read_labels(np.asarray(distinct, object), name, len(distinct))
-    codes = np.append(labels.codes, -1)[codes]
-    labels = labels._replace(codes=codes, incomplete=bool((codes < 0).any()))
-    return _with_categories(labels, *_categories(native))
+        if ordered := isinstance(series.dtype, nw.Enum):
+            distinct = categories = list(series.dtype.categories)
+        else:
+            categories = [] if series.dtype == nw.Categorical else None
+            distinct = sorted(series.unique().drop_nulls().to_list())
+            series = series.cast(nw.Enum(distinct))
+        codes = series.to_native().to_physical().cast(int).fill_null(-1)
+    labels = _from_codes(np.fromiter(distinct, object), np.asarray(codes), name)
+    if categories is None:
+        return labels
+    if ordered and categories:
+        return labels.in_order(categories)._replace(numeric=False, ordered=True)
+    return labels._replace(numeric=False, categories=categories)
 
 
 def _absent(values: Array) -> Array:
