@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy import stats
 from sklearn.feature_selection import SelectKBest
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -29,7 +30,7 @@ def report():
 
 
 SOURCES = [
-    *[(name, screening) for name in ("ranking", "volcano", "qq", "null")],
+    *[(name, screening) for name in ("ranking", "volcano", "qq", "null", "manhattan")],
     ("path", lambda: featsift.SequentialSelector(GaussianNB(), n_features_to_select=3).fit(X, Y)),
     (
         "path",
@@ -82,3 +83,28 @@ def test_what_cannot_be_drawn_is_an_error():
         plot.null(featsift.screen(X, Y))
     with pytest.raises(ValueError, match="no p-values"):
         plot.volcano(featsift.screen(X, Y, "relief"))
+
+
+def test_qq_shows_the_median_chi_squared_over_its_expectation():
+    values = rng.normal(size=(40, 501)) + 0.2 * Y[:, None]
+    pvalues = stats.ttest_ind(values[Y == 0], values[Y == 1]).pvalue
+    inflation = np.median(stats.chi2.isf(pvalues, 1)) / stats.chi2.median(1)
+    result = featsift.screen(np.c_[values, np.ones(40)], Y, "pooled_t", method="asymptotic")
+    (text,) = plot.qq(result, ax=Figure().subplots()).texts
+    assert f"= {inflation:.3f}\n501 tests" in text.get_text()
+
+
+def test_manhattan_sorts_the_genome_and_names_each_peak_once():
+    chromosome = np.repeat(["chrMT", "chr10", "chrX", "chr2"], 50)
+    position, values = np.tile(np.arange(50, 0, -1) * 1000, 4), rng.normal(size=(40, 200))
+    values[:, [60, 61, 170]] += np.outer(Y, [9, 5, 7])
+    result = featsift.screen(values, Y, "t")
+    ax = plot.manhattan(result, chromosome, position, ax=Figure().subplots())
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["2", "10", "X", "MT"]
+    assert [text.get_text() for text in ax.texts] == ["60", "170"]
+    x, heights = np.hstack([line.get_data() for line in ax.lines[:2]])
+    order = np.r_[199:149:-1, 99:49:-1, 149:99:-1, 49:-1:-1]
+    assert_allclose(heights[x.argsort()], -result.log10_pvalue[order])
+    assert "3 of 200 pass" in ax.get_legend().get_texts()[0].get_text()
+    with pytest.raises(ValueError, match="position needs a value for each of the 200"):
+        plot.manhattan(result, chromosome, position[1:])
