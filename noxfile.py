@@ -17,7 +17,7 @@ KERNEL_TESTS = [
     "tests/selectors/test_redundancy.py",
     "tests/selectors/test_lars.py",
 ]
-nox.options.sessions = ["lint", "types", "tests"]
+nox.options.sessions = ["lint", "types", "docs", "tests"]
 nox.options.reuse_venv = "yes"
 
 
@@ -53,6 +53,13 @@ def types(session: nox.Session) -> None:
     """Check the source's types."""
     session.install("-e", ".", *group("types"))
     session.run("mypy")
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual in build/site. A broken link or a page outside the navigation fails."""
+    session.install(*group("docs"))
+    session.run("mkdocs", "build")
 
 
 @nox.session

@@ -1,5 +1,4 @@
 import re
-import runpy
 import sys
 from pathlib import Path
 
@@ -8,11 +7,6 @@ import pytest
 import featsift
 
 ROOT = Path(__file__).parents[1]
-
-
-def test_the_api_reference_is_current():
-    page = runpy.run_path(str(ROOT / "docs" / "write_api.py"))["page"]()
-    assert page == (ROOT / "docs" / "api.md").read_text("utf-8"), "run python docs/write_api.py"
 
 
 def test_links_lead_somewhere():
