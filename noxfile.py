@@ -79,9 +79,7 @@ def oldest(session: nox.Session) -> None:
 def kernels(session: nox.Session, setting: str) -> None:
     """Run the kernels' tests with bounds checking, or without this CPU's vector instructions."""
     session.install("-e", ".", *group("tests"))
-    with tempfile.TemporaryDirectory() as cache:  # cached code ignores the bounds setting
-        environment = dict([setting.split("="), ("NUMBA_CACHE_DIR", cache)])
-        session.run("pytest", "-n", "auto", *KERNEL_TESTS, env=environment)
+    session.run("pytest", "-n", "auto", *KERNEL_TESTS, env=dict([setting.split("=")]))
 
 
 @nox.session(reuse_venv=False)

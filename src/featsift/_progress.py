@@ -1,11 +1,12 @@
 """Report the progress of long work."""
 
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from ._terminal import is_watched
 
 Progress = bool | Callable[[int, Any], object] | None
 _PATIENCE = 1.0  # seconds of work before an unrequested bar appears
@@ -39,9 +40,7 @@ def reporting(progress: Progress, total: int | None, unit: str) -> Iterator[Call
 
 
 def _awaited(began: float) -> bool:
-    if time.monotonic() - began < _PATIENCE:
-        return False
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return time.monotonic() - began >= _PATIENCE and is_watched()
 
 
 def _open_bar(**options: Any) -> Any:

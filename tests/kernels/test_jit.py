@@ -47,11 +47,3 @@ def test_the_checksum_follows_imports(tmp_path, statement, imported):
     before = checksum(tmp_path / "a", statement)
     assert checksum(tmp_path / "b", statement, imported) != before
     assert checksum(tmp_path / "c", statement, "unused.py") == before
-
-
-def test_a_kernel_is_cached_under_the_checksum_of_its_file(tmp_path):
-    path, scope = tmp_path / "kernel.py", {"__name__": "kernel"}
-    path.write_text("def double(x):\n    return 2 * x\n")
-    exec(compile(path.read_text(), str(path), "exec"), scope)
-    name = jit.kernel(scope["double"]).py_func.__qualname__
-    assert name == f"double_{jit._checksum(path):08x}"

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -133,18 +132,3 @@ def test_a_quota_of_cores_limits_the_threads(monkeypatch):
     assert threading.current_thread() not in threads_used()
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 1)  # as joblib sets it in its workers
     assert threads_used() == {threading.current_thread()}
-
-
-def test_an_unwritable_cache_costs_only_time(tmp_path):
-    blocked = tmp_path / "a file"
-    blocked.touch()
-    shutil.copytree(featsift.__path__[0], tmp_path / "featsift", ignore=lambda *_: ["__pycache__"])
-    (tmp_path / "featsift" / "_kernels" / "__pycache__").touch()
-    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked / "cache"))
-    code = f"assert featsift.__file__.startswith({str(tmp_path)!r}); featsift.score(X, y, 't')"
-    assert run(code, PYTHONPATH=str(tmp_path), **folders).stderr == ""
-
-
-def test_the_cache_can_be_switched_off(tmp_path):
-    run("featsift.score(X, y, 't')", NUMBA_CACHE_DIR=str(tmp_path), FEATSIFT_CACHE="0")
-    assert not list(tmp_path.rglob("*.nb?"))

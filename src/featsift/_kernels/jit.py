@@ -1,17 +1,17 @@
 """The one place that sets compilation policy."""
 
-import contextlib
 import functools
-import os
 import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numba
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from .store import KernelStore
 
 Array = NDArray[Any]
 
@@ -46,8 +46,8 @@ def _read_module(path: Path) -> tuple[int, list[Path]]:
 
 @functools.cache
 def _checksum(path: Path) -> int:
-    """Of a file and all that it imports from this package. Numba notices a change to a kernel's
-    own file only; with this in the cache's file names, an upgrade cannot run stale code.
+    """Of a file and all that it imports from this package. A kernel holds the code of its
+    callees, so with this in the store's keys an edit or an upgrade cannot run stale code.
     """
     files = [path]
     for file in files:  # the list grows as it is read
@@ -56,13 +56,19 @@ def _checksum(path: Path) -> int:
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use, and keep the machine code on disk for later processes."""
-    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename)):08x}"
+    """Load from the store on first use, or else compile, and keep the code for later processes."""
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return _refuse_to_interpret
     compiled = numba.njit(**_POLICY)(function)
-    if os.environ.get("FEATSIFT_CACHE") != "0":
-        with contextlib.suppress(RuntimeError):  # no folder is writable
-            compiled.enable_caching()
+    compiled._cache = KernelStore(function, _checksum(Path(function.__code__.co_filename)))
     return compiled
+
+
+def _refuse_to_interpret(*_: Any, **__: Any) -> NoReturn:
+    raise RuntimeError(
+        "featsift needs Numba's compiler, because its kernels use vector instructions that Python "
+        "cannot run. Unset NUMBA_DISABLE_JIT."
+    )
 
 
 def step(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,15 +6,14 @@ time, so a sum is off by at most (CHUNK + chunks + 3) roundings of the product o
 
 from typing import Any
 
-from llvmlite.binding import get_host_cpu_features
-
+from ..cpu import AVX512
 from ..jit import Array, kernel, step
 from ..simd.vectors import line_lanes, load_line, multiply_add, store
 from .subset_sums import STRIP
 
 TILE = 6  # relabellings whose sums stay in registers
 CHUNK = 128
-_LINES = 2 if get_host_cpu_features().get("avx512f") else 1  # cache lines that fit there too
+_LINES = 2 if AVX512 else 1  # cache lines that fit there too
 
 
 @step
