@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from ._evaluation.nested import nested_cv
     from ._evaluation.plsda import PLSDA
     from ._evaluation.redundancy import redundancy
+    from ._evaluation.report import Report
     from ._evaluation.resampling import Bootstrap
     from ._selectors.annealing import AnnealingSelector
     from ._selectors.best_first import BestFirstSelector
+    from ._selectors.encoder import Encoder
     from ._selectors.exhaustive import ExhaustiveSelector
     from ._selectors.filter import FilterSelector
     from ._selectors.filter_cv import FilterSelectorCV
@@ -34,12 +36,14 @@ __all__ = [
     "AnnealingSelector",
     "BestFirstSelector",
     "Bootstrap",
+    "Encoder",
     "ExhaustiveSelector",
     "FilterSelector",
     "FilterSelectorCV",
     "LarsSelector",
     "MRMRSelector",
     "MarkovBlanketSelector",
+    "Report",
     "Screening",
     "SequentialSelector",
     "adjust",
@@ -59,6 +63,7 @@ _LAZY = {
     "AnnealingSelector": "._selectors.annealing",
     "BestFirstSelector": "._selectors.best_first",
     "Bootstrap": "._evaluation.resampling",
+    "Encoder": "._selectors.encoder",
     "ExhaustiveSelector": "._selectors.exhaustive",
     "FilterSelector": "._selectors.filter",
     "FilterSelectorCV": "._selectors.filter_cv",
@@ -66,6 +71,7 @@ _LAZY = {
     "MRMRSelector": "._selectors.mrmr",
     "MarkovBlanketSelector": "._selectors.markov_blanket",
     "PLSDA": "._evaluation.plsda",
+    "Report": "._evaluation.report",
     "SequentialSelector": "._selectors.sequential",
     "nested_cv": "._evaluation.nested",
     "redundancy": "._evaluation.redundancy",

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import featsift
-from featsift._selectors.encoder import Encoder
+from featsift import Encoder
 
 ROWS = 60
 rng = np.random.default_rng(0)

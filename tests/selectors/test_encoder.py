@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.impute import SimpleImputer
 
-from featsift._selectors.encoder import Encoder
+from featsift import Encoder
 
 TRAINING = {"n": [1, 2, None, 6, 3], "c": ["b", "a", "c", "a", None], "f": [True] * 4 + [False]}
 
@@ -46,3 +46,12 @@ def test_numbers(store):
         assert sparse.issparse(filled) == sparse.issparse(complete)
         expected = SimpleImputer().fit(training).transform(gaps)
         assert_allclose(sparse.csr_array(filled).toarray(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_kept_categories_go_by_label_too(frame):
+    encoder = Encoder(max_levels=3).fit(frame(TRAINING))
+    new = encoder.transform(frame({"n": [None, 5, 0], "c": ["c", "new", None], "f": [True] * 3}))
+    expected = {"n": [3.0, 5, 0], "c": pd.Categorical(["c", None, None], list("abc")), "f": 1.0}
+    pd.testing.assert_frame_equal(new, pd.DataFrame(expected))
+    assert Encoder(max_levels=2).fit_transform(frame(TRAINING)).shape == (5, 5)

@@ -10,9 +10,8 @@ from sklearn.model_selection import KFold, StratifiedGroupKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from featsift import FilterSelector, FilterSelectorCV, screen
+from featsift import Encoder, FilterSelector, FilterSelectorCV, screen
 from featsift._selectors import filter_cv
-from featsift._selectors.encoder import Encoder
 
 rng = np.random.default_rng(0)
 subjects = np.arange(120) // 2

@@ -9,8 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from featsift import FilterSelectorCV, LarsSelector, MarkovBlanketSelector, MRMRSelector
-from featsift._selectors.encoder import Encoder
+from featsift import Encoder, FilterSelectorCV, LarsSelector, MarkovBlanketSelector, MRMRSelector
 
 
 def selectors(k):

@@ -1,11 +1,13 @@
 """Turn a mixed table into the numbers that a model takes."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
 
+from .._extras import import_extra
 from .._kernels.jit import Array
 from .blocks import Names, plain
 from .frames import Coded, Part
@@ -24,11 +26,13 @@ class OneHot:
     """An indicator for each category, a column for each number, and none for the unreadable.
 
     Categories go by label, so the coding applies to other rows too. A missing category is NaN in
-    all of its indicators, and an unknown one sets none.
+    all of its indicators, and an unknown one sets none. A column that is `kept` has no indicators,
+    but the place of each row's label among its levels, or NaN.
     """
 
     levels: dict[int, list[Any]]  # the labels of each categorical column, by its position in X
     source_columns: Array
+    kept: dict[int, bool] = field(default_factory=dict)  # whether its levels are ordered
 
     def apply(self, matrix: Matrix) -> Any:
         """Numbers of one type keep it, and are not copied."""
@@ -50,6 +54,23 @@ class OneHot:
                 values[:, span] = self._code(_labels(part, j, matrix.rows), j, matrix.names)
         return values
 
+    def for_model(self, values: Any, source_columns: Array, names: Names) -> Any:
+        """Some columns of the result, each with its name. If any categories are kept, they come as
+        a pandas frame of categorical types, with the plain names and labels that boosting demands.
+        """
+        if not self.kept:
+            return values
+        pandas = import_extra("pandas", "pandas")
+        frame = pandas.DataFrame(values)
+        for place in np.flatnonzero(np.isin(source_columns, list(self.kept))):
+            j, codes = source_columns[place], np.nan_to_num(values[:, place], nan=-1).astype(int)
+            labels = list(map(str, self.levels[j]))
+            frame[place] = pandas.Categorical.from_codes(codes, labels, self.kept[j])
+        words = [re.sub(r"\W", "_", str(name)) for name in names]
+        distinct = len(set(words)) == len(words)
+        frame.columns = words if distinct else [f"{word}_{i}" for i, word in enumerate(words)]
+        return frame
+
     def _needs_no_coding(self, part: Part) -> bool:
         return part.kind != "categorical" and not any(j in part.columns for j in self.levels)
 
@@ -58,6 +79,8 @@ class OneHot:
         if j in self.levels:
             places = {level: place for place, level in enumerate(self.levels[j])}
             found = np.array([*(places.get(level, -1) for level in labels.levels.tolist()), -1])
+            if j in self.kept:
+                return np.asarray(np.where(found < 0, np.nan, found)[labels.codes, None])
             indicators = np.arange(len(places))[:, None] == found[labels.codes]
             return np.where(labels.codes < 0, np.nan, indicators).T
         if len(labels.levels) and labels.levels.dtype.kind not in "biuf":
@@ -68,14 +91,19 @@ class OneHot:
         return np.asarray(np.append(labels.levels.astype(float), np.nan)[labels.codes, None])
 
 
-def learn_one_hot(matrix: Matrix) -> OneHot:
-    levels, sizes = {}, np.zeros(matrix.shape[1], np.intp)
+def learn_one_hot(matrix: Matrix, max_levels: float = 0) -> OneHot:
+    """Categorical columns of at most `max_levels` levels are kept."""
+    levels, kept, sizes = {}, {}, np.zeros(matrix.shape[1], np.intp)
     for part in matrix.parts:
         sizes[index(part.columns)] = 1
         for j in map(int, part.columns if part.kind == "categorical" else ()):
-            levels[j] = _labels(part, j, matrix.rows).levels.tolist()
-            sizes[j] = len(levels[j])
-    return OneHot(levels, np.repeat(np.arange(len(sizes)), sizes))
+            labels = _labels(part, j, matrix.rows)
+            levels[j] = labels.levels.tolist()
+            if 0 < len(levels[j]) <= max_levels:
+                kept[j] = labels.ordered and not labels.numeric and labels.categories is None
+            else:
+                sizes[j] = len(levels[j])
+    return OneHot(levels, np.repeat(np.arange(len(sizes)), sizes), kept)
 
 
 def one_hot(matrix: Matrix) -> Encoded:

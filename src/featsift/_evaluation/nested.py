@@ -27,7 +27,7 @@ from .._search.estimator import Features, is_bare, load_features, needs_imputing
 from .._search.folds import Folds, merge_groups
 from .._search.scoring import read_scoring
 from .._selectors.base import Selector
-from .._selectors.encoder import Encoder
+from .._selectors.encoder import encoder_for
 from .._threads import count_threads
 from .experiment import Experiment
 from .fitting import Dataset, PipelineStep, flatten_steps
@@ -62,7 +62,8 @@ def nested_cv(
     selector : scikit-learn selector, or a pipeline of them
         It is fitted once per outer fold, or per inner split if the grid tunes it.
     model : scikit-learn estimator or pipeline
-        A bare one gets categories one-hot coded and missing values imputed.
+        A bare one gets categories one-hot coded and missing values imputed, unless it takes them
+        as they are.
     X : array, sparse matrix, data frame or AnnData
     y : array_like of shape (rows,)
     param_grid : dict or list of dicts, optional
@@ -134,8 +135,9 @@ def nested_cv(
     selector_steps, model_steps = (flatten_steps(name, part, keys) for name, part in pipeline.steps)
     _check_selector(selector_steps, fit_params, matrix.rows)
     read_study(X, matrix.rows, strata, None, covariates)  # a fold might hide a stray label
+    encoder = encoder_for(model)
     if _needs_encoding(model, values, matrix, "missing" in declared):
-        model_steps.insert(0, PipelineStep("encoder__", Encoder(impute=needs_imputing(model))))
+        model_steps.insert(0, PipelineStep("encoder__", encoder))
 
     scorer = (
         check_scoring(model) if scoring is None else read_scoring(scoring, model, target).scorer

@@ -4,10 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    RandomizedSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import has_fit_parameter
 
 from .._data.frames import each_column, is_frame
 from .._data.labels import as_array
@@ -16,6 +25,16 @@ from .._data.outcome import Reading, read_y
 from .._data.sources import in_memory
 from .._data.survival import is_survival
 from .._kernels.jit import Array
+
+# These hand X to the model within as it is.
+_WRAPPERS = (
+    CalibratedClassifierCV,
+    FixedThresholdClassifier,
+    GridSearchCV,
+    RandomizedSearchCV,
+    TransformedTargetRegressor,
+    TunedThresholdClassifierCV,
+)
 
 
 class Unwrapped(NamedTuple):
@@ -44,8 +63,36 @@ def is_bare(estimator: Any) -> bool:
     return not isinstance(unwrap(estimator).model, Pipeline)
 
 
+def innermost(estimator: Any) -> Any:
+    """The model within those that only tune it, calibrate it or transform its y."""
+    if type(estimator) is Pipeline and len(estimator) == 1:
+        return innermost(estimator[0])
+    inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+    return innermost(inner) if isinstance(estimator, _WRAPPERS) and inner is not None else estimator
+
+
 def needs_imputing(estimator: Any) -> bool:
-    return is_bare(estimator) and not get_tags(unwrap(estimator).model).input_tags.allow_nan
+    model = innermost(unwrap(estimator).model)
+    return is_bare(estimator) and not get_tags(model).input_tags.allow_nan
+
+
+def native_levels(estimator: Any) -> float:
+    """The most levels of a categorical column that it takes without one-hot coding.
+
+    scikit-learn has no tag for this, so each library is known by the name of its option.
+    """
+    model = innermost(estimator)
+    params = model.get_params(deep=False)
+    for option in ("categorical_features", "cat_features"):
+        if np.ndim(params.get(option)) and len(params[option]):
+            raise ValueError(
+                f"{type(model).__name__} lists columns in {option}, but selection drops and moves "
+                "columns. Leave that out, and give them a categorical type in a data frame."
+            )
+    if np.array_equal(params.get("categorical_features", ""), "from_dtype"):  # scikit-learn
+        return float(params.get("max_bins", np.inf))
+    lightgbm = has_fit_parameter(model, "categorical_feature")
+    return np.inf if lightgbm or params.get("enable_categorical") else 0  # XGBoost
 
 
 def load_features(X: Any, layer: str | None = None) -> Features:

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 
 from .._data.blocks import Names
 from .._data.constants import constant_columns
-from .._data.encoding import Encoded, check_values, one_hot
+from .._data.encoding import Encoded, OneHot, check_values, learn_one_hot
 from .._data.frames import HARMLESS, is_frame, take_columns
 from .._data.matrix import column_mask, read_matrix
 from .._data.missing_codes import refuse_undeclared_code
@@ -34,6 +34,7 @@ class ModelMatrix:
     incomplete: bool  # whether `values` holds NaN
     table: Any  # X, if the estimator is to get its features as they are; `values` is then empty
     skipped: dict[int, str]  # why a feature has no column
+    coding: OneHot  # from the features to the columns
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -67,7 +68,9 @@ class ModelMatrix:
     def for_model(self, terms: Sequence[int]) -> Any:
         if self.table is not None:
             return take_columns(self.table, self.features(terms))
-        return self.values[:, np.sort(self.columns(terms))]
+        columns = np.sort(self.columns(terms))
+        features = self.coding.source_columns[columns]
+        return self.coding.for_model(self.values[:, columns], features, columns)
 
     def features(self, terms: Sequence[int]) -> Array:
         """The positions in X of some terms' features."""
@@ -76,17 +79,24 @@ class ModelMatrix:
         return np.flatnonzero(np.isin(self.terms, terms))
 
 
-def read_model_matrix(X: Any, feature_groups: Any, bare: bool = True) -> ModelMatrix:
-    """A `bare` estimator needs numbers; any other deals with a table's features itself."""
+def read_model_matrix(
+    X: Any, feature_groups: Any, bare: bool = True, max_levels: float = 0
+) -> ModelMatrix:
+    """A `bare` estimator needs numbers; any other deals with a table's features itself.
+
+    Categories of at most `max_levels` levels reach a bare one as they are.
+    """
     X, names = load_features(X)
     X = X.tocsc() if issparse(X) else X
     matrix = read_matrix(X, names=names)
     labelled = bool(matrix.unreadable()) or any(p.kind == "categorical" for p in matrix.parts)
     uncoded = not bare and (is_frame(X) or labelled)
     if uncoded or issparse(X):  # a sparse matrix keeps its class, which an estimator may need
-        encoded = Encoded(np.zeros((matrix.rows, 0)) if uncoded else X, np.arange(X.shape[1]))
+        coding = OneHot({}, np.arange(X.shape[1]))
+        encoded = Encoded(np.zeros((matrix.rows, 0)) if uncoded else X, coding.source_columns)
     else:
-        encoded = one_hot(matrix)
+        coding = learn_one_hot(matrix, max_levels)
+        encoded = Encoded(coding.apply(matrix), coding.source_columns)
     refuse_undeclared_code(matrix)
     terms, varies = _number_terms(feature_groups, matrix.names), ~constant_columns(matrix)
     varies[[j for j, why in matrix.reasons.items() if not uncoded or why in HARMLESS]] = False
@@ -101,6 +111,7 @@ def read_model_matrix(X: Any, feature_groups: Any, bare: bool = True) -> ModelMa
         incomplete=check_values(encoded, matrix.names),
         table=X if uncoded else None,
         skipped={} if uncoded else matrix.reasons,
+        coding=coding,
     )
 
 

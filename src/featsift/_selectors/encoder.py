@@ -1,5 +1,6 @@
-"""Give a bare estimator the numbers that it needs."""
+"""Give a bare estimator the numbers, or the categories, that it needs."""
 
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from .._data.encoding import OneHot, has_missing, learn_one_hot
 from .._data.frames import NO_VALUES, is_frame
 from .._data.matrix import read_matrix
 from .._kernels.jit import Array
+from .._search.estimator import native_levels, needs_imputing
 from .base import FeatureNames
 
 
@@ -26,6 +28,10 @@ class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
     ----------
     impute : bool
         False leaves NaN, in all indicators of a missing category too.
+    max_levels : int or float
+        A categorical column with at most this many levels stays one column, for a model that
+        takes categories; ``np.inf`` keeps all. If any stays, the result is a pandas frame in which
+        it has a categorical type, and its missing and unseen labels are missing.
 
     Attributes
     ----------
@@ -34,20 +40,27 @@ class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
     source_columns_ : ndarray
         The position in X of each column of the result, ascending.
     means_ : ndarray
-        The training mean of each column of the result; zero if it had no value.
+        The training mean of each column of the result; zero if it had no value, and NaN if it
+        is categorical.
 
     Examples
     --------
     >>> import pandas as pd
-    >>> from featsift._selectors.encoder import Encoder
+    >>> from featsift import Encoder
     >>> encoder = Encoder().fit(pd.DataFrame({"age": [20, 40, 30], "home": ["own", "rent", "own"]}))
     >>> encoder.transform(pd.DataFrame({"age": [None, 50], "home": ["rent", "boat"]}))
     array([[30.,  0.,  1.],
            [50.,  0.,  0.]])
     """
 
-    def __init__(self, *, impute: bool = True) -> None:
+    levels_: dict[int, list[Any]]
+    source_columns_: Array
+    means_: Array
+    _coding: OneHot
+
+    def __init__(self, *, impute: bool = True, max_levels: float = 0) -> None:
         self.impute = impute
+        self.max_levels = max_levels
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the levels and the means."""
@@ -56,10 +69,10 @@ class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """The same as `fit` and then `transform`, reading X once."""
-        return self._filled(self._learn(X))
+        return self._finish(self._learn(X))
 
     def transform(self, X: Any) -> Any:
-        """A NumPy array, or a sparse matrix if X is one."""
+        """A NumPy array, a sparse matrix if X is one, or a frame if `max_levels` keeps a column."""
         check_is_fitted(self, "means_")
         matrix = None if _is_numbers(X) else read_matrix(X, self._categorical(X))
         known = getattr(self, "feature_names_in_", None)
@@ -76,8 +89,7 @@ class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
             if j in self.source_columns_ and reason != NO_VALUES:
                 name = j if known is None else known[j]
                 raise ValueError(f"Column {name!r} {reason}, unlike in training.")
-        coding = OneHot(self.levels_, self.source_columns_)
-        return self._filled(X if matrix is None else coding.apply(matrix))
+        return self._finish(X if matrix is None else self._coding.apply(matrix))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """A numeric column keeps its name, and an indicator is called "column=label"."""
@@ -93,7 +105,8 @@ class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
         result: list[str] = []
         for j in np.unique(self.source_columns_).tolist():
             name = f"x{j}" if names is None else names[j]
-            result += [f"{name}={v}" for v in self.levels_[j]] if j in self.levels_ else [name]
+            coded = j in self.levels_ and j not in self._coding.kept
+            result += [f"{name}={v}" for v in self.levels_[j]] if coded else [name]
         return np.array(result, object)
 
     def _categorical(self, X: Any) -> list[bool] | None:
@@ -104,15 +117,22 @@ class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
 
     def _learn(self, X: Any) -> Any:
         """X as numbers, with its missing values."""
+        if not (isinstance(self.max_levels, Real) and self.max_levels >= 0):
+            raise ValueError(f"max_levels must be a number from 0, not {self.max_levels!r}.")
         if _is_numbers(X):  # reading would convert a sparse matrix to columns
             coding, values = OneHot({}, np.arange(X.shape[1])), X
         else:
-            coding = learn_one_hot(matrix := read_matrix(X))
+            coding = learn_one_hot(matrix := read_matrix(X), self.max_levels)
             values = coding.apply(matrix)
         self.levels_, self.source_columns_ = coding.levels, coding.source_columns
-        self.means_ = _means(values)
+        self._coding, self.means_ = coding, _means(values)
+        self.means_[np.isin(coding.source_columns, list(coding.kept))] = np.nan
         self._remember(X)
         return values
+
+    def _finish(self, values: Any) -> Any:
+        names = self.get_feature_names_out() if self._coding.kept else range(0)
+        return self._coding.for_model(self._filled(values), self.source_columns_, names)
 
     def _filled(self, values: Any) -> Any:
         if not self.impute or not has_missing(values):
@@ -129,6 +149,13 @@ class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def encoder_for(estimator: Any) -> Encoder:
+    """It leaves to a bare estimator whatever that can deal with itself."""
+    encoder = Encoder(impute=needs_imputing(estimator), max_levels=native_levels(estimator))
+    encoder.set_output(transform="default")
+    return encoder
 
 
 def _is_numbers(X: Any) -> bool:

@@ -20,12 +20,12 @@ from .._kernels.jit import Array
 from .._screening.choice import StatisticLike
 from .._screening.result import Screening
 from .._screening.screen import screen
-from .._search.estimator import is_bare, needs_imputing, read_target
+from .._search.estimator import is_bare, read_target
 from .._search.folds import Folds, merge_groups, split_rows
 from .._search.refit import FIT_FAILURES, describe_failure
 from .._search.scoring import read_scoring
 from .base import Selector, check_count
-from .encoder import Encoder
+from .encoder import encoder_for
 
 _DEFAULT_KS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 _TIE = 1e-12  # mean scores this close, relatively, differ by rounding
@@ -40,8 +40,8 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
     Parameters
     ----------
     estimator : estimator
-        A bare one gets categories one-hot coded and, unless it takes NaN, the training means for
-        missing values. A pipeline gets the columns as they are.
+        A bare one gets categories one-hot coded and missing values filled with the training means,
+        unless it takes them as they are. A pipeline gets the columns unchanged.
     statistic : str, Statistic or mapping
         As in `screen`.
     ks : sequence of int, optional
@@ -190,8 +190,7 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
             part = part.toarray()
         X_train, X_test = take_rows(part, train), take_rows(part, test)
         if is_bare(self.estimator):
-            encoder = Encoder(impute=needs_imputing(self.estimator))
-            encoder.set_output(transform="default")
+            encoder = encoder_for(self.estimator)
             X_train, X_test = encoder.fit_transform(X_train), encoder.transform(X_test)
             ranks = ranks[encoder.source_columns_]
         for k in self.ks_:

@@ -17,7 +17,7 @@ from .._data.matrix import column_mask, per_row
 from .._kernels.jit import Array
 from .._progress import Progress, reporting
 from .._search.choice import cross_validated_objective, information_objective
-from .._search.estimator import is_bare, read_target
+from .._search.estimator import is_bare, native_levels, read_target
 from .._search.evaluator import Evaluator
 from .._search.folds import split_rows
 from .._search.information_criteria import CRITERIA
@@ -68,7 +68,9 @@ class Search(MetaEstimatorMixin, Selector):
             raise ValueError(f"criterion must be 'cv', 'aic' or 'bic', not {self.criterion!r}.")
         if fit_params and get_config()["enable_metadata_routing"]:
             fit_params = process_routing(self, "fit", **fit_params).estimator.fit
-        matrix = read_model_matrix(X, self.feature_groups, is_bare(self.estimator))
+        matrix = read_model_matrix(
+            X, self.feature_groups, is_bare(self.estimator), native_levels(self.estimator)
+        )
         y, groups = per_row(X, y, "y"), per_row(X, groups, "groups")
         y = read_target(y, matrix.rows, self.estimator)
         with Threads(self.n_jobs) as threads:
