@@ -38,6 +38,7 @@ nav:
   - Screening: screening.md
   - Jobs:
       - designs.md
+      - single_cell.md
       - permutations.md
       - selectors.md
       - search.md

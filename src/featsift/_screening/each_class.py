@@ -1,16 +1,16 @@
 """Screen each class against the rest, or against a reference."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from .._data.blocks import plain
 from .._data.design import UntestableDesign
 from .._data.matrix import Matrix, per_row, read_matrix
 from .._data.outcome import Outcome, Versus, read_outcome
 from .._data.study import Study, complete_pairs, read_study, with_study
-from .._extras import import_extra
 from .._kernels.jit import Array
 from .._null.textbook import Alternative
 from .._progress import Progress, reporting
@@ -20,73 +20,12 @@ from .choice import Request, StatisticLike, read_request
 from .collectors import collect
 from .driver import Findings, Method, Options, read_options, run_screening
 from .job import SidesJob
+from .markers import Comparison, EachClass
+from .origin import read_origin
 from .plan import Plan, checked_request, plan_for, warn_if_powerless
-from .result import Screening
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_SIDES = ("mean_in", "mean_out", "nonzero_in", "nonzero_out")
 _APART = "The class shares no stratum with what it is compared with."
 _FEW_ROWS = 40  # with more, two classes can always differ significantly
-
-
-class ClassScreening(Screening):
-    """A `Screening` of one class, which is the positive one.
-
-    Attributes
-    ----------
-    mean_in, mean_out, nonzero_in, nonzero_out : ndarray
-        The mean and the share of non-zero values, in the class and in what it is compared with.
-    """
-
-    @property
-    def mean_in(self) -> Array:
-        return self._optional("mean_in")
-
-    @property
-    def mean_out(self) -> Array:
-        return self._optional("mean_out")
-
-    @property
-    def nonzero_in(self) -> Array:
-        return self._optional("nonzero_in")
-
-    @property
-    def nonzero_out(self) -> Array:
-        return self._optional("nonzero_out")
-
-    def _columns(self) -> list[str]:
-        return [*super()._columns(), *_SIDES]
-
-
-class EachClass(Mapping[Any, ClassScreening]):
-    """A mapping from each class to its screening. P-values are adjusted within a class."""
-
-    def __init__(self, results: dict[Any, ClassScreening]) -> None:
-        self._results = results
-
-    def __getitem__(self, label: Any) -> ClassScreening:
-        return self._results[label]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._results)
-
-    def __len__(self) -> int:
-        return len(self._results)
-
-    def to_frame(self) -> "pd.DataFrame":
-        """One long pandas frame, whose first column is "class"."""
-        frames = [result.to_frame() for result in self.values()]
-        frame = import_extra("pandas", "pandas").concat(frames, ignore_index=True)
-        frame.insert(0, "class", np.repeat(list(self), len(frames[0])))
-        return frame
-
-    def __repr__(self) -> str:
-        lines = [
-            f"{r.outcome}: {', '.join(map(str, r.top(5).feature))}" for r in [*self.values()][:10]
-        ]
-        return "\n".join([f"Screenings of {len(self)} classes. Best columns:", *lines])
 
 
 def screen_each_class(
@@ -95,6 +34,8 @@ def screen_each_class(
     statistic: StatisticLike = "auto",
     reference: Any = None,
     *,
+    classes: Iterable[Any] | None = None,
+    log_base: float | None = None,
     categorical: Sequence[Any] | None = None,
     missing: float | None = None,
     layer: str | None = None,
@@ -116,6 +57,18 @@ def screen_each_class(
     each class. A class that the design cannot test is untested, and its `reason` says why. If some
     subjects have rows on both sides of a comparison, those that do not are left out of it.
 
+    Parameters
+    ----------
+    classes : sequence, optional
+        Screen only these classes, in this order. The others still count towards the rest.
+    log_base : float, optional
+        The base of the logarithms in X, for fold changes. By default it is the one that
+        `scanpy.pp.log1p` recorded, or else e; for `moderated_t`, 2.
+
+    Returns
+    -------
+    EachClass
+
     Examples
     --------
     >>> import featsift
@@ -127,7 +80,8 @@ def screen_each_class(
     matrix = read_matrix(X, categorical, missing, layer, feature_names)
     study = read_study(X, matrix.rows, strata, subjects, covariates)
     options = read_options(matrix.rows, method, permutations, random_state, n_jobs, progress)
-    outcome = _read_classes(per_row(X, y, "y"), matrix.rows, reference, study)
+    outcome = _read_classes(per_row(X, y, "y"), matrix.rows, reference, classes, study)
+    origin = read_origin(X, y, reference, layer, log_base)
     request = checked_request(matrix, statistic, alternative)
     if options.refined and len(outcome.values) < _FEW_ROWS:
         largest = outcome.wanted[np.bincount(outcome.values)[outcome.wanted].argmax()]
@@ -139,18 +93,28 @@ def screen_each_class(
         )
     else:
         found = _one_by_one(matrix, outcome, request, alternative, study, options)
-    return EachClass(
-        {outcome.pair(k)[1]: result for k, result in zip(outcome.wanted, found, strict=True)}
-    )
+    labels = [outcome.pair(k)[1] for k in outcome.wanted]
+    return EachClass(dict(zip(labels, found, strict=True)), origin)
 
 
-def _read_classes(y: Any, rows: int, reference: Any, study: Study) -> Versus:
+def _read_classes(y: Any, rows: int, reference: Any, classes: Any, study: Study) -> Versus:
     outcome = read_outcome(y, rows, implied="classes", usable=study.usable)
     labels = list(outcome.labels or ())
-    if reference is not None and reference not in labels:
-        raise ValueError(f"reference={reference!r} is none of y's classes, such as {labels[:10]}.")
-    against = None if reference is None else labels.index(reference)
-    wanted = np.array([k for k in range(len(labels)) if k != against])
+    codes = {label: k for k, label in enumerate(labels)}
+
+    def code(label: Any, argument: str) -> int:
+        if not isinstance(label, Hashable) or label not in codes:
+            raise ValueError(f"{argument}{label!r} is none of y's classes, such as {labels[:10]}.")
+        return codes[label]
+
+    against = None if reference is None else code(reference, "reference=")
+    if classes is None:
+        classes = labels
+    elif isinstance(classes, str) or not isinstance(classes, Iterable):
+        classes = [classes]
+    named = dict.fromkeys(code(plain(label), "In classes, ") for label in classes)
+    if not len(wanted := np.array([k for k in named if k != against])):
+        raise ValueError("classes must name at least one class that is not the reference.")
     return Versus(
         outcome.values,
         outcome.labels,
@@ -172,7 +136,7 @@ def _one_pass_serves(outcome: Versus, request: Request, study: Study, options: O
     )
 
 
-def _all_at_once(plan: Plan, options: Options) -> Iterator[ClassScreening]:
+def _all_at_once(plan: Plan, options: Options) -> Iterator[Comparison]:
     outcome, fields = plan.outcome, run_screening(plan, options).fields
     assert isinstance(outcome, Versus)
     sizes = np.diff(outcome.bounds).reshape(outcome.design.strata, -1)
@@ -185,7 +149,7 @@ def _all_at_once(plan: Plan, options: Options) -> Iterator[ClassScreening]:
         pair = Outcome(np.empty(0), outcome.pair(k), dropped=outcome.dropped)
         apart = not (sizes[:, k] * others[:, k % others.shape[1]]).any()
         findings = Findings({name: values[row] for name, values in fields.items()})
-        yield ClassScreening(plan._replace(outcome=pair), findings, _APART if apart else None)
+        yield Comparison(plan._replace(outcome=pair), findings, _APART if apart else None)
 
 
 def _one_by_one(
@@ -195,7 +159,7 @@ def _one_by_one(
     alternative: Alternative,
     study: Study,
     options: Options,
-) -> Iterator[ClassScreening]:
+) -> Iterator[Comparison]:
     plans: list[Plan | UntestableDesign] = []
     for k in outcome.wanted.tolist():
         try:
@@ -219,8 +183,8 @@ def _one_by_one(
             if isinstance(plan, Plan):
                 findings = run_screening(plan, options._replace(progress=False))
                 advance(columns)
-                yield ClassScreening(plan, findings._replace(fields=findings.fields | fields))
+                yield Comparison(plan, findings._replace(fields=findings.fields | fields))
             else:
-                yield ClassScreening(
+                yield Comparison(
                     usable[0]._replace(outcome=outcome.alone(k)), Findings(fields), str(plan)
                 )

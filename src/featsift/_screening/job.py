@@ -93,6 +93,8 @@ def describe_sides(block: Block, outcome: Versus) -> dict[str, Array | None]:
     n = sides(moments.n)
     for name, amounts in (("mean", totals), ("nonzero", block.nonzeros(outcome))):
         fields[f"{name}_out"], fields[f"{name}_in"] = sides(amounts) / n
+    # Sums of counts are whole, and those of their logarithms are not.
+    fields["fractional"] = np.tile((totals != np.rint(totals)).any(axis=0), outcome.contrasts)
     return fields
 
 

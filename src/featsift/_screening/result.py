@@ -19,7 +19,7 @@ from .table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
-_SHOWN = 10
+SHOWN = 10
 
 
 class Screening:
@@ -159,12 +159,17 @@ class Screening:
         keys = [self._fields["tie_break"]] if "tie_break" in self._fields else []
         return np.lexsort((*(np.where(against, key, -key) for key in (*keys, self.strength)), logs))
 
-    def top(self, k: int = _SHOWN) -> Table:
+    def top(self, k: int = SHOWN) -> Table:
         """The `k` best testable columns, best first, as a small table."""
+        return self._first(k, self.ranking)
+
+    def _summary(self) -> Table:
+        return self.top()
+
+    def _first(self, k: int, columns: Array) -> Table:
         if not isinstance(k, Integral) or k < 0:
             raise ValueError(f"k must be a non-negative integer, not {k!r}.")
-        best = self.ranking[:k]
-        best = best[~np.isnan(self.statistic[best])]
+        best = columns[~np.isnan(self.statistic[columns])][:k]
         return Table({name: getattr(self, name)[best] for name in self._columns()}, best)
 
     def to_frame(self) -> "pd.DataFrame":
@@ -178,8 +183,12 @@ class Screening:
         permuted = ["pvalue_permutation", "pvalue_fwer"] if self.permutations else []
         return [*names.split(), *self._interval, *tests, *permuted, "reason"]
 
+    @property
+    def _test_names(self) -> list[str]:
+        return list(dict.fromkeys(name for name, _ in self._tests))
+
     def _headline(self) -> str:
-        tests = " and ".join(dict.fromkeys(name for name, _ in self._tests))
+        tests = " and ".join(self._test_names)
         notes: list[tuple[Any, str]] = [
             (True, f"Screening of {len(self):,} columns by {tests}: {self.outcome}"),
             (self.alternative != "two-sided", f"alternative {self.alternative!r}"),
@@ -197,16 +206,16 @@ class Screening:
             for rate, p in rates.items()
             if not np.isnan(p).all()
         ]
-        first = sorted(self._reasons.items())[:_SHOWN]
+        first = sorted(self._reasons.items())[:SHOWN]
         skipped = [f"Untested: {self._names[j]!r} {reason}" for j, reason in first]
         skipped += [f"Untested: {self._untestable}"] * bool(self._untestable)
         return [f"Discoveries: {', '.join(counts)}"] * bool(counts) + skipped
 
     def __repr__(self) -> str:
-        return "\n".join([self._headline(), repr(self.top()), *self._notes()])
+        return "\n".join([self._headline(), repr(self._summary()), *self._notes()])
 
     def _repr_html_(self) -> str:
-        return self.top()._repr_html_(". ".join([self._headline(), *self._notes()]))
+        return self._summary()._repr_html_(". ".join([self._headline(), *self._notes()]))
 
 
 def with_fwer_of(result: Screening, other: Screening) -> Screening:

@@ -16,6 +16,8 @@ _BRIEF = (
     "test",
     "statistic",
     "effect",
+    "log_fold_change",
+    "z",
     "pvalue",
     "pvalue_fdr",
     "pvalue_fwer",
