@@ -10,7 +10,7 @@ from ._screening.result import Screening
 from ._screening.score import score
 from ._screening.score_func import score_func
 from ._screening.screen import screen
-from ._screening.warm_up import warm_up
+from ._warm_up import warm_up
 
 if TYPE_CHECKING:
     from . import plot
