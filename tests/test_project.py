@@ -1,10 +1,14 @@
+import inspect
 import re
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import featsift
+from featsift._screening.choice import BY_NAME, StatisticName
+from featsift._screening.screen import ScreenOptions
 
 ROOT = Path(__file__).parents[1]
 
@@ -23,3 +27,10 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
         result.to_frame()
     with pytest.raises(ModuleNotFoundError, match="pip install matplotlib"):
         featsift.plot.qq(result)
+
+
+def test_type_checkers_are_told_the_real_statistics_and_options():
+    assert set(get_args(StatisticName)) >= {"auto", *BY_NAME}
+    parameters = inspect.signature(featsift.screen).parameters.values()
+    keywords = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
+    assert ScreenOptions.__annotations__ == keywords

@@ -72,12 +72,16 @@ _LAZY = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name == "plot":
         return importlib.import_module(".plot", __name__)
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(_LAZY[name], __name__), name)
+
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from ._kernels.jit import Array
 from ._screening.choice import StatisticLike, implied_reading, read_request
 from ._screening.each_class import screen_each_class
-from ._screening.screen import screen
+from ._screening.screen import ScreenOptions, screen
 
 Job = Callable[[], object]
 # Ties, skew, effects and the number of rows decide which kernels run, so the data has each kind.
@@ -19,7 +19,9 @@ _MISSING = -127
 
 
 def warm_up(
-    statistic: StatisticLike | None = None, dtype: DTypeLike | None = None, **options: Any
+    statistic: StatisticLike | None = None,
+    dtype: DTypeLike | None = None,
+    **options: Unpack[ScreenOptions],
 ) -> None:
     """Compile kernels now, and store them on disk, so that later calls and processes do not wait.
 
@@ -43,6 +45,7 @@ def warm_up(
 
 def common_jobs() -> Iterator[Job]:
     """Neighbours share kernels, so two processes that start at either end repeat little work."""
+    statistic: StatisticLike
     for statistic in ("auc", "t", "spearman", "pearson"):
         for dtype in ("float64", "float32"):
             yield from _dense_jobs(statistic, dtype)

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from .. import statistics
 from .._data.blocks import ColumnKind, plain
@@ -12,7 +12,36 @@ from .._linear.projection import check_room
 from .._null.choice import suits_logistic
 from ..statistics import Function, Statistic
 
-StatisticLike = str | Statistic | Callable[..., Any] | Mapping[str, Any]
+# The keys of BY_NAME again, because type checkers do not run code.
+StatisticName = Literal[
+    "auto",
+    "a",
+    "auc",
+    "car",
+    "cat",
+    "chi2",
+    "cox",
+    "f",
+    "fisher",
+    "gam",
+    "kendall",
+    "kruskal",
+    "logistic",
+    "mic",
+    "moderated_f",
+    "moderated_t",
+    "mutual_info",
+    "odds_ratio",
+    "pearson",
+    "pooled_t",
+    "pr_auc",
+    "relief",
+    "signed_rank",
+    "spearman",
+    "t",
+]
+_OneStatistic = StatisticName | Statistic | Callable[..., Any]
+StatisticLike = _OneStatistic | Mapping[Literal["numeric", "categorical"], _OneStatistic]
 Request = dict[ColumnKind, Statistic | None]  # None leaves the choice to the types
 
 BY_NAME: dict[str, Statistic] = {

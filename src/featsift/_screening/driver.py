@@ -22,6 +22,7 @@ from .mixed_ranking import ranking_logs
 from .plan import Plan
 
 Method = Literal["auto", "asymptotic"]
+Permutations = int | Literal["adaptive"] | Array
 _FAMILY_LEVEL = 0.05
 
 

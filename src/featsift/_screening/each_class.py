@@ -11,14 +11,13 @@ from .._data.design import UntestableDesign
 from .._data.matrix import Matrix, per_row, read_matrix
 from .._data.outcome import Outcome, Versus, read_outcome
 from .._data.study import Study, complete_pairs, read_study, with_study
-from .._kernels.jit import Array
 from .._null.textbook import Alternative
 from .._progress import Progress, reporting
 from .._threads import Threads
 from ..statistics.linear import LinearStatistic
 from .choice import Request, StatisticLike, read_request
 from .collectors import collect
-from .driver import Findings, Method, Options, read_options, run_screening
+from .driver import Findings, Method, Options, Permutations, read_options, run_screening
 from .job import SidesJob
 from .markers import Comparison, EachClass
 from .origin import read_origin
@@ -42,7 +41,7 @@ def screen_each_class(
     feature_names: Any = None,
     alternative: Alternative = "two-sided",
     method: Method = "auto",
-    permutations: int | str | Array = 0,
+    permutations: Permutations = 0,
     strata: Any = None,
     subjects: Any = None,
     covariates: Any = None,

@@ -1,16 +1,18 @@
 """Statistics in the form that scikit-learn's univariate selectors take."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from .._kernels.jit import Array
 from .choice import StatisticLike, read_request
-from .screen import screen
+from .screen import ScreenOptions, screen
 
 
-def score_func(statistic: StatisticLike = "auto", **options: Any) -> partial[tuple[Array, Array]]:
+def score_func(
+    statistic: StatisticLike = "auto", **options: Unpack[ScreenOptions]
+) -> partial[tuple[Array, Array]]:
     """A picklable ``f(X, y) -> (scores, pvalues)`` for `SelectKBest` and its relatives.
 
     A column's score is its place in `Screening.ranking`, counted from the bottom, so the

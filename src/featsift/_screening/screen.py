@@ -1,18 +1,37 @@
 """Score every column of a matrix against an outcome."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from .._data.matrix import per_row, read_matrix
 from .._data.outcome import Reading
 from .._data.study import read_study
-from .._kernels.jit import Array
 from .._null.textbook import Alternative
 from .._progress import Progress
 from .choice import StatisticLike
-from .driver import Method, read_options, run_screening
+from .driver import Method, Permutations, read_options, run_screening
 from .plan import make_plan, warn_if_powerless
 from .result import Screening
+
+
+class ScreenOptions(TypedDict, total=False):
+    """The keywords of `screen`, so that type checkers see them in calls that pass them on."""
+
+    categorical: Sequence[Any] | None
+    outcome: Reading
+    positive: Any
+    missing: float | None
+    layer: str | None
+    feature_names: Any
+    alternative: Alternative
+    method: Method
+    permutations: Permutations
+    strata: Any
+    subjects: Any
+    covariates: Any
+    random_state: Any
+    n_jobs: int | None
+    progress: Progress
 
 
 def screen(
@@ -28,7 +47,7 @@ def screen(
     feature_names: Any = None,
     alternative: Alternative = "two-sided",
     method: Method = "auto",
-    permutations: int | str | Array = 0,
+    permutations: Permutations = 0,
     strata: Any = None,
     subjects: Any = None,
     covariates: Any = None,

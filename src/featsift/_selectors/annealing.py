@@ -8,7 +8,7 @@ from .._progress import Progress
 from .._search.annealing import anneal
 from .._search.objective import Objective, SearchSpace
 from .base import check_count
-from .search import Search, Strategy
+from .search import Criterion, Search, Strategy, SubsetSize
 
 
 class AnnealingSelector(Search):
@@ -41,9 +41,9 @@ class AnnealingSelector(Search):
         *,
         n_iter: int = 300,
         random_state: Any = None,
-        n_features_to_select: int | float | str = "auto",
+        n_features_to_select: SubsetSize = "auto",
         max_features: int | None = None,
-        criterion: str = "cv",
+        criterion: Criterion = "cv",
         cv: Any = 5,
         scoring: Any = None,
         fixed_features: Any = None,

@@ -7,7 +7,7 @@ from .._progress import Progress
 from .._search.best_first import best_first
 from .._search.objective import Objective, SearchSpace
 from .base import check_count
-from .search import Search, Strategy
+from .search import Criterion, Search, Strategy, SubsetSize
 
 
 class BestFirstSelector(Search):
@@ -37,9 +37,9 @@ class BestFirstSelector(Search):
         estimator: Any,
         *,
         patience: int = 5,
-        n_features_to_select: int | float | str = "auto",
+        n_features_to_select: SubsetSize = "auto",
         max_features: int | None = None,
-        criterion: str = "cv",
+        criterion: Criterion = "cv",
         cv: Any = 5,
         scoring: Any = None,
         fixed_features: Any = None,

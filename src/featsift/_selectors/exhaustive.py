@@ -6,7 +6,7 @@ from .._progress import Progress
 from .._search.exhaustive import best_subsets, count_subsets
 from .._search.objective import Objective, SearchSpace
 from .base import check_count
-from .search import Search, Strategy
+from .search import Criterion, Search, Strategy, SubsetSize
 
 
 class ExhaustiveSelector(Search):
@@ -36,9 +36,9 @@ class ExhaustiveSelector(Search):
         estimator: Any,
         *,
         max_subsets: int | None = None,
-        n_features_to_select: int | float | str = "auto",
+        n_features_to_select: SubsetSize = "auto",
         max_features: int | None = None,
-        criterion: str = "cv",
+        criterion: Criterion = "cv",
         cv: Any = 5,
         scoring: Any = None,
         fixed_features: Any = None,

@@ -14,7 +14,7 @@ from .._kernels.jit import Array
 from .._null.textbook import Alternative, oriented
 from .._progress import Progress
 from .._screening.choice import StatisticLike, read_request
-from .._screening.driver import Method
+from .._screening.driver import Method, Permutations
 from .._screening.result import Screening, with_fwer_of
 from .._screening.screen import screen
 from .base import Selector, check_count
@@ -73,7 +73,7 @@ class FilterSelector(Selector):
         threshold: float | None = None,
         fdr: float | None = None,
         fwer: float | None = None,
-        permutations: int | str | Array | None = None,
+        permutations: Permutations | None = None,
         categorical: Sequence[Any] | None = None,
         outcome: Reading = "auto",
         positive: Any = None,

@@ -1,7 +1,7 @@
 """Select along a least angle, lasso or forward stagewise path."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -69,7 +69,13 @@ class LarsSelector(Selector):
 
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    def __init__(self, method: str = "lasso", *, k: int | None = None, cv: Any = 5) -> None:
+    def __init__(
+        self,
+        method: Literal["lasso", "lar", "stagewise"] = "lasso",
+        *,
+        k: int | None = None,
+        cv: Any = 5,
+    ) -> None:
         self.method = method
         self.k = k
         self.cv = cv

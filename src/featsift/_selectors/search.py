@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config
@@ -29,6 +29,9 @@ from .._threads import Threads
 from .._warnings import warn_caller
 from .base import Selector, check_count
 
+Criterion = Literal["cv", "aic", "bic", "ebic"]
+SubsetSize = int | float | Literal["auto"]
+
 
 class Strategy(NamedTuple):
     run: Callable[[Evaluator, SearchSpace], list[Scored]]  # gives the subsets that it accepted
@@ -49,9 +52,9 @@ class Search(MetaEstimatorMixin, Selector):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     estimator: Any
-    n_features_to_select: int | float | str
+    n_features_to_select: SubsetSize
     max_features: int | None
-    criterion: str
+    criterion: Criterion
     cv: Any
     scoring: Any
     fixed_features: Any

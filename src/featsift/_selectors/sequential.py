@@ -2,12 +2,12 @@
 
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 from .._progress import Progress
 from .._search.objective import Objective, SearchSpace
 from .._search.sequential import count_candidates, to_size, while_improving
-from .search import Search, Strategy
+from .search import Criterion, Search, Strategy, SubsetSize
 
 
 class SequentialSelector(Search):
@@ -68,12 +68,12 @@ class SequentialSelector(Search):
         self,
         estimator: Any,
         *,
-        direction: str = "forward",
+        direction: Literal["forward", "backward"] = "forward",
         floating: bool = False,
         tol: float | None = None,
-        n_features_to_select: int | float | str = "auto",
+        n_features_to_select: SubsetSize = "auto",
         max_features: int | None = None,
-        criterion: str = "cv",
+        criterion: Criterion = "cv",
         cv: Any = 5,
         scoring: Any = None,
         fixed_features: Any = None,
