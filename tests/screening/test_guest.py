@@ -12,6 +12,7 @@ import joblib
 import numba
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import featsift
 from featsift._data import blocks
@@ -123,6 +124,35 @@ def test_a_joblib_context_limits_the_threads():
     with joblib.parallel_config(n_jobs=1):
         assert threads_used() == {threading.current_thread()}
         assert threading.current_thread() not in threads_used(n_jobs=2)
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_blas_has_one_thread_until_the_last_of_two_calls_ends():
+    """The first call to begin is the first to end, so each putting back what it found fails."""
+    began, overlap, ended, seen = threading.Event(), threading.Event(), threading.Event(), []
+
+    def call(signal, awaited):
+        def note(X, y):
+            signal.set()
+            assert awaited.wait(30)
+            seen.append(blas_threads())
+            return X[0]
+
+        featsift.score(np.eye(4), np.arange(4) % 2, note, n_jobs=2)
+
+    first = threading.Thread(target=lambda: (call(began, overlap), ended.set()))
+    with threadpool_limits(2, "blas"):
+        if blas_threads() != {2}:
+            pytest.skip("this BLAS has no threads to limit")
+        first.start()
+        assert began.wait(30)
+        call(overlap, ended)
+        first.join()
+        assert seen == [{1}, {1}]
+        assert blas_threads() == {2}
 
 
 def test_a_quota_of_cores_limits_the_threads(monkeypatch):

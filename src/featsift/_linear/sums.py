@@ -82,6 +82,12 @@ class Sums:
             * np.where(self.residual_df > 0, self.residual_df, np.nan)
         )
 
+    def slopes(self) -> tuple[Array, Array]:
+        """Of the response on a tested side of one dimension, and their standard errors."""
+        inverse = np.where(self.df == 1, self.n / self.spread, np.nan)
+        stderr = np.sqrt(self.residual / self.residual_df * inverse)
+        return self.score * inverse * self.unit, stderr * self.unit
+
     def textbook_chi2(self, columns: Array) -> Array:
         """`chi2` by the variance that the textbook test assumes."""
         if not self.by_model:

@@ -20,7 +20,17 @@ from .collectors import Job, Summary
 from .counter import Counter, Permuting
 from .executor import Worker
 
-_REPORTED = "statistic", "strength", "n", "effect", "stderr", "interval_low", "interval_high"
+_REPORTED = (
+    "statistic",
+    "strength",
+    "n",
+    "effect",
+    "stderr",
+    "interval_low",
+    "interval_high",
+    "slope",
+    "slope_stderr",
+)
 
 
 @dataclass(frozen=True)

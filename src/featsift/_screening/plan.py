@@ -16,6 +16,7 @@ from .._data.survival import SURVIVAL_FORM, is_survival
 from .._kernels.jit import Array
 from .._null.permutation.arrangements import log_arrangements
 from .._null.textbook import Alternative
+from .._threads import limit_blas
 from .._warnings import warn_caller
 from ..statistics import Statistic
 from ..statistics.linear import LinearStatistic
@@ -77,6 +78,7 @@ def make_plan(
     return plan_for(matrix, with_study(outcome, study), request, alternative)
 
 
+@limit_blas(1)  # the null models are thin, and the threads that BLAS woke would spin on afterwards
 def plan_for(matrix: Matrix, outcome: Outcome, request: Request, alternative: Alternative) -> Plan:
     groups = [
         (choose(request, part.kind, outcome, matrix.names[part.columns[0]]), part)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SHOWN = 10
+_EXTRAS = "slope", "slope_stderr", "interval_low", "interval_high"  # shown where there are any
 
 
 class Screening:
@@ -38,6 +39,9 @@ class Screening:
         The signed value, and its size whatever the direction.
     effect, stderr : ndarray
         A signed effect in the user's terms and its standard error; NaN where there is none.
+    slope, slope_stderr : ndarray
+        Of a numeric outcome on the column, given any strata and covariates, in their own units.
+        NaN unless the test is that of a linear model, as for "pearson".
     interval_low, interval_high : ndarray
         The statistic's 95% confidence limits; NaN where there are none.
     pvalue, log10_pvalue, method : ndarray
@@ -68,7 +72,7 @@ class Screening:
         self._tests = [(statistic.name, part.columns) for statistic, part in plan.groups]
         self._strength_ranges = {chosen.name: chosen.strength_range for chosen, _ in plan.groups}
         self._reasons, self._untestable = plan.matrix.reasons, untestable
-        self._interval = [name for name in ("interval_low", "interval_high") if name in fields]
+        self._extras = [name for name in _EXTRAS if name in fields]
         self.statistic, self.strength = self._optional("statistic"), self._optional("strength")
         self.log10_pvalue = self._optional("log10_pvalue")
         self.null_max = fields.get("null_max", np.empty(0))
@@ -91,6 +95,14 @@ class Screening:
     @property
     def stderr(self) -> Array:
         return self._optional("stderr")
+
+    @property
+    def slope(self) -> Array:
+        return self._optional("slope")
+
+    @property
+    def slope_stderr(self) -> Array:
+        return self._optional("slope_stderr")
 
     @property
     def interval_low(self) -> Array:
@@ -176,7 +188,7 @@ class Screening:
         names = "feature test n statistic strength effect stderr"
         tests = ["pvalue", "log10_pvalue", "method", "pvalue_fdr"]
         permuted = ["pvalue_permutation", "pvalue_fwer"] if self.permutations else []
-        return [*names.split(), *self._interval, *tests, *permuted, "reason"]
+        return [*names.split(), *self._extras, *tests, *permuted, "reason"]
 
     def _headline(self) -> str:
         tests = " and ".join(dict.fromkeys(name for name, _ in self._tests))

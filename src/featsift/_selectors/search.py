@@ -71,7 +71,7 @@ class Search(MetaEstimatorMixin, Selector):
         matrix = read_model_matrix(X, self.feature_groups, is_bare(self.estimator))
         y, groups = per_row(X, y, "y"), per_row(X, groups, "groups")
         y = read_target(y, matrix.rows, self.estimator)
-        with Threads(self.n_jobs) as threads:
+        with Threads(self.n_jobs, threaded_blas=True) as threads:
             objective = self._objective(matrix, y, groups, fit_params, threads)
             space = self._space(matrix, objective)
             strategy = self._strategy(objective, space)

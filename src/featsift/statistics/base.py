@@ -34,6 +34,8 @@ class Measures:
         The degrees of freedom of a statistic that is about chi-squared.
     interval_low, interval_high : ndarray, optional
         The statistic's 95% confidence limits.
+    slope, slope_stderr : ndarray, optional
+        Of a numeric outcome on the column, in the user's units.
     tie_break : ndarray, optional
         Of columns with equal p-values and strengths, one with more of this ranks first.
     """
@@ -47,6 +49,8 @@ class Measures:
     df: Array | None = field(default=None, kw_only=True)
     interval_low: Array | None = field(default=None, kw_only=True)
     interval_high: Array | None = field(default=None, kw_only=True)
+    slope: Array | None = field(default=None, kw_only=True)
+    slope_stderr: Array | None = field(default=None, kw_only=True)
     tie_break: Array | None = field(default=None, kw_only=True)
 
 

@@ -103,8 +103,13 @@ class LinearStatistic(Statistic):
         return refine(measures.details, log_p, alternative)
 
     def _for_report(self, measures: Measures) -> Measures:
-        if isinstance(sums := measures.details, Sums) and "ranks" in self.transform.column:
+        if not isinstance(sums := measures.details, Sums):
+            return measures
+        if "ranks" in self.transform.column:
             return replace(measures, tie_break=sums.separation())
+        if sums.transform.outcome == "values" and sums.block.kind != "categorical":
+            slope, stderr = sums.slopes()
+            return replace(measures, slope=slope, slope_stderr=stderr)
         return measures
 
     def _scale(self, df: int) -> Scale:
