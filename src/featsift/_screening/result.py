@@ -19,7 +19,8 @@ from .table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
-_SHOWN = 10
+SHOWN = 10
+_EXTRAS = "slope", "slope_stderr", "interval_low", "interval_high"  # shown where there are any
 
 
 class Screening:
@@ -38,6 +39,9 @@ class Screening:
         The signed value, and its size whatever the direction.
     effect, stderr : ndarray
         A signed effect in the user's terms and its standard error; NaN where there is none.
+    slope, slope_stderr : ndarray
+        Of a numeric outcome on the column, given any strata and covariates, in their own units.
+        NaN unless the test is that of a linear model, as for "pearson".
     interval_low, interval_high : ndarray
         The statistic's 95% confidence limits; NaN where there are none.
     pvalue, log10_pvalue, method : ndarray
@@ -68,7 +72,7 @@ class Screening:
         self._tests = [(statistic.name, part.columns) for statistic, part in plan.groups]
         self._strength_ranges = {chosen.name: chosen.strength_range for chosen, _ in plan.groups}
         self._reasons, self._untestable = plan.matrix.reasons, untestable
-        self._interval = [name for name in ("interval_low", "interval_high") if name in fields]
+        self._extras = [name for name in _EXTRAS if name in fields]
         self.statistic, self.strength = self._optional("statistic"), self._optional("strength")
         self.log10_pvalue = self._optional("log10_pvalue")
         self.null_max = fields.get("null_max", np.empty(0))
@@ -91,6 +95,14 @@ class Screening:
     @property
     def stderr(self) -> Array:
         return self._optional("stderr")
+
+    @property
+    def slope(self) -> Array:
+        return self._optional("slope")
+
+    @property
+    def slope_stderr(self) -> Array:
+        return self._optional("slope_stderr")
 
     @property
     def interval_low(self) -> Array:
@@ -159,12 +171,17 @@ class Screening:
         keys = [self._fields["tie_break"]] if "tie_break" in self._fields else []
         return np.lexsort((*(np.where(against, key, -key) for key in (*keys, self.strength)), logs))
 
-    def top(self, k: int = _SHOWN) -> Table:
+    def top(self, k: int = SHOWN) -> Table:
         """The `k` best testable columns, best first, as a small table."""
+        return self._first(k, self.ranking)
+
+    def _summary(self) -> Table:
+        return self.top()
+
+    def _first(self, k: int, columns: Array) -> Table:
         if not isinstance(k, Integral) or k < 0:
             raise ValueError(f"k must be a non-negative integer, not {k!r}.")
-        best = self.ranking[:k]
-        best = best[~np.isnan(self.statistic[best])]
+        best = columns[~np.isnan(self.statistic[columns])][:k]
         return Table({name: getattr(self, name)[best] for name in self._columns()}, best)
 
     def to_frame(self) -> "pd.DataFrame":
@@ -176,10 +193,14 @@ class Screening:
         names = "feature test n statistic strength effect stderr"
         tests = ["pvalue", "log10_pvalue", "method", "pvalue_fdr"]
         permuted = ["pvalue_permutation", "pvalue_fwer"] if self.permutations else []
-        return [*names.split(), *self._interval, *tests, *permuted, "reason"]
+        return [*names.split(), *self._extras, *tests, *permuted, "reason"]
+
+    @property
+    def _test_names(self) -> list[str]:
+        return list(dict.fromkeys(name for name, _ in self._tests))
 
     def _headline(self) -> str:
-        tests = " and ".join(dict.fromkeys(name for name, _ in self._tests))
+        tests = " and ".join(self._test_names)
         notes: list[tuple[Any, str]] = [
             (True, f"Screening of {len(self):,} columns by {tests}: {self.outcome}"),
             (self.alternative != "two-sided", f"alternative {self.alternative!r}"),
@@ -197,16 +218,16 @@ class Screening:
             for rate, p in rates.items()
             if not np.isnan(p).all()
         ]
-        first = sorted(self._reasons.items())[:_SHOWN]
+        first = sorted(self._reasons.items())[:SHOWN]
         skipped = [f"Untested: {self._names[j]!r} {reason}" for j, reason in first]
         skipped += [f"Untested: {self._untestable}"] * bool(self._untestable)
         return [f"Discoveries: {', '.join(counts)}"] * bool(counts) + skipped
 
     def __repr__(self) -> str:
-        return "\n".join([self._headline(), repr(self.top()), *self._notes()])
+        return "\n".join([self._headline(), repr(self._summary()), *self._notes()])
 
     def _repr_html_(self) -> str:
-        return self.top()._repr_html_(". ".join([self._headline(), *self._notes()]))
+        return self._summary()._repr_html_(". ".join([self._headline(), *self._notes()]))
 
 
 def with_fwer_of(result: Screening, other: Screening) -> Screening:
