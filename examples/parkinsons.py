@@ -109,7 +109,7 @@ def main():
     report = study(X, y, outer, *([[1, 2], 2] if arguments.quick else [list(range(1, 21))]))
     print(report)
     print(report.versus_all_features())
-    print(subsets := report.versus_random_subsets(10 if arguments.quick else 100))
+    print(subsets := report.versus_random_subsets(10 if arguments.quick else 100, tune=False))
     print(overlap := featsift.redundancy(X.loc[:, report.frequency > 0]))
     auc = roc_auc_score(test["class"] == "PD", report.estimator.decision_function(test[X.columns]))
     print(f"The final model's AUC on the test rows is {auc:.3f}")

@@ -1,15 +1,21 @@
 """What the folds of `nested_cv` do to selectors, scorers and the final estimator."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import clone
+from sklearn.ensemble import StackingRegressor
 from sklearn.feature_selection import SelectFpr, VarianceThreshold
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 
-from featsift import Bootstrap, FilterSelector, SequentialSelector, nested_cv
+from featsift import Bootstrap, FilterSelector, FilterSelectorCV, SequentialSelector, nested_cv
 
 OPTIONS = {"random_state": 0, "n_jobs": 1}
 
@@ -83,3 +89,83 @@ def test_probabilities_are_scored_on_folds_that_lack_a_class(scoring):
             else ((probabilities - truth) ** 2).sum(axis=1)
         )
         assert_allclose(score, -losses.mean())
+
+
+def noisy(rows=90, columns=5):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, columns))
+    return X, X[:, 0] + rng.normal(size=rows)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_inner_folds_respect_time_when_outer_ones_do(listed):
+    (X, y), outer, inner = noisy(), TimeSeriesSplit(2, gap=3), TimeSeriesSplit(3, gap=3)
+    options = {"param_grid": {"model__alpha": [1, 99]}, **OPTIONS}
+    options["outer"] = [(train[::-1], test) for train, test in outer.split(X)] if listed else outer
+    counted, ordered = (
+        nested_cv(FilterSelectorCV(Ridge(), ks=[1, 3], cv=cv), Ridge(), X, y, inner=cv, **options)
+        for cv in (3, inner)
+    )
+    assert_allclose(counted.inner_scores, ordered.inner_scores)
+    selector = counted.estimator["selector"]
+    assert_allclose(
+        selector.fold_scores_, FilterSelectorCV(Ridge(), ks=[1, 3], cv=inner).fit(X, y).fold_scores_
+    )
+    assert selector.cv == 3
+
+
+def test_time_keeps_groups_whole_and_leaves_stacking_its_partition():
+    (X, y), day, seen = noisy(), 99 - np.arange(90) // 5, []
+    X[:, 0] = np.arange(90)
+
+    class Noted(Ridge):
+        def fit(self, X, y):
+            self.last_ = X[:, 0].max()
+            return super().fit(X, y)
+
+        def score(self, X, y):
+            seen.append((X[:, 0].min() - self.last_, len(X) % 5))
+            return 0
+
+    options = {"outer": TimeSeriesSplit(2), **OPTIONS}
+    nested_cv(
+        VarianceThreshold(), GridSearchCV(Noted(), {"alpha": [1]}), X, y, groups=day, **options
+    )
+    assert set(seen) == {(1, 0)}
+    stack = StackingRegressor([("ridge", Ridge())], Ridge())
+    report = nested_cv(VarianceThreshold(), stack, X, y, **options)
+    assert_allclose(report.scores, cross_val_score(stack, X, y, cv=options["outer"]))
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring"),
+    [
+        (LogisticRegression(), "neg_log_loss"),
+        (LogisticRegression(), "average_precision"),
+        (LinearSVC(), "roc_auc"),
+        (LinearSVC(), make_scorer(f1_score, pos_label=0)),
+        (Ridge(), "neg_mean_absolute_error"),
+        (Ridge(), lambda model, X, y: model.predict(X) @ y),
+    ],
+)
+def test_rescoring_equals_cross_validation_by_that_metric(model, scoring, monkeypatch):
+    (X, y), cv = noisy(), KFold(3)
+    y = (y > 0).astype(int)
+    expected = cross_val_score(model, X, y, cv=cv, scoring=scoring)
+    report = pickle.loads(pickle.dumps(nested_cv(VarianceThreshold(), model, X, y, outer=cv)))
+    monkeypatch.setattr(type(model), "fit", lambda *_: pytest.fail("fitted again"))
+    assert_allclose(report.rescore(scoring), expected)
+    with pytest.raises(ValueError, match="only for the test rows"):
+        report.rescore(lambda model, X, y: model.predict(X + 1).sum())
+
+
+@pytest.mark.parametrize("tune", [True, False])
+def test_random_subsets_are_treated_as_the_selection_is(tune):
+    (X, y), cv, alphas = noisy(columns=3), KFold(3), [1e-3, 1e5]
+    options = {"param_grid": {"model__alpha": alphas}, "outer": cv, "inner": cv, **OPTIONS}
+    report = nested_cv(FilterSelector(k=1), Ridge(30), X, y, **options)
+    model = GridSearchCV(Ridge(), {"alpha": alphas}, cv=cv) if tune else Ridge(30)
+    each = [cross_val_score(model, X[:, [j]], y, cv=cv).mean() for j in range(3)]
+    baseline = report.versus_random_subsets(10, tune=tune)
+    assert_allclose(np.unique(baseline.scores), np.sort(each))
+    assert_allclose(baseline.observed, each[0])

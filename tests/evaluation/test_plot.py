@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
@@ -108,3 +111,43 @@ def test_manhattan_sorts_the_genome_and_names_each_peak_once():
     assert "3 of 200 pass" in ax.get_legend().get_texts()[0].get_text()
     with pytest.raises(ValueError, match="position needs a value for each of the 200"):
         plot.manhattan(result, chromosome, position[1:])
+
+
+def overprinted(texts):
+    texts[0].figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in texts]
+    return any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def test_a_volcano_has_every_column_and_one_scale_to_a_panel():
+    mixed = X.iloc[:, 1:6].assign(two=list("aabab" * 8), three=list("abcca" * 8))
+    result, figure = featsift.screen(mixed, Y), Figure()
+    ax = plot.volcano(result, ax=figure.subplots())
+    drawn = {
+        panel.get_xlabel(): sorted(np.hstack([line.get_xdata() for line in panel.lines]))
+        for panel in figure.axes
+    }
+    assert drawn == {
+        "2 AUC - 1": sorted(result.effect[1:5]),
+        "log odds ratio": [result.effect[5]],
+        "statistic (chi2)": [result.statistic[6]],
+    }
+    assert "1 without a p-value" in ax.get_legend().get_title().get_text()
+
+
+def test_a_long_path_names_every_move_and_its_metric():
+    wide = pd.DataFrame(rng.normal(size=(90, 46))).add_prefix("x")
+    search = featsift.SequentialSelector(LinearRegression(), n_features_to_select=45)
+    ax = plot.path(search.fit(wide, wide.sum(axis=1)), ax=Figure((9, 5)).subplots())
+    labels = ax.get_xticklabels()
+    assert {label.get_text()[2:] for label in labels} == set(search.get_feature_names_out())
+    assert not overprinted(labels)
+    assert ax.get_ylabel().startswith("r2")
+
+
+def test_crowded_sizes_keep_the_chosen_tick_and_do_not_overprint():
+    selector = featsift.FilterSelectorCV(GaussianNB(), ks=[1, *range(100, 130, 3)], cv=2)
+    ax = plot.performance(selector.fit(rng.normal(size=(40, 130)), Y), ax=Figure().subplots())
+    assert selector.k_ in ax.get_xticks()
+    assert not overprinted(ax.get_xticklabels())
+    assert ax.get_ylabel().startswith("neg_brier_score")

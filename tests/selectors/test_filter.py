@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer
 from sklearn.feature_selection import SelectFdr, SelectKBest
 from sklearn.model_selection import GridSearchCV
@@ -58,7 +58,7 @@ def test_keeping_nothing_warns():
     ("options", "message"),
     [
         ({"k": 0}, "k must be"),
-        ({"k": 0.5}, "k must be"),
+        *(({"k": k}, "k must be") for k in (0.0, 1.5, np.nan, "half", True)),
         ({"fdr": 5}, "fdr must be"),
         ({"threshold": "mean"}, "threshold must be"),
         ({"fwer": 0.01, "permutations": 50}, "no p-value can be as small"),
@@ -107,3 +107,22 @@ def test_both_error_rates_for_a_statistic_without_a_formula():
     adaptive = featsift.screen(X[:, :9], y, "pr_auc", permutations="adaptive", random_state=0)
     assert_array_equal(both.pvalue_fwer, family.pvalue_fwer)
     assert_array_equal(both.pvalue_fdr, adaptive.pvalue_fdr)
+
+
+@pytest.mark.parametrize(("k", "count"), [("all", 199), (1.0, 199), (0.29, 58), (1e-9, 1), (1, 1)])
+def test_k_as_a_share_or_all_that_are_testable(k, count):
+    assert FilterSelector(k=k).fit(X, y).support_.sum() == count
+
+
+def test_scores_and_pvalues_are_those_of_select_k_best():
+    ours = FilterSelector("f", k=2, method="asymptotic").fit(X[:, 4:], y)
+    theirs = SelectKBest().fit(X[:, 4:], y)
+    assert_allclose([ours.scores_, ours.pvalues_], [theirs.scores_, theirs.pvalues_], 1e-6)
+    assert not hasattr(FilterSelector(), "scores_")
+
+
+@pytest.mark.parametrize("options", [{"categorical": [0]}, {"alternative": "less"}])
+def test_the_highest_score_is_the_one_that_is_kept(options):
+    columns = np.c_[X[:, 2] > 0.7, -X[:, 0], X[:, 4:9]] if "categorical" in options else X[:, :3]
+    selector = FilterSelector(k=1, **options).fit(columns, y)
+    assert selector.scores_.argmax() == selector.support_.argmax() == 1

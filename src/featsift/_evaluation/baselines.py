@@ -59,10 +59,12 @@ class RandomSubsets:
         The percentage of subsets that score less.
     pvalue : float
         (1 + the subsets that score as much) / (1 + all subsets).
+    scoring : str
+        The name of the metric.
     """
 
-    def __init__(self, observed: float, scores: Array) -> None:
-        self.observed, self.scores = observed, scores
+    def __init__(self, observed: float, scores: Array, scoring: str) -> None:
+        self.observed, self.scores, self.scoring = observed, scores, scoring
         as_good = int((scores >= observed - 1e-12 * abs(observed)).sum())
         self.percentile = 100 * (1 - as_good / len(scores))
         self.pvalue = (1 + as_good) / (1 + len(scores))

@@ -10,7 +10,7 @@ from .._kernels.jit import Array
 from .._progress import Progress, reporting
 from .._search.folds import Folds
 from .._workers import Workers
-from .fitting import Dataset, Settings
+from .fitting import Dataset
 from .procedure import FoldResult, Procedure
 
 
@@ -26,19 +26,20 @@ class Experiment:
     def run(self, procedure: Procedure, final: bool) -> list[FoldResult]:
         """Each fold's result and then, if `final`, that of training on all rows."""
         splits = [*self.folds, *[(np.arange(len(self.data.y)), None)] * final]
-        seeds = np.random.SeedSequence(self.seed).generate_state(len(splits)).tolist()
-        calls = [(self.data, *split, seed) for split, seed in zip(splits, seeds, strict=True)]
+        calls = [
+            (self.data, *split, seed) for split, seed in zip(splits, self._seeds(), strict=False)
+        ]
         return self._map(procedure.run, calls)
 
-    def on_random_subsets(self, count: int, sizes: Array, settings: list[Settings]) -> Array:
-        """Scores, shaped (folds, count), with each fold's own size of subset and settings."""
-        rng, width = np.random.default_rng(self.seed), self.data.X.shape[1]
-        subsets = np.array([rng.choice(width, sizes.max(), replace=False) for _ in range(count)])
-        calls = [
-            (self.procedure.without_selection(tuned), self.data, *fold, subsets[:, :size])
-            for tuned, fold, size in zip(settings, self.folds, sizes, strict=True)
-        ]
-        return np.array(self._map(Procedure.on_subsets, calls))
+    def on_subsets(self, procedure: Procedure, subsets: list[Array]) -> Array:
+        """Scores, shaped (folds, subsets). Each fold has a matrix of subsets by columns."""
+        folds = zip(self.folds, self._seeds(), subsets, strict=False)
+        calls = [(self.data, *fold, seed, columns) for fold, seed, columns in folds]
+        return np.array(self._map(procedure.on_subsets, calls))
+
+    def _seeds(self) -> list[int]:
+        """For each fold, and for all rows."""
+        return list(np.random.SeedSequence(self.seed).generate_state(len(self.folds) + 1).tolist())
 
     def _map(self, function: Callable[..., Any], calls: list[tuple[Any, ...]]) -> list[Any]:
         results = []

@@ -18,7 +18,7 @@ from .._data.frames import take_columns, take_rows
 from .._kernels.jit import Array
 from .._search.folds import Folds, split_rows
 from .._selectors.filter import LIMITS, FilterSelector, with_limits
-from .resampling import split_distinct
+from .resampling import in_time, split_distinct
 
 Settings = dict[str, Any]
 
@@ -67,15 +67,27 @@ class Dataset:
     y: Array
     ids: Array  # each row's place in the user's X
     fit_params: dict[str, Any]  # groups, strata, subjects and covariates
+    gap: int | None  # if rows are in order of time, how many must part training from testing
 
     def take(self, rows: Array) -> "Dataset":
         fit_params = {name: take_rows(value, rows) for name, value in self.fit_params.items()}
-        return Dataset(take_rows(self.X, rows), self.y[rows], self.ids[rows], fit_params)
+        return Dataset(take_rows(self.X, rows), self.y[rows], self.ids[rows], fit_params, self.gap)
 
     def distinct(self) -> "Dataset":
         """Without the copies that a bootstrap makes."""
         _, first = np.unique(self.ids, return_index=True)
         return self if len(first) == len(self.ids) else self.take(np.sort(first))
+
+    def score(self, scorer: Any, model: Any, X: Any) -> float:
+        """Of a model on these rows, which it takes as X."""
+        try:
+            return float(scorer(model, X, self.y))
+        except ValueError as error:
+            if "pos_label" not in str(error):
+                raise
+            raise ValueError(
+                f"This scorer needs a positive class. Pass y as in y == {self.y.tolist()[0]!r}."
+            ) from error
 
     def split(self, splitter: Callable[[Array, Any], Folds]) -> Folds:
         return split_distinct(splitter, self.y, self.fit_params.get("groups"), self.ids)
@@ -134,15 +146,7 @@ class SplitFitter:
 
     def score(self, stage: Stage, scorer: Any) -> float:
         assert self.test is not None
-        try:
-            return float(scorer(stage.fitted[-1], stage.X_test, self.test.y))
-        except ValueError as error:
-            if "pos_label" not in str(error):
-                raise
-            example = self.test.y.tolist()[0]
-            raise ValueError(
-                f"This scorer needs a positive class. Pass y as in y == {example!r}."
-            ) from error
+        return self.test.score(scorer, stage.fitted[-1], stage.X_test)
 
     def _select(
         self, stage: Stage, step: PipelineStep, params: Settings, upstream: Hashable
@@ -186,22 +190,34 @@ class SplitFitter:
     @contextmanager
     def _configured(self, step: PipelineStep, params: Settings, data: Dataset) -> Iterator[Any]:
         """An estimator to fit. One that splits rows itself gets splits that keep groups and copies
-        together. Those fit these rows alone, so afterwards it has its own `cv` again.
+        together, and respect time. Those fit these rows alone, so afterwards it has its own `cv`
+        again.
         """
         estimator, splitters = clone(step.estimator), {}
         estimator = estimator.set_params(**clone(params, safe=False)) if params else estimator
-        if "groups" in data.fit_params or len(np.unique(data.ids)) < len(data.ids):
-            for name, cv in estimator.get_params().items():
-                splits = cv is None or isinstance(cv, Integral) or hasattr(cv, "get_n_splits")
-                if name.rpartition("__")[2] == "cv" and splits:
-                    splitters[name] = cv
-                    estimator.set_params(**{name: data.split(partial(self._split, cv))})
+        together = "groups" in data.fit_params or len(np.unique(data.ids)) < len(data.ids)
+        settings = estimator.get_params() if together or data.gap is not None else {}
+        for name, cv in settings.items():
+            owner, _, parameter = name.rpartition("__")
+            counted = cv is None or isinstance(cv, Integral)
+            if parameter != "cv" or not (counted or hasattr(cv, "get_n_splits")):
+                continue
+            wanted = in_time(cv, data.gap) if _tunes(settings.get(owner, estimator)) else cv
+            if together or wanted is not cv:
+                splitters[name] = cv
+                estimator.set_params(**{name: data.split(partial(self._split, wanted))})
         yield estimator
         if splitters:
             estimator.set_params(**splitters)
 
     def _split(self, cv: Any, y: Array, groups: Any) -> Folds:
         return split_rows(cv, len(y), y, groups, self.classify)
+
+
+def _tunes(estimator: Any) -> bool:
+    """Whether its `cv` only scores. One that cross-fits, as stacking does, must test every row."""
+    named = hasattr(estimator, "get_support") or type(estimator).__name__.endswith("CV")
+    return named and bool(getattr(estimator, "ensemble", True))
 
 
 def _limits(selector: Any) -> Settings:

@@ -25,7 +25,7 @@ from .._progress import Progress
 from .._screening.choice import implied_reading, read_request
 from .._search.estimator import Features, is_bare, load_features, needs_imputing, read_target
 from .._search.folds import Folds, merge_groups
-from .._search.scoring import read_scoring
+from .._search.scoring import metric_name, read_scoring
 from .._selectors.base import Selector
 from .._selectors.encoder import encoder_for
 from .._threads import count_threads
@@ -33,7 +33,7 @@ from .experiment import Experiment
 from .fitting import Dataset, PipelineStep, flatten_steps
 from .procedure import Procedure
 from .report import Report
-from .resampling import resample
+from .resampling import resample, time_gap
 
 
 def nested_cv(
@@ -70,7 +70,8 @@ def nested_cv(
         Keys start with ``selector__`` or ``model__``. Ties go to the earlier setting.
     outer, inner : int or splitter
         A number of folds is shuffled, and stratified for a classifier.
-        `outer` may be a list of splits.
+        `outer` may be a list of splits. If it tests only on later rows, as `TimeSeriesSplit` does,
+        so does a number of inner folds, a selector's own included.
     groups : array_like, optional
         Rows of one group stay on one side of every split, a search's included.
     strata, subjects, covariates : optional
@@ -107,7 +108,7 @@ def nested_cv(
     refuse_undeclared_code(matrix)
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError(
-            "scoring must be one name or one callable. For other measures, use the predictions."
+            "scoring must be one name or one callable. For other measures, use report.rescore."
         )
     given = {"groups": groups, "strata": strata, "subjects": subjects, "covariates": covariates}
     fit_params = {name: per_row(X, rows, name) for name, rows in given.items() if rows is not None}
@@ -125,6 +126,8 @@ def nested_cv(
     split_seed, step_seed, fold_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
     folds = resample(outer, target, groups, classify, split_seed)
     _check_folds(folds, scoring, model)
+    if (gap := time_gap(folds)) is not None:
+        folds = [(np.sort(train), test) for train, test in folds]
 
     candidates = list(ParameterGrid(param_grid or {}))
     keys = {key for settings in candidates for key in settings}
@@ -143,9 +146,9 @@ def nested_cv(
         check_scoring(model) if scoring is None else read_scoring(scoring, model, target).scorer
     )
     procedure = Procedure(selector_steps, model_steps, candidates, inner, scorer, classify)
-    data = Dataset(values, target, np.arange(matrix.rows), fit_params)
+    data = Dataset(values, target, np.arange(matrix.rows), fit_params, gap)
     experiment = Experiment(procedure, data, folds, fold_seed, n_jobs, progress)
-    name = scoring if isinstance(scoring, str) else "score"
+    name = metric_name(scoring, model)
     return Report(experiment, np.asarray(matrix.names if names is None else names), name, seed)
 
 

@@ -10,7 +10,8 @@ from sklearn.exceptions import FitFailedWarning
 from .._data.frames import take_columns
 from .._kernels.jit import Array
 from .fitting import Dataset, PipelineStep, Settings, SplitFitter, settings_key
-from .resampling import resample
+from .resampling import in_time, resample
+from .responses import Responses
 
 
 class FoldResult(NamedTuple):
@@ -18,7 +19,7 @@ class FoldResult(NamedTuple):
     settings: Settings
     inner_scores: Array  # of each candidate
     score: float = np.nan
-    predictions: Any = None
+    responses: Responses | None = None
     fitted: tuple[Any, ...] = ()  # only where there are no test rows
 
 
@@ -49,9 +50,10 @@ class Procedure:
         result = FoldResult(stage.columns, settings, inner_scores)
         if test is None:
             return result._replace(fitted=stage.fitted)
-        predict = getattr(stage.fitted[-1], "predict", None) if predicting else None
-        score = outer.score(stage, self.scorer)
-        return result._replace(score=score, predictions=predict and predict(stage.X_test))
+        result = result._replace(score=outer.score(stage, self.scorer))
+        if predicting:
+            return result._replace(responses=Responses(stage.fitted[-1], stage.X_test, test))
+        return result
 
     def _tune(self, outer: SplitFitter, seed: int) -> Array:
         """Each candidate's mean inner score."""
@@ -59,7 +61,8 @@ class Procedure:
         keys = (key for settings in self.candidates for key in settings)
         if not any(key.startswith("selector__") for key in keys):
             data, selector = replace(data, X=outer.transform(selector, [], {}).X_train), []
-        folds = data.split(lambda y, groups: resample(self.inner, y, groups, self.classify, seed))
+        cv = in_time(self.inner, data.gap)
+        folds = data.split(lambda y, groups: resample(cv, y, groups, self.classify, seed))
         scores, failure = np.full((len(self.candidates), len(folds)), np.nan), None
         for f, (train, test) in enumerate(folds):
             inner = SplitFitter(data.take(train), data.take(test), self.classify)
@@ -79,15 +82,17 @@ class Procedure:
             warnings.warn(message, FitFailedWarning, stacklevel=2)
         return np.asarray(means)
 
-    def without_selection(self, settings: Settings | None = None) -> "Procedure":
-        """The other steps, tuned over their own part of the grid or held at some settings."""
+    def without_selection(self, tune: bool = True) -> "Procedure":
+        """The other steps, tuned over their own part of the grid or else as they were given."""
         kept = [step for step in self.selector if not step.selects]
         distinct, prefixes = {}, ("model__", *(step.prefix for step in kept))
-        for candidate in self.candidates if settings is None else [settings]:
+        for candidate in self.candidates if tune else [{}]:
             relevant = {key: value for key, value in candidate.items() if key.startswith(prefixes)}
             distinct[settings_key(relevant)] = relevant
         return replace(self, selector=kept, candidates=list(distinct.values()))
 
-    def on_subsets(self, data: Dataset, train: Array, test: Array, subsets: Array) -> list[float]:
+    def on_subsets(
+        self, data: Dataset, train: Array, test: Array, seed: int, subsets: Array
+    ) -> list[float]:
         parts = (replace(data, X=take_columns(data.X, np.sort(columns))) for columns in subsets)
-        return [self.run(part, train, test, seed=0, predicting=False).score for part in parts]
+        return [self.run(part, train, test, seed, predicting=False).score for part in parts]

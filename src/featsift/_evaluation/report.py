@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from .._kernels.jit import Array
 from .._screening.table import Table
+from .._search.scoring import read_scoring
 from .._selectors.base import check_count
 from .baselines import AllFeatures, RandomSubsets
 from .experiment import Experiment
@@ -23,6 +24,8 @@ class Report:
     Attributes
     ----------
     scores : ndarray of shape (folds,)
+    scoring : str
+        The name of their metric.
     mean, std : float
         Of the scores that are defined.
     selected : boolean ndarray of shape (folds, columns)
@@ -62,7 +65,8 @@ class Report:
         self.frequency, self.stability = self.selected.mean(axis=0), _stability(self.selected)
         self.best_params = [result.settings for result in results]
         self.inner_scores = np.array([result.inner_scores for result in results])
-        self.predictions = [result.predictions for result in results]
+        self._responses = [result.responses for result in results if result.responses]
+        self.predictions = [responses.answers.get("predict") for responses in self._responses]
         self.final_params, self.final_scores = final.settings, final.inner_scores
         screenings = [step.screening_ for step in final.fitted if hasattr(step, "screening_")]
         of_all_columns = screenings and len(screenings[0]) == len(feature)
@@ -73,6 +77,20 @@ class Report:
             if hasattr(step, "get_support") and hasattr(step, "set_output"):
                 step.set_output(transform=library)  # the model was fitted to a frame
 
+    def rescore(self, scoring: Any) -> Array:
+        """Each outer fold's score by another metric, with no new fit.
+
+        `scoring` is a name or a scorer, as in `nested_cv`. It can ask for the test rows' `predict`,
+        `predict_proba` and `decision_function`. Selection and tuning stay as they were.
+        """
+        if not (isinstance(scoring, str) or callable(scoring)):
+            raise ValueError(f"scoring must be one name or one callable, not {scoring!r}.")
+        data, model = self._experiment.data, self._experiment.procedure.model[-1].estimator
+        scorer = read_scoring(scoring, model, data.y).scorer
+        return np.array(
+            [data.take(kept.rows).score(scorer, kept, kept.rows) for kept in self._responses]
+        )
+
     def versus_all_features(self) -> AllFeatures:
         """Tune and score the model on every column, on the same folds."""
         results = self._experiment.run(self._experiment.procedure.without_selection(), final=False)
@@ -81,16 +99,26 @@ class Report:
             self.scores, np.array([result.score for result in results]), float(test_share)
         )
 
-    def versus_random_subsets(self, count: int = 100) -> RandomSubsets:
+    def versus_random_subsets(self, count: int = 100, *, tune: bool = True) -> RandomSubsets:
         """Score `count` random subsets on the same folds.
 
-        In each fold a subset has as many columns as were selected there, and the model has that
-        fold's tuned settings.
+        In each fold a subset has as many columns as were selected there, and the model is tuned
+        for it as it was for the selection. With ``tune=False``, which saves the inner fits, the
+        model is taken as it was given, and the selection is scored again in that way.
         """
         check_count(count, "count")
-        sizes = self.selected.sum(axis=1)
-        scores = self._experiment.on_random_subsets(count, sizes, self.best_params)
-        return RandomSubsets(self.mean, scores[self.scores == self.scores].mean(axis=0))
+        experiment, sizes = self._experiment, self.selected.sum(axis=1)
+        rng, width = np.random.default_rng(experiment.seed), len(self.feature)
+        drawn = np.array([rng.choice(width, sizes.max(), replace=False) for _ in range(count)])
+        procedure, observed = experiment.procedure.without_selection(tune), self.scores
+        scores = experiment.on_subsets(procedure, [drawn[:, :size] for size in sizes])
+        if not tune:
+            selections = [np.flatnonzero(mask)[None] for mask in self.selected]
+            observed = experiment.on_subsets(procedure, selections)[:, 0]
+        defined = observed == observed
+        return RandomSubsets(
+            float(observed[defined].mean()), scores[defined].mean(axis=0), self.scoring
+        )
 
     def top(self, k: int = _SHOWN) -> Table:
         """The columns that were selected most often. A filter's ranking on all rows breaks ties."""

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -12,6 +13,7 @@ from sklearn.model_selection import (
     KFold,
     StratifiedGroupKFold,
     StratifiedKFold,
+    TimeSeriesSplit,
 )
 
 from .._data.labels import read_labels
@@ -67,6 +69,38 @@ class Bootstrap(BaseCrossValidator):
             if not counts.all():
                 done += 1
                 yield np.repeat(np.arange(rows), counts), np.flatnonzero(counts == 0)
+
+
+@dataclass(frozen=True)
+class ForwardSplit:
+    """`TimeSeriesSplit` that keeps each group whole, at the time of its first row."""
+
+    n_splits: int
+    gap: int
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+        units = np.arange(len(X)) if groups is None else groups
+        _, first, codes = np.unique(units, return_index=True, return_inverse=True)
+        turns = first.argsort().argsort()[codes]
+        for _, tested in TimeSeriesSplit(self.n_splits).split(first):
+            test = np.flatnonzero(np.isin(turns, tested))
+            if test[0] > self.gap:
+                yield np.arange(test[0] - self.gap), test
+
+
+def time_gap(folds: Folds) -> int | None:
+    """If every fold tests on rows after those that it trains on, the fewest rows in between.
+
+    A single such split says nothing, as a test set is often just appended.
+    """
+    gap = min(int(test.min() - train.max()) - 1 for train, test in folds)
+    return gap if gap >= 0 and len(folds) > 1 else None
+
+
+def in_time(cv: Any, gap: int | None) -> Any:
+    """Where rows are in order of time, a number of folds tests only on later rows."""
+    counted = cv is None or isinstance(cv, Integral)
+    return ForwardSplit(5 if cv is None else cv, gap) if counted and gap is not None else cv
 
 
 def split_distinct(

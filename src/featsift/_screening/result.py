@@ -230,6 +230,16 @@ class Screening:
         return self._summary()._repr_html_(". ".join([self._headline(), *self._notes()]))
 
 
+def comparable_scores(result: Screening) -> tuple[Array, str]:
+    """A score that means the same for every column, of which more is better; and its name."""
+    tested = ~np.isnan(result.statistic)
+    tests = np.unique(result.test[tested]).tolist()
+    if len(tests) > 1 and not np.isnan(result.log10_pvalue[tested]).any():
+        return -result.log10_pvalue, "-log10 p"
+    against = oriented(result.effect, result.alternative) < 0
+    return np.where(against, -result.strength, result.strength), f"strength ({', '.join(tests)})"
+
+
 def with_fwer_of(result: Screening, other: Screening) -> Screening:
     """A copy with the family-wise p-values of another screening of the same data."""
     combined = copy.copy(result)

@@ -1,11 +1,13 @@
 """Settle which scorer judges a model."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import RegressorMixin, is_classifier
 from sklearn.metrics import check_scoring, log_loss
+from sklearn.pipeline import Pipeline
 
 from .._kernels.jit import Array
 
@@ -43,6 +45,24 @@ def read_scoring(scoring: Any, estimator: Any, y: Array | None) -> Scoring:
         scorer = ProbabilityScorer(name, np.unique(np.asarray(y)))
         return Scoring(name, scorer, _resolution(name, y))
     return Scoring(scoring, check_scoring(estimator, scoring), _resolution(scoring, y))
+
+
+def metric_name(scoring: Any, estimator: Any) -> str:
+    """What to call a `scoring` in print. None stands for the estimator's own score."""
+    if isinstance(scoring, str):
+        return scoring
+    if made := re.match(r"make_scorer\((\w+)(, greater_is_better=False)?", repr(scoring)):
+        return "neg_" * bool(made[2]) + made[1]
+    if scoring is not None:
+        return str(getattr(scoring, "__name__", type(scoring).__name__))
+    if isinstance(estimator, Pipeline):
+        return metric_name(None, estimator[-1])
+    if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):  # a search of parameters
+        return metric_name(getattr(estimator, "scoring", None), estimator.estimator)
+    if is_classifier(estimator):
+        return "accuracy"
+    by_r2 = getattr(type(estimator), "score", None) is RegressorMixin.score
+    return "r2" if by_r2 else f"{type(estimator).__name__}.score"
 
 
 def _resolution(scoring: Any, y: Array | None) -> float:

@@ -3,8 +3,8 @@
 import copy
 import math
 from collections.abc import Sequence
-from numbers import Real
-from typing import Any, ClassVar, Self
+from numbers import Integral, Real
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from .._null.textbook import Alternative, oriented
 from .._progress import Progress
 from .._screening.choice import StatisticLike, read_request
 from .._screening.driver import Method, Permutations
-from .._screening.result import Screening, with_fwer_of
+from .._screening.result import Screening, comparable_scores, with_fwer_of
 from .._screening.screen import screen
-from .base import Selector, check_count
+from .base import Selector
 
 _TIE = 1e-9  # a value this close to a limit, relatively, is on it
 _EXCEEDANCES = 200  # relabellings expected beyond the critical value: it is then known to 7%
@@ -35,8 +35,9 @@ class FilterSelector(Selector):
     ----------
     statistic : str, Statistic or mapping
         As in `screen`.
-    k : int, optional
-        Keep at most this many, in the order of `Screening.ranking`.
+    k : int, float or "all", optional
+        Keep at most this many, in the order of `Screening.ranking`. A float up to 1 is a share of
+        X's columns, rounded down but to no less than one.
     threshold : float, optional
         The least `Screening.strength` to keep, in the direction of a one-sided `alternative`.
     fdr : float, optional
@@ -52,6 +53,11 @@ class FilterSelector(Selector):
     Attributes
     ----------
     screening_ : Screening
+    scores_ : ndarray
+        Greater is better: `Screening.strength`, or -log10 p if the columns' statistics differ. A
+        strength that goes against a one-sided `alternative` is negated. NaN if untestable.
+    pvalues_ : ndarray
+        `Screening.pvalue`, not adjusted.
     support_ : boolean ndarray
 
     Examples
@@ -69,7 +75,7 @@ class FilterSelector(Selector):
         self,
         statistic: StatisticLike = "auto",
         *,
-        k: int | None = None,
+        k: float | Literal["all"] | None = None,
         threshold: float | None = None,
         fdr: float | None = None,
         fwer: float | None = None,
@@ -120,6 +126,14 @@ class FilterSelector(Selector):
         self._remember(X)
         return self._apply_rules()
 
+    @property
+    def scores_(self) -> Array:
+        return comparable_scores(self.screening_)[0]
+
+    @property
+    def pvalues_(self) -> Array:
+        return self.screening_.pvalue
+
     def _selected(self, X: Any) -> Any:
         """Whatever comes next would take the code for missing values for a number."""
         kept = super()._selected(X)
@@ -140,7 +154,7 @@ class FilterSelector(Selector):
                 "only whether any column matters. Select by k or threshold."
             )
         if self.k is not None:
-            check_count(self.k, "k")
+            count_of(self.k, 1)
         threshold = self.threshold
         if threshold is not None and not (isinstance(threshold, Real) and threshold == threshold):
             raise ValueError(f"threshold must be a number, not {threshold!r}.")
@@ -186,11 +200,24 @@ class FilterSelector(Selector):
         if self.fwer is not None:
             keep &= result.pvalue_fwer <= self.fwer * (1 + _TIE)
         if self.k is not None:
-            keep[result.ranking[keep[result.ranking]][self.k :]] = False
+            keep[result.ranking[keep[result.ranking]][count_of(self.k, len(keep)) :]] = False
         return keep
 
 
-def with_limits(fitted: FilterSelector, k: int | None, threshold: float | None) -> FilterSelector:
+def count_of(k: Any, columns: int) -> int:
+    """How many of so many columns a `k` stands for."""
+    if isinstance(k, str) and k == "all":
+        return columns
+    if isinstance(k, Integral) and not isinstance(k, bool) and int(k) > 0:
+        return int(k)
+    if isinstance(k, float | np.floating) and 0 < k <= 1:
+        return max(int(k * columns * (1 + _TIE)), 1)
+    raise ValueError(
+        f"k must be a positive integer, a fraction above 0 and at most 1, or 'all', not {k!r}."
+    )
+
+
+def with_limits(fitted: FilterSelector, k: Any, threshold: float | None) -> FilterSelector:
     """A copy with other limits, which need no new screening."""
     other = copy.copy(fitted).set_params(k=k, threshold=threshold)
     other._check_rules()

@@ -17,7 +17,7 @@ PIXELS = 600  # points that fall on one spot of a grid this fine are drawn once
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a name is no formula
 LETTER, LINE = 0.075, 0.16  # inches that small text takes across and down
 _LONGEST = 34  # characters of a name
-_MOST_BARS = 100  # a new figure grows until it has room to name this many
+MOST_NAMES = 100  # a new figure grows until it has room to name this many
 
 
 def axes(ax: "Axes | None", x: str, y: str, width: float = 7, height: float = 4.2) -> "Axes":
@@ -38,14 +38,30 @@ def inches(ax: "Axes") -> Array:
 def legend_above(ax: "Axes", **options: Any) -> None:
     """There it covers no data."""
     place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
-    ax.legend(**place, ncols=4, frameon=False, fontsize="small", **options)
+    legend = ax.legend(
+        **place, ncols=4, frameon=False, fontsize="small", alignment="left", **options
+    )
+    legend.get_title().set(**PLAIN)
 
 
-def short(name: Any) -> str:
+def side_by_side(ax: "Axes", count: int) -> list["Axes"]:
+    """Divide its room into `count` panels that share the y axis. It is the first itself."""
+    if count == 1:
+        return [ax]
+    divider = import_extra("mpl_toolkits.axes_grid1", "plot").make_axes_locatable(ax)
+    others = [divider.append_axes("right", "100%", 0.25, sharey=ax) for _ in range(count - 1)]
+    for other in others:
+        axes(other, "", "").tick_params(labelleft=False)
+    for panel in (ax, *others):
+        panel.get_tightbbox()  # it applies their layout now, so that names can be fitted to them
+    return [ax, *others]
+
+
+def short(name: Any, longest: int = _LONGEST) -> str:
     """Long names often differ only at one end, so both ends stay."""
-    text, half = " ".join(str(name).split()), _LONGEST // 2
+    text, half = " ".join(str(name).split()), longest // 2
     return (
-        text if len(text) <= _LONGEST else f"{text[:half]}\N{HORIZONTAL ELLIPSIS}{text[1 - half :]}"
+        text if len(text) <= longest else f"{text[:half]}\N{HORIZONTAL ELLIPSIS}{text[1 - half :]}"
     )
 
 
@@ -71,7 +87,7 @@ def minus_log10_p(result: Screening) -> Array:
 
 
 def bars(ax: "Axes | None", names: Array, values: Array, label: str, colours: Any = MAIN) -> "Axes":
-    ax = axes(ax, label, "", height=1.4 + 0.22 * min(len(names), _MOST_BARS))
+    ax = axes(ax, label, "", height=1.4 + 0.22 * min(len(names), MOST_NAMES))
     ax.barh(np.arange(len(names)), values, color=colours)
     step = stride(len(names), inches(ax)[1] / LINE * 1.3)
     ax.set_yticks(

@@ -70,7 +70,10 @@ def manhattan(
     x = position + (starts - first)[codes]
 
     along = "position" + (f" on chromosome {labels[present[0]]}" if labels else "")
-    ax = axes(ax, "chromosome" if several else along, "-log10 p", width=11)
+    along = "chromosome" if several else along
+    if unplaced := np.count_nonzero(~np.isnan(result.log10_pvalue)) - len(x):
+        along += f" ({unplaced:,} columns without a place are not drawn)"
+    ax = axes(ax, along, "-log10 p", width=11)
     for parity, colour in enumerate((MAIN, MUTED)):
         alternate = codes % 2 == parity
         scatter(ax, x[alternate], heights[alternate], point_size(len(x)), color=colour)
@@ -79,8 +82,6 @@ def manhattan(
     passing = np.flatnonzero(heights >= line)
     if threshold is not None:
         text = f"p = {threshold:g}: {len(passing):,} of {len(x):,} pass"
-        if unplaced := np.count_nonzero(~np.isnan(result.log10_pvalue)) - len(x):
-            text += f"; {unplaced:,} more have no place"
         ax.axhline(line, color=ACCENT, linewidth=1, label=text)
         legend_above(ax)
     ax.set_ylim(0, 1.05 * max(heights.max(), line, 1))

@@ -1,11 +1,12 @@
 """Figures of a screening."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv, ndtri, ndtri_exp
 
-from .._screening.result import Screening
+from .._kernels.jit import Array
+from .._screening.result import Screening, comparable_scores
 from ._drawing import (
     ACCENT,
     MAIN,
@@ -14,15 +15,30 @@ from ._drawing import (
     axes,
     bars,
     capped,
+    legend_above,
     minus_log10_p,
+    name_points,
     pixels,
     point_size,
     scatter,
     short,
+    side_by_side,
 )
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+_EFFECTS = {
+    "auc": "2 AUC - 1",
+    "signed_rank": "rank-biserial correlation",
+    "pearson": "Pearson's r",
+    "spearman": "Spearman's rho",
+    "kendall": "Kendall's tau",
+    "cox": "log hazard ratio",
+    **dict.fromkeys(("t", "pooled_t"), "difference of means"),
+    **dict.fromkeys(("chi2", "fisher", "odds_ratio", "logistic"), "log odds ratio"),
+}
 
 
 def ranking(
@@ -32,59 +48,68 @@ def ranking(
 
     Those that miss the false discovery rate are grey.
     """
-    best = result.top(k).index
-    tests, values, label = set(result.test[best]), result.strength[best], "strength"
-    if len(tests) > 1 and not np.isnan(result.log10_pvalue[best]).any():
-        values, label = -result.log10_pvalue[best], "-log10 p"
-    elif len(tests) == 1:
-        label = f"strength ({result.test[best[0]]})"
-    order = np.argsort(-values, kind="stable")
-    best, values = best[order], values[order]
-    colours = np.where(result.pvalue_fdr[best] > fdr, MUTED, MAIN)
-    ax = bars(ax, result.feature[best], capped(values), label, colours)
-    if len(tests) == 1 and (limits := result._strength_ranges[tests.pop()]):
+    best, (scores, label) = result.top(k).index, comparable_scores(result)
+    best = best[np.argsort(-scores[best], kind="stable")]
+    missed = result.pvalue_fdr[best] > fdr
+    ax = bars(ax, result.feature[best], capped(scores[best]), label, np.where(missed, MUTED, MAIN))
+    if missed.any():
+        ax.fill([], [], color=MUTED, label=f"not significant at FDR {fdr:g}")
+        legend_above(ax)
+    limits = result._strength_ranges[result.test[best[0]]] if len(best) else None
+    if limits and limits[0] <= scores[best].min() <= scores[best].max() <= limits[1]:
         ax.set_xlim(*limits)
     return ax
+
+
+class _Panel(NamedTuple):
+    label: str
+    columns: Array  # a mask
+    x: Array  # of every column
+
+
+def _panels(result: Screening, shown: Array) -> list[_Panel]:
+    """One for each scale: a test's effect, or its statistic where it has no effect."""
+
+    def panel(label: str, columns: Array, x: Array) -> _Panel:
+        return _Panel(label, columns, capped(np.where(columns, x, np.nan)))
+
+    effects, statistics, signed = [], [], ~np.isnan(result.effect)
+    for test in np.unique(result.test[shown]).tolist():
+        tested = shown & (result.test == test)
+        name = _EFFECTS.get(test, f"effect ({test})")
+        effects.append(panel(name, tested & signed, result.effect))
+        statistics.append(panel(f"statistic ({test})", tested & ~signed, result.statistic))
+    return [each for each in effects + statistics if each.columns.any()]
 
 
 def volcano(
     result: Screening, *, fdr: float = 0.05, names: int = 5, ax: "Axes | None" = None
 ) -> "Axes":
-    """Effect against -log10 p, with the discoveries in colour and the best few named."""
-    heights, effects = minus_log10_p(result), not np.isnan(result.effect).all()
-    x = capped(result.effect if effects else result.statistic)
-    ax = axes(ax, f"{'effect' if effects else 'statistic'}: {short(result.outcome)}", "-log10 p")
-    shown, found = ~np.isnan(x + heights), result.pvalue_fdr <= fdr
-    for points, colour, text in (
-        (shown & ~found, MUTED, "others"),
-        (shown & found, MAIN, f"FDR {fdr:g}"),
-    ):
-        scatter(ax, x[points], heights[points], color=colour, label=f"{text} ({points.sum():,})")
-    best = result.ranking[shown[result.ranking]][:names]
-    middle, (low, high) = np.mean(ax.get_xlim()), ax.get_ylim()
-    ax.set_ylim(low, low + (high - low) / max(1 - 0.058 * len(best), 0.4))
-    for place, j in enumerate(best):  # stacked above the points
-        line = {
-            "arrowstyle": "-",
-            "color": MUTED,
-            "linewidth": 0.6,
-            "relpos": (float(x[j] > middle), 0.5),
-        }
-        where: dict[str, Any] = {
-            "xytext": (0.5, 1 - 0.055 * place),
-            "textcoords": "axes fraction",
-            "ha": "center",
-            "va": "top",
-        }
-        ax.annotate(
-            short(result.feature[j]),
-            (x[j], heights[j]),
-            fontsize="small",
-            arrowprops=line,
-            **where,
-            **PLAIN,
-        )
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, markerscale=3)
+    """Effect against -log10 p, with the discoveries in colour and the best few named.
+
+    Columns whose effects are on different scales get a panel each, within the room of `ax`. Those
+    without a signed effect, such as categories of many levels, are placed by their statistic. The
+    first panel is returned.
+    """
+    heights, found = minus_log10_p(result), result.pvalue_fdr <= fdr
+    shown = ~np.isnan(heights + result.statistic)
+    panels, best = _panels(result, shown), result.ranking[shown[result.ranking]][:names]
+    ax = axes(ax, "", "-log10 p", width=4.5 + 2.5 * len(panels), height=4.6)
+    sides = side_by_side(ax, len(panels))
+    groups = {f"FDR {fdr:g}": (shown & found, MAIN), "others": (shown & ~found, MUTED)}
+    for side, (label, columns, x) in zip(sides, panels, strict=True):
+        side.set_xlabel(label, **PLAIN)
+        side.update_datalim([(0, 0)])
+        for text, (members, colour) in reversed(groups.items()):
+            points, text = members & columns, f"{text} ({members.sum():,})"
+            scatter(
+                side, x[points], heights[points], point_size(shown.sum()), color=colour, label=text
+            )
+    for side, (_, columns, x) in zip(sides, panels, strict=True):
+        named = best[columns[best]]
+        name_points(side, x[named], heights[named], result.feature[named])
+    absent = f"; {np.count_nonzero(~shown):,} without a p-value are not drawn" * (not shown.all())
+    legend_above(ax, title=short(result.outcome, 60) + absent, markerscale=1.5)
     return ax
 
 
@@ -123,7 +148,8 @@ def null(result: Screening, *, fwer: float = 0.05, ax: "Axes | None" = None) -> 
     both = capped(np.concatenate([maxima, result.compared]))
     maxima, observed = both[: len(maxima)], both[len(maxima) :]
     ax = axes(ax, "statistic, on the scale that maxT compares", "relabellings")
-    ax.hist(maxima, 40, color=MUTED, label="greatest under each relabelling")
+    ax.hist(maxima, 25, histtype="stepfilled", color=MUTED, label="greatest of each relabelling")
+    ax.locator_params("y", integer=True)
     limit = np.quantile(maxima, 1 - fwer, method="higher")
     passing = (result.pvalue_fwer <= fwer).sum()
     ax.axvline(limit, color=ACCENT, label=f"family-wise error {fwer:g}: {passing:,} pass")
@@ -138,8 +164,7 @@ def null(result: Screening, *, fwer: float = 0.05, ax: "Axes | None" = None) -> 
         MAIN,
         linewidth=1,
         transform=ax.get_xaxis_transform(),
-        label="observed, the greatest",
+        label="observed",
     )
-    ax.set_ylim(0, 1.35 * ax.get_ylim()[1])  # room for the legend
-    ax.legend(loc="upper right", frameon=False)
+    legend_above(ax)
     return ax

@@ -1,5 +1,6 @@
 """Figures of searches, of tuning and of nested cross-validation."""
 
+import itertools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -7,13 +8,18 @@ import numpy as np
 from .._kernels.jit import Array
 from ._drawing import (
     ACCENT,
+    LINE,
     MAIN,
+    MOST_NAMES,
     MUTED,
     PIXELS,
     PLAIN,
     axes,
     bars,
+    inches,
+    legend_above,
     short,
+    spaced_ticks,
     stride,
 )
 
@@ -24,6 +30,8 @@ if TYPE_CHECKING:
     from .._evaluation.redundancy import Redundancy
     from .._evaluation.report import Report
 
+_SMALLEST_FONT = 5  # points
+
 
 def _mean_and_range(ax: "Axes", x: Array, scores: Array) -> None:
     """`scores` is (points, folds)."""
@@ -33,40 +41,56 @@ def _mean_and_range(ax: "Axes", x: Array, scores: Array) -> None:
     ax.plot(x, np.nanmean(scores, axis=1), "o-", color=MAIN, markersize=4, label="mean")
 
 
+def _metric(selector: Any) -> str:
+    """The name of the score by which a search or a `FilterSelectorCV` chooses."""
+    from .._search.scoring import metric_name, read_scoring  # they load scikit-learn
+
+    scoring = read_scoring(selector.scoring, selector.estimator, np.zeros(1))
+    return metric_name(scoring.name, selector.estimator)
+
+
+def _fitted_search(source: Any) -> Any:
+    """It, or the first among its steps; else None."""
+    if hasattr(source, "path_"):
+        return source
+    found = (_fitted_search(step) for _, step in getattr(source, "steps", ()))
+    return next((search for search in found if search is not None), None)
+
+
+def _move(before: tuple[int, ...], after: tuple[int, ...], names: Any) -> str:
+    changes = [f"+ {short(names[j])}" for j in after if j not in before]
+    changes += [f"\N{MINUS SIGN} {short(names[j])}" for j in before if j not in after]
+    return " ".join(changes) if 0 < len(changes) <= 2 else f"{len(after)} features"
+
+
 def path(selector: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """A fitted search's score at each step, with the spread of its folds and the moves it made."""
-    while not hasattr(selector, "criterion"):
-        if not hasattr(selector, "steps"):
-            raise ValueError("Pass a fitted search, or a pipeline that has one.")
-        inner = [
-            step for _, step in selector.steps if hasattr(step, "steps") or hasattr(step, "path_")
-        ]
-        selector = inner[0] if inner else None
-    steps = selector.path_
-    names = getattr(selector, "feature_names_in_", range(selector.n_features_in_))
-    label = (
-        "score within the search (optimistic)"
-        if selector.criterion == "cv"
-        else selector.criterion.upper()
-    )
-    ax, moves = axes(ax, "step", label, height=5), []
+    """A fitted search's score at each step, with the spread of its folds and the moves it made.
+
+    A new figure grows to name up to 100 moves. Where there is no room, the steps are numbered.
+    """
+    if (search := _fitted_search(selector)) is None:
+        raise ValueError("Pass a fitted search, or a pipeline that has one.")
+    steps = search.path_
+    names = getattr(search, "feature_names_in_", range(search.n_features_in_))
+    label = f"{search.criterion.upper()} (less is better)"
+    if search.criterion == "cv":
+        label = f"{_metric(search)} in the search (optimistic)"
+    width = 1.5 + LINE * len(steps) if 35 < len(steps) <= MOST_NAMES else 7
+    ax = axes(ax, "step", label, width, 5.5)
     scores = np.array(
         [step.fold_scores if len(step.fold_scores) else [step.score] for step in steps]
     )
     _mean_and_range(ax, np.arange(len(steps)), scores)
-    for before, step in zip([(), *(step.features for step in steps)], steps, strict=False):
-        changed = {*before} ^ {*step.features}
-        sign = "+" if len(step.features) > len(before) else "\N{MINUS SIGN}"
-        moves.append(
-            f"{sign} {short(names[changed.pop()])}"
-            if len(changed) == 1
-            else f"{len(step.features)} features"
-        )
-    every = stride(len(steps), 20)
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(range(0, len(steps), every), moves[::every], fontsize="small", **slant, **PLAIN)
+    ax.set_xlim(-0.5, len(steps) - 0.5)
+    subsets = [(), *(step.features for step in steps)]
+    moves = [_move(before, after, names) for before, after in itertools.pairwise(subsets)]
+    points = 72 * inches(ax)[0] / len(steps)  # between neighbours
+    if points >= _SMALLEST_FONT:
+        style: dict[str, Any] = {"ha": "right", "va": "center", "rotation_mode": "anchor", **PLAIN}
+        style |= {"rotation": 45 if points > 16 else 90, "fontsize": min(points, 8.3)}
+        ax.set_xticks(range(len(steps)), moves, **style)
     if scores.shape[1] > 1:
-        ax.legend(frameon=False)
+        legend_above(ax)
     return ax
 
 
@@ -75,10 +99,13 @@ class _Tuning(NamedTuple):
     fold_scores: Array  # (sizes, folds)
     final_scores: Array | None  # on all rows
     chosen: float
+    metric: str
 
 
 def _tuned_sizes(report: Any) -> _Tuning:
     """The best score at each size in a report's grid."""
+    from .._selectors.filter import count_of  # it loads scikit-learn
+
     ends, tuned = ("__k", "__n_features_to_select"), getattr(report, "final_params", ())
     keys = [key for key in tuned if key.startswith("selector") and key.endswith(ends)]
     if not keys:
@@ -88,15 +115,13 @@ def _tuned_sizes(report: Any) -> _Tuning:
 
     def size(settings: dict[str, Any]) -> float:
         k = settings.get(keys[-1])
-        if k == "all":
-            return len(report.feature)
-        return int(k) if isinstance(k, int | np.integer) else np.nan
+        return np.nan if k in (None, "auto") else count_of(k, len(report.feature))
 
     tried = np.array([size(settings) for settings in report.candidates], float)
     sizes = np.unique(tried[tried == tried])
     scores = np.array([np.fmax.reduce(report.inner_scores[:, tried == k], axis=1) for k in sizes])
     final = np.array([np.fmax.reduce(report.final_scores[tried == k]) for k in sizes])
-    return _Tuning(sizes, scores, final, size(report.final_params))
+    return _Tuning(sizes, scores, final, size(report.final_params), report.scoring)
 
 
 def performance(source: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -106,11 +131,11 @@ def performance(source: Any, *, ax: "Axes | None" = None) -> "Axes":
     `n_features_to_select`. A report gives each fold's best inner score at that number.
     """
     if hasattr(source, "ks_"):
-        tuning = _Tuning(source.ks_, source.fold_scores_, None, source.k_)
+        tuning = _Tuning(source.ks_, source.fold_scores_, None, source.k_, _metric(source))
     else:
         tuning = _tuned_sizes(source)
     sizes, chosen = tuning.sizes, tuning.chosen
-    ax = axes(ax, "features kept", "score used for tuning")
+    ax = axes(ax, "features kept", f"{tuning.metric} in tuning")
     _mean_and_range(ax, sizes, tuning.fold_scores)
     if tuning.final_scores is not None:
         ax.plot(sizes, tuning.final_scores, "--", color=ACCENT, linewidth=1, label="on all rows")
@@ -118,9 +143,9 @@ def performance(source: Any, *, ax: "Axes | None" = None) -> "Axes":
         ax.axvline(chosen, color=ACCENT, linewidth=1, label=f"chosen: {chosen:,}")
     if len(sizes) and sizes[-1] > 20 * sizes[0]:
         ax.set_xscale("log")
-        ax.xaxis.set_major_formatter("{x:,g}")
-        ax.set_xticks(sizes[:: stride(len(sizes), 10)])
-    ax.legend(frameon=False)
+    priority = np.where(sizes == chosen, 2, np.isin(sizes, [*sizes[:1], *sizes[-1:]]))
+    spaced_ticks(ax, sizes, [f"{size:,.0f}" for size in sizes], priority)
+    legend_above(ax)
     return ax
 
 
@@ -131,23 +156,31 @@ def frequency(report: "Report", k: int = 20, *, ax: "Axes | None" = None) -> "Ax
         ax, top.feature, top.frequency, f"share of {len(report.scores)} folds that selected it"
     )
     ax.set_xlim(0, 1)
+    if (selected := np.count_nonzero(report.frequency)) > len(top):
+        ax.set_ylabel(f"{len(top):,} of the {selected:,} that were ever selected")
     return ax
 
 
 def random_subsets(baseline: "RandomSubsets", *, ax: "Axes | None" = None) -> "Axes":
     """The scores from `versus_random_subsets`, and the selection's."""
-    ax = axes(ax, "mean score over the outer folds", "random subsets")
+    ax = axes(ax, f"mean {baseline.scoring} over the outer folds", "random subsets")
     ax.hist(baseline.scores, 20, color=MUTED)
     ax.axvline(
-        baseline.observed, color=ACCENT, label=f"the selection: above {baseline.percentile:.0f}%"
+        baseline.observed,
+        color=ACCENT,
+        label=f"the selection beats {baseline.percentile:.0f}% of them",
     )
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
+    ax.locator_params("y", integer=True)
+    legend_above(ax)
     return ax
 
 
 def correlation(overlap: "Redundancy", *, ax: "Axes | None" = None) -> "Axes":
     """The rank correlations from `redundancy` as a heat map, with each cluster together."""
-    ax, order = axes(ax, "", "", height=6), overlap.order
+    order = overlap.order
+    side = max(2 + LINE * 0.8 * len(order), 6) if len(order) <= MOST_NAMES else 7
+    skipped = f"{len(overlap.skipped):,} categorical or constant columns are not drawn"
+    ax = axes(ax, skipped if len(overlap.skipped) else "", "", side + 1, side)
     step = stride(len(order), PIXELS)
     shown, edge = order[::step], len(order) - 0.5
     limits: dict[str, Any] = {
@@ -158,7 +191,7 @@ def correlation(overlap: "Redundancy", *, ax: "Axes | None" = None) -> "Axes":
     }
     image = ax.imshow(overlap.correlation[np.ix_(shown, shown)], "RdBu_r", **limits)
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="Spearman's rho")
-    places = np.arange(len(order))[:: stride(len(order), 32)]
+    places = np.arange(len(order))[:: stride(len(order), 72 * inches(ax).min() / 8)]
     names = [short(name) for name in overlap.feature[order[places]]]
     ax.set_yticks(places, names, fontsize="x-small", **PLAIN)
     ax.set_xticks(places, names, fontsize="x-small", rotation=90, **PLAIN)
