@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from . import statistics
 from ._null.adjustment import adjust
 from ._screening.each_class import screen_each_class
+from ._screening.each_outcome import screen_each_outcome
 from ._screening.result import Screening
 from ._screening.score import score
 from ._screening.score_func import score_func
@@ -50,6 +51,7 @@ __all__ = [
     "score_func",
     "screen",
     "screen_each_class",
+    "screen_each_outcome",
     "statistics",
     "warm_up",
 ]

@@ -114,6 +114,11 @@ class Block:
         """What permutations take in its place."""
         return self
 
+    def forget(self, outcome: Outcome) -> None:
+        """Drop what is kept for one outcome, so that memory does not grow with their number."""
+        self._moments.pop(outcome, None)
+        self._plain_sums.pop(outcome, None)
+
     def refuse(self, column: int, problem: str) -> ValueError:
         """The error to raise about one column."""
         return ValueError(f"Column {plain(self.names[column])!r} {problem}")

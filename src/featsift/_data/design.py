@@ -76,6 +76,8 @@ class Design:
 
     def totals(self, values: Array) -> Array:
         """Sums over each stratum's rows."""
+        if self.strata == 1:  # several times as fast
+            return np.asarray(values.sum(axis=0, dtype=np.float64, keepdims=True))
         return np.asarray(np.add.reduceat(values, self.starts[:-1], dtype=np.float64))
 
     def expand(self, values: Array) -> Array:
@@ -84,6 +86,12 @@ class Design:
 
     def centre(self, values: Array, weights: Array | None = None) -> Array:
         """Columns less their means within strata, in float64. NaN is skipped and stays NaN."""
+        shifted = np.subtract(values, self.expand(values[self.starts[:-1]]), dtype=np.float64)
+        if weights is None or (weights == 1).all():
+            means = self.totals(shifted) / self.sizes.reshape(-1, *[1] * (values.ndim - 1))
+            if not np.isnan(means).any():
+                shifted -= self.expand(means)
+                return np.asarray(shifted)
         values = values - self.expand(np.fmax.reduceat(values, self.starts[:-1], dtype=np.float64))
         present = values == values
         filled, counts = np.where(present, values, 0), present

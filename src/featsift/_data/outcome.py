@@ -10,7 +10,7 @@ import numpy as np
 from .._kernels.jit import Array
 from .._lazy import lazy
 from .._warnings import warn_caller
-from .design import Design
+from .design import Design, UntestableDesign
 from .labels import Labels
 from .strays import Role, numbers_as_strings, read_tidy_labels, reads_as_number
 from .survival import is_survival, read_survival
@@ -120,6 +120,10 @@ class Outcome:
         ranks[self.order] = np.repeat(self.ties[1:] + self.ties[:-1], np.diff(self.ties))
         return np.asarray((ranks - design.expand(design.starts[1:] + design.starts[:-1])) / 2)
 
+    def met_by(self, positions: Any) -> Array:
+        """The values, in their `unit`, that the columns at some positions are tested against."""
+        return self.values[:, None] / self.unit
+
     def take(self, rows: Array) -> "Outcome":
         """Of some rows, which keep their strata in order."""
         design = self.design.take(rows)
@@ -218,7 +222,7 @@ def read_outcome(
         given = given._replace(levels=given.levels[used[1:]], codes=codes[1:] - 1, incomplete=True)
     if len(given.levels) < 2:
         found = f"one class, {given.levels.tolist()[0]!r}" if len(given.levels) else "no values"
-        raise ValueError(f"y has only {found}; screening needs an outcome that varies.")
+        raise UntestableDesign(f"y has only {found}; screening needs an outcome that varies.")
     kept = np.flatnonzero(given.codes >= 0) if given.incomplete else None
     codes = given.codes if kept is None else given.codes[kept]
     dropped = rows - len(codes)

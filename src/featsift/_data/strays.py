@@ -43,8 +43,13 @@ def read_tidy_labels(given: Any, name: str, rows: int, role: Role = "classes") -
 def check_numbers(values: Array, name: str, role: Role) -> None:
     """Name a stray value in a column of numbers, which is sorted only if it may have one."""
     low, high = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
-    if role != "numbers" or low in _LOW_CODES or high in _HIGH_CODES:
+    if role != "numbers" or may_be_codes(low, high):
         read_tidy_labels(values, name, len(values), role)
+
+
+def may_be_codes(low: Any, high: Any) -> Array:
+    """Whether the least or the greatest of some numbers is a usual code for no value."""
+    return np.isin(low, [*_LOW_CODES]) | np.isin(high, [*_HIGH_CODES])
 
 
 def tidy_labels(labels: Labels, name: str, role: Role) -> Labels:

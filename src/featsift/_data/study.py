@@ -105,15 +105,29 @@ def with_study(outcome: Outcome, study: Study) -> Outcome:
     """The outcome with its design: sorted by stratum, and with a row to each subject and class."""
     if study.usable is None:
         return outcome
+    return _checked((_by_stratum if study.subjects is None else _by_subject)(outcome, study))
+
+
+def rows_of(study: Study, rows: int) -> Outcome:
+    """A blank outcome, of the rows that a study leaves and with its strata and covariates."""
+    if study.usable is None:
+        return Outcome(np.zeros(rows), None)
+    kept = None if study.usable.all() else np.flatnonzero(study.usable)
+    return _by_stratum(Outcome(np.zeros(study.usable.sum()), None, kept), study)
+
+
+def _rows_and_strata(outcome: Outcome, study: Study) -> tuple[Array, Array]:
     kept = np.arange(len(outcome.values)) if outcome.kept is None else outcome.kept
-    strata = np.zeros(len(kept), np.intp) if study.strata is None else study.strata[kept]
-    if study.subjects is not None:
-        return _checked(_by_subject(outcome, kept, strata, study))
-    order = strata.argsort(kind="stable")
+    return kept, np.zeros(len(kept), np.intp) if study.strata is None else study.strata[kept]
+
+
+def _by_stratum(outcome: Outcome, study: Study) -> Outcome:
+    kept, strata = _rows_and_strata(outcome, study)
+    order = strata.astype(np.min_scalar_type(strata.max())).argsort(kind="stable")  # a radix sort
     rows = kept[order]
     design = Design.of(strata[order], None if study.covariates is None else study.covariates[rows])
     moved = rows if (order[1:] < order[:-1]).any() else outcome.kept
-    return _checked(replace(outcome, values=outcome.values[order], kept=moved, design=design))
+    return replace(outcome, values=outcome.values[order], kept=moved, design=design)
 
 
 def complete_pairs(outcome: Outcome, study: Study) -> Outcome:
@@ -135,8 +149,9 @@ def complete_pairs(outcome: Outcome, study: Study) -> Outcome:
     )
 
 
-def _by_subject(outcome: Outcome, kept: Array, strata: Array, study: Study) -> Outcome:
+def _by_subject(outcome: Outcome, study: Study) -> Outcome:
     assert study.subjects is not None
+    kept, strata = _rows_and_strata(outcome, study)
     subjects = _renumbered(study.subjects[kept])
     first = np.empty(subjects.max() + 1, np.intp)
     first[subjects] = strata

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 
-from .._data.blocks import Block
+from .._data.blocks import Block, pick
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
 from .._kernels.simd.algebra import DEPENDENT, whiten
@@ -44,6 +44,33 @@ TESTED_BASIS = {coding: partial(_tested, coding) for coding in _CODINGS}
 @dataclass(eq=False, kw_only=True)
 class AdjustedSums(Sums):
     """The variance is that of the linear model in which nothing is explained."""
+
+    @classmethod
+    def of(
+        cls, fits: Array, unit: Array | float, block: Block, outcome: Outcome, transform: Transform
+    ) -> Self:
+        """From the rows that `_by_products` describes."""
+        n, df, free, score, tested_squares, explained, total, dimensions = fits
+        df *= free > df / np.maximum(dimensions, 1)
+        untestable = np.where(df > 0, 0, np.nan)
+        residual = total - explained
+        residual[residual < PERFECT * total] = 0
+        return cls(
+            block=block,
+            outcome=outcome,
+            transform=transform,
+            n=n,
+            df=df,
+            chi2=(free + ("levels" == transform.column == transform.outcome)) * explained / total
+            + untestable,
+            score=score + untestable,
+            variance=tested_squares * total / free,
+            spread=tested_squares * n,
+            explained=explained + untestable,
+            residual=residual,
+            residual_df=free - df,
+            unit=unit,
+        )
 
     @property
     def by_model(self) -> bool:
@@ -90,14 +117,14 @@ class AdjustedSums(Sums):
         outcome, rows = self.outcome, self.residual_df[columns] + 1
         sd = np.sqrt(self.residual / self.residual_df)[columns]
         if self.transform.column == self.transform.outcome:  # as for `ProductSums`
-            if not (doubt := outcome.derived(_outcome_doubt)):
-                return np.zeros(len(columns))
+            if not (doubt := self._outcome_doubt(columns)).any():
+                return doubt
             values = self.transform.numbers(self.block, outcome)
             central = moments_of_columns(
                 outcome.derived(least_squares).residuals(values.take(columns).panel)
             )
             coarse = coarseness(values, columns, np.sqrt(central.within / central.n)[0])
-            return doubt * np.maximum(abnormality(central, rows, LENIENT), coarse)
+            return np.asarray(doubt * np.maximum(abnormality(central, rows, LENIENT), coarse))
         if self.transform.outcome == "levels":
             doubts = coarseness(
                 self.block, columns, sd * np.broadcast_to(self.unit, len(self.n))[columns]
@@ -115,6 +142,9 @@ class AdjustedSums(Sums):
             )
         return doubts
 
+    def _outcome_doubt(self, columns: Array) -> Array:
+        return np.full(len(columns), self.outcome.derived(_outcome_doubt))
+
 
 def _outcome_doubt(outcome: Outcome) -> float:
     basis, length = outcome.derived(TESTED_BASIS["values"])
@@ -130,10 +160,12 @@ def _both_sides(
     """Some columns; their terms and the outcome's on their rows; and those less their fit."""
     projection, design = outcome.derived(least_squares), outcome.design
     for columns, terms in transform.terms(block, outcome):
-        scores = outcome_scores(outcome, transform.outcome).T[:, :, None] + 0 * terms[0]
+        if transform.outcome == "levels":
+            scores = class_marks(outcome).T[:, :, None] + 0 * terms[0]
+        else:
+            scores = outcome.met_by(pick(block.positions, columns)) + 0 * terms[:1]
         if transform.outcome == "ranks":
-            ranks = Block(outcome.values[:, None] + 0 * terms[0], columns).ranks_within(design)
-            scores = stretched(ranks.values, design)[None]
+            scores = stretched(Block(scores[0], columns).ranks_within(design).values, design)[None]
         adjusted = [
             np.array([_left(projection.residuals(t), t) for t in side]) for side in (terms, scores)
         ]
@@ -156,31 +188,11 @@ def adjusted_sums(block: Block, outcome: Outcome, transform: Transform) -> Adjus
         fits, unit = _by_products(block, outcome, transform)
         slow = np.flatnonzero((fits[0] < len(outcome.values)) & (transform.outcome == "ranks"))
     if len(slow):
-        for columns, found in _by_residuals(block.take(slow), outcome, transform):
+        for columns, found in by_residuals(block.take(slow), outcome, transform):
             fits[:, slow[columns]] = found
-    n, df, free, score, tested_squares, explained, total, dimensions = fits
-    df *= free > df / np.maximum(dimensions, 1)
-    untestable = np.where(df > 0, 0, np.nan)
-    residual = total - explained
-    residual[residual < PERFECT * total] = 0
     if transform.outcome == "values":
         unit = outcome.unit / unit
-    return AdjustedSums(
-        block=block,
-        outcome=outcome,
-        transform=transform,
-        n=n,
-        df=df,
-        chi2=(free + ("levels" == transform.column == transform.outcome)) * explained / total
-        + untestable,
-        score=score + untestable,
-        variance=tested_squares * total / free,
-        spread=tested_squares * n,
-        explained=explained + untestable,
-        residual=residual,
-        residual_df=free - df,
-        unit=unit,
-    )
+    return AdjustedSums.of(fits, unit, block, outcome, transform)
 
 
 def strata_in_use(block: Block, outcome: Outcome, n: Array) -> Array | int:
@@ -217,7 +229,7 @@ def _by_products(
     return np.array([n, df, free, score, *sides, np.ones(len(n))]), moments.unit
 
 
-def _by_residuals(
+def by_residuals(
     block: Block, outcome: Outcome, transform: Transform
 ) -> Iterator[tuple[Array, Array]]:
     """Some columns, and their rows as in `_by_products`. For tables, R^2 is Pillai's trace."""

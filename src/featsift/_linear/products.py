@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -39,21 +40,62 @@ def _outcome_shape(outcome: Outcome) -> Side:
     return of_values(block.sums(outcome).central(), block.may_tie(np.zeros(1, np.intp)))
 
 
-def _doubt(block: Block, columns: Array, central: Moments, limits: tuple[float, float]) -> Array:
+def normal_doubt(block: Block, columns: Array, central: Moments) -> Array:
     rows = central.n.sum(axis=0)
     coarse = coarseness(block, columns, np.sqrt(central.within.sum(axis=0) / rows))
-    return np.maximum(abnormality(central, rows - (central.n > 0).sum(axis=0) + 1, limits), coarse)
+    return np.maximum(abnormality(central, rows - (central.n > 0).sum(axis=0) + 1, LENIENT), coarse)
 
 
 def _outcome_doubt(outcome: Outcome) -> float:
     block = outcome.derived(_outcome_block)
-    return float(_doubt(block, np.zeros(1, np.intp), block.sums(outcome).central(), LENIENT)[0])
+    return float(normal_doubt(block, np.zeros(1, np.intp), block.sums(outcome).central())[0])
 
 
 @dataclass(eq=False, kw_only=True)
 class ProductSums(ExchangeableSums):
     moments: Moments  # the columns', by stratum
     squares: Array  # (2, strata, columns): the columns' and the outcome's, about the strata's means
+
+    @classmethod
+    def of(
+        cls,
+        moments: Moments,
+        xy: Array,
+        squares: Array,
+        unit: Array | float,
+        block: Block,
+        outcome: Outcome,
+        transform: Transform,
+    ) -> Self:
+        """`xy` holds the centred products by stratum."""
+        ranked, design, sizes = transform.column == "ranks", outcome.design, moments.n
+        weight = 1 / (sizes + 1) ** 2 if ranked and design.strata > 1 else 1
+        weighted = np.maximum(squares, 0) * weight
+        n, (xx, yy) = sizes.sum(axis=0), weighted.sum(axis=1)
+        variance = (weighted[0] * weighted[1] / np.maximum(sizes - 1, 1)).sum(axis=0)
+        left = n - (sizes > 0).sum(axis=0) - 1
+        testable = (left > 0) & (variance > 0)
+        score = np.where(testable, (xy * weight).sum(axis=0), np.nan)
+        explained = np.minimum(score * score / xx, yy)
+        residual = yy - explained
+        residual[residual < _PERFECT * np.sqrt(n) * yy] = 0
+        return cls(
+            block=block,
+            outcome=outcome,
+            transform=transform,
+            n=n,
+            df=testable * 1.0,
+            chi2=score * score / variance,
+            score=score,
+            variance=variance,
+            spread=n * xx,
+            explained=explained,
+            residual=residual,
+            residual_df=left,
+            unit=unit,
+            moments=moments,
+            squares=squares,
+        )
 
     @property
     def ranked(self) -> bool:
@@ -68,10 +110,20 @@ class ProductSums(ExchangeableSums):
         the residuals, so the sides are judged as they are. One false alarm for the outcome costs
         little, so it is judged leniently.
         """
-        if not (doubt := self.outcome.derived(_outcome_doubt)):
-            return np.zeros(len(columns))
+        if not (doubt := self._outcome_doubt(columns)).any():
+            return doubt
         central = self.moments.central(columns)
-        return doubt * _doubt(self.block.in_units(self.moments), columns, central, LENIENT)
+        return np.asarray(doubt * normal_doubt(self.block.in_units(self.moments), columns, central))
+
+    def _outcome_doubt(self, columns: Array) -> Array:
+        return np.full(len(columns), self.outcome.derived(_outcome_doubt))
+
+    def _outcome_shape(self, columns: Array) -> Side:
+        return self.outcome.derived(_outcome_shape)
+
+    def _outcome_copies(self, columns: Array) -> tuple[Block, Array]:
+        y = self.outcome.values if self.ranked else self.outcome.derived(_centred)[0]
+        return outcome_on_own_rows(self.block, columns, self.n, y)
 
     def null_shape(self, columns: Array) -> NullShape:
         n = self.moments.n[:, columns]
@@ -79,7 +131,7 @@ class ProductSums(ExchangeableSums):
             a, b = (of_ranks(n, squares[:, columns]) for squares in self.squares)
         else:
             a = of_values(self.moments.central(columns), self.block.may_tie(columns))
-            b = self.outcome.derived(_outcome_shape)
+            b = self._outcome_shape(columns)
         return NullShape.of(a, b)
 
     def untied(self, columns: Array) -> Array:
@@ -92,11 +144,7 @@ class ProductSums(ExchangeableSums):
         )
 
     def directions(self, columns: Array) -> list[Margins]:
-        design, y = (
-            self.outcome.design,
-            self.outcome.values if self.ranked else self.outcome.derived(_centred)[0],
-        )
-        copies, index = outcome_on_own_rows(self.block, columns, self.n, y)
+        design, (copies, index) = self.outcome.design, self._outcome_copies(columns)
         if self.ranked:
             a, b = self._ranks(columns), copies.rank_histograms(np.arange(copies.width), design)
             a, b = (a.over_sizes(), b.over_sizes()) if design.strata > 1 else (a, b)
@@ -143,30 +191,6 @@ def product_sums(block: Block, outcome: Outcome, transform: Transform) -> Produc
                 design.centre(np.c_[column, outcome.values[:, None] / unit + 0 * column])
             ).T
             xy[:, j], squares[1, :, j] = design.totals(a * b), design.totals(b * b)
-    weight = 1 / (sizes + 1) ** 2 if ranked and design.strata > 1 else 1
-    weighted = np.maximum(squares, 0) * weight
-    n, (xx, yy) = sizes.sum(axis=0), weighted.sum(axis=1)
-    variance = (weighted[0] * weighted[1] / np.maximum(sizes - 1, 1)).sum(axis=0)
-    left = n - (sizes > 0).sum(axis=0) - 1
-    testable = (left > 0) & (variance > 0)
-    score = np.where(testable, (xy * weight).sum(axis=0), np.nan)
-    explained = np.minimum(score * score / xx, yy)
-    residual = yy - explained
-    residual[residual < _PERFECT * np.sqrt(n) * yy] = 0
-    return ProductSums(
-        block=block,
-        outcome=outcome,
-        transform=transform,
-        n=n,
-        df=testable * 1.0,
-        chi2=score * score / variance,
-        score=score,
-        variance=variance,
-        spread=n * xx,
-        explained=explained,
-        residual=residual,
-        residual_df=left,
-        unit=1.0 if ranked else unit / moments.unit,
-        moments=moments,
-        squares=squares,
+    return ProductSums.of(
+        moments, xy, squares, 1.0 if ranked else unit / moments.unit, block, outcome, transform
     )

@@ -2,9 +2,11 @@
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome, Versus
+from .._data.outcomes import Outcomes
 from .adjusted import adjusted_sums
 from .groups import class_sums, level_sums
 from .likelihood import ConditionalFit, LogisticFit, null_fit
+from .matched import matched_sums
 from .pairs import pair_sums
 from .products import product_sums
 from .sums import Sums
@@ -16,6 +18,8 @@ from .versus import versus_sums
 def summarise(block: Block, outcome: Outcome, transform: Transform) -> Sums:
     if isinstance(outcome, Versus):
         return versus_sums(block, outcome, transform)
+    if isinstance(outcome, Outcomes):
+        return matched_sums(block, outcome, transform)
     if outcome.survival:
         return null_fit(outcome).sums(block, transform)
     design = outcome.design

@@ -1,6 +1,7 @@
 """Which null model serves which outcome and design."""
 
 from .._data.outcome import Outcome
+from .._data.outcomes import Outcomes
 from .._linear.likelihood import ScoreSums
 from .._linear.projection import least_squares
 from .._linear.sums import ExchangeableSums, Sums
@@ -8,7 +9,7 @@ from .bernoulli import Bernoulli
 from .exchangeable import Exchangeable
 from .model import NullModel
 from .risk_sets import RiskSets
-from .scaled_residuals import residual_model
+from .scaled_residuals import MatchedResiduals, residual_model
 
 # A logistic model is about as powerful as a linear one from so many rows, and so many more a term.
 _LEAST_ROWS, _ROWS_PER_TERM = 25, 10
@@ -24,6 +25,8 @@ def null_model(sums: Sums) -> NullModel:
     outcome = sums.outcome
     if isinstance(sums, ExchangeableSums):
         return Exchangeable()
+    if isinstance(outcome, Outcomes):
+        return MatchedResiduals(sums.transform.outcome, outcome)
     if isinstance(sums, ScoreSums):
         return outcome.derived(
             RiskSets if outcome.survival or outcome.design.small_strata else Bernoulli

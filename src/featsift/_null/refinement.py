@@ -9,7 +9,7 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .._kernels.tails.shapes import doubt_formula
-from .._linear.shapes import ramp
+from .._linear.shapes import NullShape, ramp
 from .._linear.sums import ExchangeableSums, Sums
 from .choice import null_model
 from .exact_ranks import exact_rank_tails
@@ -19,7 +19,7 @@ from .permutation.arrangements import log_arrangements
 from .tails import Tails, shrunk
 from .textbook import Alternative, oriented
 
-_CHECKED = {True: math.log(0.05), False: math.log(0.1)}  # two-sided and one-sided p-values
+CHECKED = {True: math.log(0.05), False: math.log(0.1)}  # two-sided and one-sided p-values
 # With few arrangements no formula is near, and p-values up to _STEPS times the least are counted.
 TINY, _FEW, _STEPS = 30, math.log(400), 20
 _DIFFERENT = 0.08, 0.16  # of two log p-values
@@ -28,7 +28,7 @@ _UNEQUAL = 0.04, 0.1  # of two log variances
 
 def is_small(log_p: Array, alternative: Alternative) -> Array:
     """Which p-values are worth a check."""
-    return log_p < _CHECKED[alternative == "two-sided"]
+    return log_p < CHECKED[alternative == "two-sided"]
 
 
 def refine(
@@ -63,7 +63,7 @@ def refine(
     for found in null.describe(sums, columns) if len(columns) else ():
         if not studentised and (sums.outcome.survival or not sums.outcome.design.plain):
             _allow_for_variance(sums, found, tails, doubt)
-        weight = _doubt_of_shape(sums, found, tails.log_p, alternative, studentised)
+        weight = doubt_of_shape(sums, *found[:3], tails.log_p, alternative, studentised)
         weight[forced[found.columns]] = 1
         weight[weight > 0] *= doubt(found.columns[weight > 0])
         if len(places := np.flatnonzero(weight)):
@@ -102,16 +102,18 @@ def _allow_for_variance(sums: Sums, found: ScoreNull, tails: Tails, doubt: _Mode
         tails.method[some] = RESCALED
 
 
-def _doubt_of_shape(
-    sums: Sums, found: ScoreNull, log_p: Array, alternative: Alternative, studentised: bool
+def doubt_of_shape(
+    sums: Sums,
+    columns: Array,
+    chi2: Array,
+    shape: NullShape,
+    log_p: Array,
+    alternative: Alternative,
+    studentised: bool = False,
 ) -> Array:
-    doubt, flags = (
-        np.empty(len(found.columns)),
-        (alternative == "two-sided", sums.student, studentised),
-    )
-    doubt_formula(
-        np.array(found.shape), found.chi2, found.columns, sums.df, sums.n, log_p, flags, doubt
-    )
+    """From 0 to 1: how far the shape of some columns' null rules out the textbook formula."""
+    doubt, flags = np.empty(len(columns)), (alternative == "two-sided", sums.student, studentised)
+    doubt_formula(np.array(shape), chi2, columns, sums.df, sums.n, log_p, flags, doubt)
     return doubt
 
 

@@ -6,18 +6,21 @@ A draw permutes those, scales them back, and fits the covariates again (Freedman
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome
+from .._data.outcomes import Outcomes
 from .._kernels.jit import Array
 from .._kernels.simd.algebra import whiten
 from .._kernels.tails.product_sums import product_tails
 from .._linear.adjusted import TESTED_BASIS
+from .._linear.crossed import STANDARDISED
 from .._linear.forms import QuadraticForm
-from .._linear.projection import Projection, least_squares, orthonormal
+from .._linear.projection import Projection, least_squares
 from .._linear.shapes import NullShape, of_values
 from .._linear.sums import Sums
 from .._linear.transform import Coding
@@ -26,41 +29,67 @@ from .permutation.draws import Batch, DrawnWeights
 
 _UNEQUAL = 0.05  # the level of Koenker's test, beyond which the variance gets a model
 _ROWS_PER_TERM = 10  # with fewer, that model would fit noise
+_CONVERGED = 1e-3  # a step in the log variance
 _WIDEST = 4.0  # how far a row's log variance may lie from the mean one
 
 
 def modelled_deviations(residuals: Array, projection: Projection) -> Array:
-    """Each row's standard deviation, up to a factor for each stratum, by a gamma regression of
-    the squared residuals on the covariates. A second one, on that fit and its normal scores, bends
-    it to suit a skewed covariate such as a sequencing depth.
+    """For residuals (rows, outcomes): each row's standard deviation, up to a factor for each
+    stratum, by a gamma regression of their squares on the covariates. A second one, on that fit and
+    its normal scores, bends it to suit a skewed covariate such as a sequencing depth.
     """
     design, basis, rows = projection.design, projection.covariates, len(residuals)
+    deviations = np.ones(residuals.shape)
     if not basis.size or rows - design.strata < _ROWS_PER_TERM * basis.shape[1]:
-        return np.ones(rows)
-    squares = residuals**2 / np.maximum(1 - projection.leverages(), 1e-3)
+        return deviations
 
-    def excess(log_variance: Array) -> Array:
-        scaled = squares * np.exp(-log_variance)
-        means = design.totals(scaled) / design.sizes
+    def excess(scaled: Array) -> Array:
+        means = design.totals(scaled) / design.sizes[:, None]
         return np.asarray(
             scaled / design.expand(np.where(means > 0, means, 1)) - design.expand(means > 0)
         )
 
-    def fitted(log_variance: Array, terms: Array) -> Array:
+    def fitted(log_variance: Array, fit: Callable[[Array], Array]) -> Array:
         for _ in range(40):
-            step = terms @ (excess(log_variance) @ terms)
-            log_variance = log_variance + step / max(2.0, np.abs(step).max())
+            step = fit(excess(squares * np.exp(-log_variance)))
+            sizes = np.abs(step).max(axis=0)
+            if (sizes < _CONVERGED).all():
+                break
+            log_variance = log_variance + step * ((sizes >= _CONVERGED) / np.maximum(sizes, 2))
         return log_variance
 
-    first = excess(np.zeros(rows))
-    explained = ((first @ basis) ** 2).sum() / max(first @ first, 1e-300)
-    if chdtrc(basis.shape[1], (rows - design.strata) * explained) >= _UNEQUAL:
-        return np.ones(rows)
-    index = fitted(np.zeros(rows), basis)
-    ranks = Block(index.round(9)[:, None], range(1)).ranks.values[:, 0]
-    bent = np.c_[index, ndtri((ranks - ranks.mean() + rows / 2) / rows)]
-    log_variance = fitted(index, orthonormal(design.centre(bent) / np.linalg.norm(bent, axis=0)))
-    return np.asarray(np.exp(log_variance.clip(-_WIDEST, _WIDEST) / 2))
+    squares = residuals**2 / np.maximum(1 - projection.leverages(), 1e-3)[:, None]
+    first = excess(squares)
+    explained = ((basis.T @ first) ** 2).sum(axis=0) / np.maximum((first**2).sum(axis=0), 1e-300)
+    unequal = np.flatnonzero(chdtrc(basis.shape[1], (rows - design.strata) * explained) < _UNEQUAL)
+    if not len(unequal):
+        return deviations
+    squares = squares.take(unequal, axis=1)
+    index = fitted(np.zeros(squares.shape), lambda left: basis @ (basis.T @ left))
+    ranks = Block(index.round(9), unequal).ranks.values.astype(np.float64)
+    scores = design.centre(ndtri((ranks - ranks.mean(axis=0) + rows / 2) / rows))
+    line = _unit(design.centre(index))
+    bend = _unit(scores - line * (line * scores).sum(axis=0), np.linalg.norm(scores, axis=0))
+    log_variance = fitted(index, lambda left: sum(v * (v * left).sum(axis=0) for v in (line, bend)))
+    deviations[:, unequal] = np.exp(log_variance.clip(-_WIDEST, _WIDEST) / 2)
+    return deviations
+
+
+def _unit(vectors: Array, before: Array | float = 0.0) -> Array:
+    """Of length 1, or zeros if rounding is all that is left of their length `before`."""
+    lengths = np.linalg.norm(vectors, axis=0)
+    return np.asarray(vectors / np.where(lengths > 1e-7 * before, lengths, np.inf))
+
+
+@np.errstate(all="ignore")
+def _deviations(coding: Coding, outcomes: Outcome) -> Array:
+    """A row that an outcome lacks counts as one of the usual size."""
+    y, present = outcomes.derived(STANDARDISED[coding]), outcomes.values == outcomes.values
+    residuals = y.residuals if present.all() else np.where(present, y.residuals, y.n**-0.5)
+    return modelled_deviations(residuals, outcomes.derived(least_squares))
+
+
+DEVIATIONS = {"values": partial(_deviations, "values"), "ranks": partial(_deviations, "ranks")}
 
 
 def equivalent_share(share: Array, left: Array, other: Array | float, df: Array | int = 1) -> Array:
@@ -70,51 +99,47 @@ def equivalent_share(share: Array, left: Array, other: Array | float, df: Array 
     )
 
 
-class ScaledResiduals(FittedNull):
-    def __init__(self, coding: Coding, scaled: bool, outcome: Outcome) -> None:
-        self.design, self.projection = outcome.design, outcome.derived(least_squares)
-        self.residuals = outcome.derived(TESTED_BASIS[coding])[0]  # (rows, vectors), orthonormal
-        self.deviations = np.ones((len(self.residuals), 1))
-        if scaled and coding != "levels":
-            self.deviations[:, 0] = modelled_deviations(self.residuals[:, 0], self.projection)
-        self.uniform = bool(self.design.strata == 1 and (self.deviations == 1).all())
-        self.tied = len(outcome.ties) <= len(outcome.values)
-        self._strata = Outcome(np.zeros(len(self.residuals)), None, design=self.design)
-        self.weights = DrawnWeights(np.ascontiguousarray(self.residuals.T), 1e-14, draw=self._draw)
+class _Response(NamedTuple):
+    """What some columns are tested against. An array with one column serves for all."""
 
-    def _draw(self, batch: Batch) -> Array:
-        scaled = self.design.centre(self.residuals / self.deviations).T
-        drawn = batch.permuted(
-            scaled / np.linalg.norm(scaled, axis=1)[:, None] / self.deviations.mean()
-        )
-        left = self.projection.residuals(drawn.reshape(-1, len(scaled.T)).T * self.deviations)
-        left = left.T.reshape(drawn.shape)
-        gram = np.einsum("bmi,bni->bmn", left, left)
-        real = gram.diagonal(axis1=1, axis2=2) > 1e-10
-        return np.asarray(
-            np.einsum("bdm,bmi->bdi", whiten(gram * real[:, None] * real[:, :, None]), left)
-        )
+    scores: Array  # the columns' own, in the direction that fits best
+    share: Array  # that direction's signed share of the score
+    residuals: Array
+    deviations: Array
+    tied: Array | bool
+
+
+class _ResidualNull(FittedNull):
+    def __init__(self, outcome: Outcome) -> None:
+        self.design, self.projection = outcome.design, outcome.derived(least_squares)
+        self._strata = Outcome(np.zeros(len(outcome.values)), None, design=self.design)
+
+    def _response(self, sums: Sums, terms: Terms) -> _Response:
+        raise NotImplementedError
 
     def terms(self, sums: Sums, columns: Array) -> Iterator[Terms]:
         for places, terms in sums.transform.terms(sums.block.take(columns), sums.outcome):
             yield gaps_filled(columns[places], self.projection.orthonormal_terms(terms))
 
-    def _variance_ratio(self, scores: Array, residuals: Array, present: Array) -> Array:
-        scaled = self.design.centre(residuals / self.deviations)
+    def _variance_ratio(
+        self, scores: Array, residuals: Array, deviations: Array, present: Array
+    ) -> Array:
+        scaled = self.design.centre(residuals / deviations)
         spread = self.design.totals(scaled * scaled) / np.maximum(self.design.sizes - 1, 1)[:, None]
-        return variance_ratio(scores, self.design.expand(spread) * self.deviations**2, present)
+        return variance_ratio(scores, self.design.expand(spread) * deviations**2, present)
 
     def direction(self, sums: Sums, terms: Terms) -> Direction:
         design, columns = self.design, terms.columns
-        scores, combination, share = best_fit(terms.values, self.residuals)
-        residuals = np.einsum("im,mc->ic", self.residuals, combination)
-        chi2 = sums.chi2[columns] / self._variance_ratio(scores, residuals, terms.present)
+        scores, share, residuals, deviations, tied = self._response(sums, terms)
+        chi2 = sums.chi2[columns] / self._variance_ratio(
+            scores, residuals, deviations, terms.present
+        )
         sides = [
             Block(side, range(side.shape[1]))
-            for side in (scores * self.deviations, residuals / self.deviations)
+            for side in (scores * deviations, residuals / deviations)
         ]
         a, b = (side.sums(self._strata).central() for side in sides)
-        shape = NullShape.of(of_values(a, sums.block.may_tie(columns)), of_values(b, self.tied))
+        shape = NullShape.of(of_values(a, sums.block.may_tie(columns)), of_values(b, tied))
         # The residuals have fewer dimensions than their rearrangements.
         free, dimensions = self._free(sums, columns), len(scores) - design.strata
         r2 = equivalent_share(chi2 * share**2 / free, np.maximum(free - 1, 1), dimensions - 1)
@@ -137,6 +162,51 @@ class ScaledResiduals(FittedNull):
         if len(sums.residual_df):
             return np.asarray((sums.residual_df + sums.df)[columns])
         return np.asarray(sums.n[columns] - self.projection.rank)
+
+
+class MatchedResiduals(_ResidualNull):
+    """Each column meets one of many outcomes. It has no draws."""
+
+    def __init__(self, coding: Coding, outcomes: Outcomes) -> None:
+        super().__init__(outcomes)
+        self._outcomes, self._coding = outcomes, coding
+
+    def _response(self, sums: Sums, terms: Terms) -> _Response:
+        outcomes, met = self._outcomes, np.asarray(sums.block.positions)[terms.columns]
+        residuals = outcomes.derived(STANDARDISED[self._coding]).residuals.take(met, axis=1)
+        deviations = outcomes.derived(DEVIATIONS[self._coding]).take(met, axis=1)
+        sign = np.copysign(1.0, sums.score[terms.columns])
+        return _Response(terms.values[0], sign, residuals, deviations, outcomes.tied[met])
+
+
+class ScaledResiduals(_ResidualNull):
+    def __init__(self, coding: Coding, scaled: bool, outcome: Outcome) -> None:
+        super().__init__(outcome)
+        self.residuals = outcome.derived(TESTED_BASIS[coding])[0]  # (rows, vectors), orthonormal
+        self.deviations = np.ones((len(self.residuals), 1))
+        if scaled and coding != "levels":
+            self.deviations = modelled_deviations(self.residuals, self.projection)
+        self.uniform = bool(self.design.strata == 1 and (self.deviations == 1).all())
+        self.tied = len(outcome.ties) <= len(outcome.values)
+        self.weights = DrawnWeights(np.ascontiguousarray(self.residuals.T), 1e-14, draw=self._draw)
+
+    def _draw(self, batch: Batch) -> Array:
+        scaled = self.design.centre(self.residuals / self.deviations).T
+        drawn = batch.permuted(
+            scaled / np.linalg.norm(scaled, axis=1)[:, None] / self.deviations.mean()
+        )
+        left = self.projection.residuals(drawn.reshape(-1, len(scaled.T)).T * self.deviations)
+        left = left.T.reshape(drawn.shape)
+        gram = np.einsum("bmi,bni->bmn", left, left)
+        real = gram.diagonal(axis1=1, axis2=2) > 1e-10
+        return np.asarray(
+            np.einsum("bdm,bmi->bdi", whiten(gram * real[:, None] * real[:, :, None]), left)
+        )
+
+    def _response(self, sums: Sums, terms: Terms) -> _Response:
+        scores, combination, share = best_fit(terms.values, self.residuals)
+        residuals = np.einsum("im,mc->ic", self.residuals, combination)
+        return _Response(scores, share, residuals, self.deviations, self.tied)
 
     def form(self, sums: Sums, terms: Terms, direction: Direction) -> QuadraticForm:
         """A column with gaps takes the draws of all rows, against a value that is as rare."""

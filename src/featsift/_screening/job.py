@@ -62,23 +62,26 @@ class ScreeningJob(Job):
             other = self._pvalues(refitted, block.balanced, balanced) or tails
             other.log_p[np.isnan(other.log_p)] = 0  # the rows left out held all the variation
             tails = tails.at_least(other)
-        fields["method"] = np.full(len(measures.n), NONE) if tails is None else tails.method
-        if tails is not None:
-            fields["log10_pvalue"] = np.where(
-                np.isnan(measures.statistic), np.nan, tails.log_p / math.log(10)
-            )
-        report = statistic._for_report(measures)
-        fields |= {name: getattr(report, name) for name in _REPORTED}
-        if (
-            report.tie_break is not None
-        ):  # rounded, so that no container or block size decides a tie
-            fields["tie_break"] = np.asarray(report.tie_break, np.float32)
+        fields |= reported(statistic, measures, tails)
         if isinstance(self.outcome, Versus):
             fields |= describe_sides(block, self.outcome)
         return Summary(fields, thresholds)
 
     def _pvalues(self, statistic: Statistic, block: Block, measures: Measures) -> Tails | None:
         return statistic._pvalues(block, self.outcome, measures, self.alternative, self.refined)
+
+
+def reported(
+    statistic: Statistic, measures: Measures, tails: Tails | None
+) -> dict[str, Array | None]:
+    report = statistic._for_report(measures)
+    fields = {name: getattr(report, name) for name in _REPORTED}
+    fields["method"] = np.full(len(measures.n), NONE) if tails is None else tails.method
+    if tails is not None:
+        fields["log10_pvalue"] = where_tested(measures.statistic, tails.log_p / math.log(10))
+    if report.tie_break is not None:  # rounded, so that no container or block size decides a tie
+        fields["tie_break"] = np.asarray(report.tie_break, np.float32)
+    return fields
 
 
 def describe_sides(block: Block, outcome: Versus) -> dict[str, Array | None]:
@@ -110,18 +113,9 @@ class SidesJob(Job):
 
 @dataclass(frozen=True)
 class ScoringJob(Job):
-    """The bare statistic, for several outcomes of the same rows."""
+    """The bare statistic."""
 
-    outcomes: list[Outcome]
-
-    @property
-    def results(self) -> tuple[int, ...]:  # type: ignore[override]
-        return (len(self.outcomes),)
-
-    @property
-    def reuses_blocks(self) -> bool:
-        return len(self.outcomes) > 1
+    outcome: Outcome
 
     def __call__(self, statistic: Statistic, block: Block, worker: Worker) -> Summary:
-        found = [statistic.measure(block, outcome).statistic for outcome in self.outcomes]
-        return Summary({"statistic": np.array(found)}, [])
+        return Summary({"statistic": statistic.measure(block, self.outcome).statistic}, [])

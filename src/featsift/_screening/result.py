@@ -178,6 +178,9 @@ class Screening:
         permuted = ["pvalue_permutation", "pvalue_fwer"] if self.permutations else []
         return [*names.split(), *self._interval, *tests, *permuted, "reason"]
 
+    def _count_untested(self) -> int:
+        return int(np.isnan(self.statistic).sum())
+
     def _headline(self) -> str:
         tests = " and ".join(dict.fromkeys(name for name, _ in self._tests))
         notes: list[tuple[Any, str]] = [
@@ -185,7 +188,7 @@ class Screening:
             (self.alternative != "two-sided", f"alternative {self.alternative!r}"),
             (self.enumerated, f"all {self.permutations:,} relabellings"),
             (self.permutations and not self.enumerated, f"{self.permutations:,} permutations"),
-            (untested := np.isnan(self.statistic).sum(), f"{untested:,} untested"),
+            (untested := self._count_untested(), f"{untested:,} untested"),
             (self.dropped, f"{self.dropped:,} rows dropped for a missing outcome or design"),
         ]
         return ", ".join(text for applies, text in notes if applies)

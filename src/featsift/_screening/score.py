@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from .._data.blocks import Block
-from .._data.frames import each_column
+from .._data.blocks import Block, plain
 from .._data.matrix import per_row, read_matrix
 from .._data.outcome import Reading, read_outcome
 from .._kernels.jit import Array
 from .._threads import Threads
 from .choice import Request, StatisticLike, choose, implied_reading, read_request
 from .collectors import collect
+from .driver import read_options
+from .each_outcome import PlannedOutcomes, run_each_outcome
 from .job import ScoringJob
 from .joint import after_first_passes
-from .plan import Plan, make_plan
+from .outcome_results import AllPairs
+from .plan import make_plan
 
 _TINY = 2**16
 
@@ -36,7 +38,7 @@ def score(
     """Each column's statistic, and nothing else. The arguments are those of `screen`.
 
     A y of shape (rows, outcomes) gives one row of statistics per outcome, and X is read and
-    ranked only once.
+    ranked only once. Correlations then come from one matrix product.
 
     Examples
     --------
@@ -44,27 +46,22 @@ def score(
     >>> featsift.score([[1, 4], [2, 3], [3, 2], [4, 5]], [0, 0, 1, 1], "auc")
     array([1. , 0.5])
     """
-    plain = type(X) is type(y) is np.ndarray and categorical is missing is layer is n_jobs is None
-    if plain and (X.ndim, y.ndim, X.dtype.kind) == (2, 1, "f") and 0 < X.size <= _TINY:
+    simple = type(X) is type(y) is np.ndarray and categorical is missing is layer is n_jobs is None
+    if simple and (X.ndim, y.ndim, X.dtype.kind) == (2, 1, "f") and 0 < X.size <= _TINY:
         return _score_tiny(X, y, statistic, outcome, positive)
     matrix, y = read_matrix(X, categorical, missing, layer), per_row(X, y, "y")
-    several = len(y.shape if hasattr(y, "shape") else np.shape(y)) == 2
-    outcomes = each_column(y) if several else [y]
-    plans = [make_plan(matrix, one, statistic, outcome, positive) for one in outcomes]
-    if not plans:
-        raise ValueError("y has no columns; it needs one for each outcome.")
-    scores = np.full((len(plans), matrix.shape[1]), np.nan)
-    alike: dict[Any, dict[int, Plan]] = {}
-    for row, plan in enumerate(plans):
-        kept = None if plan.outcome.kept is None else plan.outcome.kept.tobytes()
-        apart = not all(chosen.stands_alone for chosen, _ in plan.groups)
-        alike.setdefault((plan.outcome.kind, kept, apart and row), {})[row] = plan
+    if len(y.shape if hasattr(y, "shape") else np.shape(y)) == 2:
+        planned = PlannedOutcomes(matrix, X, y, statistic, outcome, positive)
+        for k, reason in planned.reasons.items():
+            raise ValueError(f"Outcome {plain(planned.names[k])!r}: {reason}")
+        held = AllPairs(len(planned.names), matrix.shape[1])
+        options = read_options(matrix.rows, "asymptotic", 0, None, n_jobs, False)
+        run_each_outcome(planned, options, None, None, held)
+        return held.fields.get("statistic", np.full(held.shape, np.nan))
+    plan = make_plan(matrix, y, statistic, outcome, positive)
     with Threads(n_jobs) as threads:
-        for members in alike.values():
-            job = ScoringJob([plan.outcome for plan in members.values()])
-            fields = collect(after_first_passes(plans[min(members)], threads), job, threads)
-            scores[list(members)] = fields.get("statistic", np.nan)
-    return scores if several else scores[0]
+        fields = collect(after_first_passes(plan, threads), ScoringJob(plan.outcome), threads)
+    return fields.get("statistic", np.full(matrix.shape[1], np.nan))
 
 
 def _read(statistic: StatisticLike) -> tuple[Request, Reading, bool]:

@@ -1,0 +1,112 @@
+"""Many numeric outcomes of the same rows."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .._kernels.jit import Array
+from .._lazy import lazy
+from .blocks import Block, Names, not_whole
+from .frames import is_frame, take_columns
+from .labels import as_array
+from .matrix import per_row, read_matrix
+from .outcome import Outcome
+from .sources import in_memory, index
+from .strays import may_be_codes
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Outcomes(Outcome):
+    """`values` is shaped (rows, outcomes), in `units`, with NaN for gaps.
+
+    In a block that is tested against these, a column's position is the outcome that it meets.
+    """
+
+    units: Array
+
+    @classmethod
+    def of(cls, values: Array, rows: Outcome) -> Self:
+        """With the rows and the design of another outcome."""
+        units = np.ldexp(0.5, np.frexp(np.fmax.reduce(np.abs(values)))[1])
+        scaled = np.divide(values, units, order="C")
+        return cls(scaled, None, rows.kept, design=rows.design, units=units)
+
+    @lazy
+    def order(self) -> Array:
+        return np.arange(len(self.values))
+
+    @lazy
+    def block(self) -> Block:
+        return Block(self.values, range(len(self.units)))
+
+    @lazy
+    def counts(self) -> Array:
+        """The rows that each outcome has."""
+        return np.count_nonzero(self.values == self.values, axis=0)
+
+    @lazy
+    def complete(self) -> Array:
+        return np.asarray(self.counts == len(self.values))
+
+    @lazy
+    def tied(self) -> Array:
+        """Which outcomes repeat a value within a stratum."""
+        repeats = (
+            np.diff(np.sort(stratum, axis=0), axis=0) == 0
+            for stratum in np.split(self.values, self.design.starts[1:-1])
+        )
+        return np.asarray(np.any([found.any(axis=0) for found in repeats], axis=0))
+
+    def met_by(self, positions: Names) -> Array:
+        return self.values.take(positions, axis=1)
+
+    def alone(self, k: int) -> tuple[Outcome, Array | None]:
+        """One outcome, and the places of its rows if it lacks any."""
+        known = vars(self).setdefault("_alone", {})
+        if k not in known:
+            outcome = Outcome(self.values[:, k] * self.units[k], None, design=self.design)
+            rows = None if self.complete[k] else np.flatnonzero(outcome.values == outcome.values)
+            known[k] = outcome if rows is None else outcome.take(rows), rows
+        return known[k]
+
+
+class OutcomeTable:
+    """The argument Y.
+
+    Attributes
+    ----------
+    numbers : ndarray of shape (rows, outcomes)
+        Of the `rows` asked for. NaN for gaps, and throughout a column that holds no numbers.
+    varied : ndarray
+        Which columns hold more than two values, all finite.
+    tidy, fractional : ndarray
+        Which of those hold no code for a missing value, and which more than whole numbers.
+    """
+
+    def __init__(self, X: Any, Y: Any, total: int, rows: Array | None) -> None:
+        Y = per_row(X, Y, "Y")
+        Y = Y if is_frame(Y) or isinstance(Y, np.ndarray) else as_array(in_memory(Y))
+        if len(Y.shape) != 2 or Y.shape[0] != total or not Y.shape[1]:
+            raise ValueError(
+                f"Y needs a row for each of X's {total} and a column for each outcome, but has "
+                f"the shape {tuple(Y.shape)}."
+            )
+        self._given, matrix = Y, read_matrix(Y)
+        self.names, numbers = matrix.names, np.full(matrix.shape, np.nan)
+        for kind, columns, source in matrix.parts:
+            if kind == "numeric":
+                loaded = np.ma.asarray(in_memory(source.load(columns)), np.float64)
+                numbers[:, index(columns)] = loaded.filled(np.nan)
+        self.numbers = numbers = numbers if rows is None else numbers[rows]
+        low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+        self.varied = ((numbers > low) & (numbers < high)).any(axis=0)
+        self.varied &= np.isfinite(low) & np.isfinite(high)
+        self.tidy = self.varied & ~may_be_codes(low, high)
+        self.fractional = not_whole(numbers).any(axis=0)
+
+    def column(self, k: int) -> Any:
+        """As the user holds it."""
+        return (
+            take_columns(self._given, np.array([k])) if is_frame(self._given) else self._given[:, k]
+        )

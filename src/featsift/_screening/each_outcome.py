@@ -1,0 +1,224 @@
+"""Screen X against each of many outcomes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._data.blocks import plain
+from .._data.design import UntestableDesign
+from .._data.matrix import Matrix, read_matrix
+from .._data.outcome import Outcome, Reading
+from .._data.outcomes import Outcomes, OutcomeTable
+from .._data.study import NO_STUDY, Study, read_study, rows_of
+from .._kernels.jit import Array
+from .._null.textbook import Alternative
+from .._progress import Progress, reporting
+from .._threads import Threads
+from ..statistics.linear import LinearStatistic
+from .choice import StatisticLike, implied_reading
+from .driver import Findings, Method, Options, read_options, run_screening
+from .executor import map_blocks
+from .outcome_jobs import EachOutcomeJob, ProductJob, of_one_outcome, suits_product
+from .outcome_results import AllPairs, EachOutcome, SomePairs
+from .plan import Plan, checked_request, make_plan
+
+_OF_THE_DRAWS = "null_max"  # the one field that has no value for each column
+
+
+def screen_each_outcome(
+    X: Any,
+    Y: Any,
+    statistic: StatisticLike = "auto",
+    *,
+    keep_below: float | None = None,
+    categorical: Sequence[Any] | None = None,
+    outcome: Reading = "auto",
+    positive: Any = None,
+    missing: float | None = None,
+    layer: str | None = None,
+    feature_names: Any = None,
+    alternative: Alternative = "two-sided",
+    method: Method = "auto",
+    permutations: int | str | Array = 0,
+    strata: Any = None,
+    subjects: Any = None,
+    covariates: Any = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    progress: Progress = None,
+) -> EachOutcome:
+    """Screen X against each column of Y, as `screen` would.
+
+    X is read once, and correlations with all numeric outcomes come from one matrix product.
+    Permutations, subjects and statistics that are not sums take a pass for each outcome. An outcome
+    that cannot be tested is untested, and its `reason` says why.
+
+    Parameters
+    ----------
+    Y : array or data frame of shape (rows, outcomes)
+        Each outcome drops the rows that it lacks. With an AnnData it may list columns of `obs`.
+    keep_below : float, optional
+        Hold only p-values below this, so that memory does not grow with outcomes times columns.
+        Adjustments still count every test. They are exact up to `keep_below`, and upper bounds
+        beyond it.
+
+    The other arguments are those of `screen`.
+
+    Examples
+    --------
+    >>> import numpy as np, featsift
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 500))
+    >>> Y = X[:, [7, 42]] + rng.normal(size=(100, 2))
+    >>> featsift.screen_each_outcome(X, Y, keep_below=1e-6).to_frame()[["outcome", "feature"]]
+       outcome  feature
+    0        0        7
+    1        1       42
+    """
+    if keep_below is not None and not (isinstance(keep_below, Real) and 0 < float(keep_below) <= 1):
+        raise ValueError(f"keep_below must be a p-value above 0, not {keep_below!r}.")
+    matrix = read_matrix(X, categorical, missing, layer, feature_names)
+    study = read_study(X, matrix.rows, strata, subjects, covariates)
+    options = read_options(matrix.rows, method, permutations, random_state, n_jobs, progress)
+    planned = PlannedOutcomes(matrix, X, Y, statistic, outcome, positive, alternative, study)
+    if repeated := [name for name, count in Counter(planned.names).items() if count > 1]:
+        raise ValueError(f"Y has several columns named {plain(repeated[0])!r}. Rename them.")
+    held = (AllPairs if keep_below is None else SomePairs)(len(planned.names), matrix.shape[1])
+    extras = run_each_outcome(planned, options, options.refined, keep_below, held)
+    return EachOutcome(
+        planned.names, planned.described(), planned.reasons, extras, held, keep_below
+    )
+
+
+class PlannedOutcomes:
+    """Numeric outcomes are checked together, since planning each would take longer than its scan.
+
+    Attributes
+    ----------
+    rows : Outcome
+        The rows that the design leaves, in its order.
+    together : ndarray
+        The outcomes that a product can serve.
+    reasons : dict
+        Why an outcome cannot be tested.
+    """
+
+    def __init__(
+        self,
+        matrix: Matrix,
+        X: Any,
+        Y: Any,
+        statistic: StatisticLike,
+        reading: Reading,
+        positive: Any,
+        alternative: Alternative = "two-sided",
+        study: Study = NO_STUDY,
+    ) -> None:
+        self.matrix, self.alternative, self.rows = matrix, alternative, rows_of(study, matrix.rows)
+        self.table = table = OutcomeTable(X, Y, matrix.rows, self.rows.kept)
+        self.names, self.reasons, self.plans = table.names, dict[int, str](), dict[int, Plan]()
+        self._arguments = statistic, reading, positive, alternative, study
+        request = checked_request(matrix, statistic, alternative)
+        if reading == "auto":
+            reading = implied_reading(request, [part.kind for part in matrix.parts])
+        numeric = table.tidy & (reading == "numeric" or (reading == "auto" and table.fractional))
+        if study.subjects is not None or not suits_product(self.rows):
+            numeric[:] = table.varied[:] = False
+        for k in np.flatnonzero(~numeric).tolist():
+            plan = self.plan(k)
+            numeric[k] = table.varied[k] and plan is not None and plan.outcome.kind == "numeric"
+        next((k for k in np.flatnonzero(numeric).tolist() if self.plan(k)), None)
+        numeric[list(self.reasons)] = False
+        self.together = np.flatnonzero(numeric)
+        if not self.plans:
+            raise UntestableDesign(f"Outcome {plain(self.names[0])!r}: {self.reasons[0]}")
+
+    def plan(self, k: int) -> Plan | None:
+        if k not in self.plans and k not in self.reasons:
+            try:
+                self.plans[k] = make_plan(self.matrix, self.table.column(k), *self._arguments)
+            except UntestableDesign as error:
+                self.reasons[k] = str(error)
+            except ValueError as error:
+                raise ValueError(f"Outcome {plain(self.names[k])!r}: {error}") from None
+        return self.plans.get(k)
+
+    def described(self) -> list[Plan]:
+        """For each outcome, what its result needs of a plan. They hold nothing of X or Y."""
+        numbers, described = self.table.numbers, []
+        dropped = self.matrix.rows - np.count_nonzero(numbers == numbers, axis=0)
+        usual = self.plans[self.together[0] if len(self.together) else min(self.plans)]
+        matrix, nothing = replace(self.matrix, parts=[]), Outcome(np.empty(0), None)
+        for k, count in enumerate(dropped.tolist()):
+            plan = self.plans.get(k, usual)
+            labels, count = (
+                (plan.outcome.labels, plan.outcome.dropped) if k in self.plans else (None, count)
+            )
+            groups = [(statistic, part._replace(source=None)) for statistic, part in plan.groups]
+            outcome = Outcome(nothing.values, labels, dropped=count, design=nothing.design)
+            described.append(Plan(matrix, outcome, groups, self.alternative))
+        return described
+
+
+def _in_one_pass(plan: Plan, options: Options, bare: bool) -> bool:
+    """Scores that are no sums may lack a formula, and then need more passes to be ranked."""
+    suit = all(s.stands_alone and (bare or isinstance(s, LinearStatistic)) for s, _ in plan.groups)
+    return suit and not (options.draws or options.adaptive or plan.outcome.design.subjects)
+
+
+def _passes(
+    planned: PlannedOutcomes, options: Options, refined: bool | None, below: float | None
+) -> Iterator[tuple[Plan, EachOutcomeJob | int]]:
+    """Each plan with its job, or with the one outcome that it is for."""
+    rows, together, shared = planned.rows, planned.together, (planned.alternative, refined, below)
+    left = np.arange(len(planned.names))
+    if len(together) and _in_one_pass(plan := planned.plans[together[0]], options, refined is None):
+        outcomes = Outcomes.of(planned.table.numbers.take(together, axis=1), rows)
+        yield plan._replace(outcome=rows), ProductJob(together, *shared, outcomes)
+        left = np.setdiff1d(left, together)
+    places, alike = np.arange(planned.matrix.rows), defaultdict(list)
+    places[slice(None) if rows.kept is None else rows.kept] = np.arange(len(rows.values))
+    for k in left.tolist():
+        if (own := planned.plan(k)) is not None and _in_one_pass(own, options, refined is None):
+            alike[tuple(statistic.name for statistic, _ in own.groups)].append(k)
+        elif own is not None:
+            yield own, k
+    for members in alike.values():
+        each = [planned.plans[k].outcome for k in members]
+        with_rows = [
+            (o, places[o.kept] if len(o.values) < len(rows.values) else None) for o in each
+        ]
+        job = EachOutcomeJob(np.array(members), *shared, with_rows)
+        yield planned.plans[members[0]]._replace(outcome=rows), job
+
+
+def run_each_outcome(
+    planned: PlannedOutcomes,
+    options: Options,
+    refined: bool | None,
+    below: float | None,
+    held: AllPairs | SomePairs,
+) -> dict[int, Findings]:
+    """Fill `held`, and return what the outcomes' permutations say beyond that."""
+    passes, extras = list(_passes(planned, options, refined, below)), {}
+    every = np.arange(planned.matrix.shape[1])
+    columns = len(every) - len(planned.matrix.reasons)
+    total = columns * (len(planned.names) - len(planned.reasons))
+    with reporting(options.progress, total, "tests") as advance, Threads(options.n_jobs) as threads:
+        for plan, job in passes:
+            if isinstance(job, EachOutcomeJob):
+                for done, found in map_blocks(plan, job, threads, reused=True):
+                    held.add(found)
+                    advance(len(done) * len(job.indices))
+                continue
+            findings = run_screening(plan, options._replace(progress=False))
+            fields = dict(findings.fields)
+            draws = {_OF_THE_DRAWS: fields.pop(_OF_THE_DRAWS)} if _OF_THE_DRAWS in fields else {}
+            extras[job] = findings._replace(fields=draws)
+            held.add(of_one_outcome(np.array([job]), every, fields, below))
+            advance(columns)
+    return extras

@@ -1,0 +1,193 @@
+"""What a screening of many outcomes does to one block of columns."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.blocks import Block
+from .._data.outcome import Outcome
+from .._data.outcomes import Outcomes
+from .._kernels.jit import Array
+from .._linear.crossed import STANDARDISED, Standardised, crossed_sums, nearly_perfect, standardise
+from .._null.candidates import find_candidates, may_change
+from .._null.methods import ASYMPTOTIC, NONE
+from .._null.refinement import TINY
+from .._null.tails import Tails
+from .._null.textbook import Alternative
+from ..statistics import Pearson, Spearman, Statistic
+from .executor import Worker
+from .job import ScreeningJob, reported
+
+Correlation = Pearson | Spearman
+_CELLS = 2**18  # of a tile's values, and of its results, which then stay in cache
+_NARROWEST = 128  # columns of a tile; BLAS needs some width
+
+
+class Piece(NamedTuple):
+    """Results for pairs of an outcome and a column of X. Both broadcast to the fields' shape."""
+
+    outcomes: Array
+    columns: Array
+    fields: dict[str, Array]
+
+
+class Tested(NamedTuple):
+    """How many more columns some outcomes were tested against."""
+
+    outcomes: Array
+    counts: Array | int
+
+
+Found = list[Piece | Tested]
+
+
+def present(fields: dict[str, Array | None]) -> dict[str, Array]:
+    return {name: values for name, values in fields.items() if values is not None}
+
+
+def held(piece: Piece, below: float | None) -> Piece:
+    """The pairs whose p-value lies `below` a limit. All arrays have one dimension."""
+    if below is None:
+        return piece
+    if (piece.fields["method"] == NONE).any():
+        raise ValueError("This statistic has no p-value for keep_below. Pass permutations.")
+    places = np.flatnonzero(piece.fields["log10_pvalue"] < math.log10(below))
+    outcomes = np.broadcast_to(piece.outcomes, piece.columns.shape)
+    fields = {name: values[places] for name, values in piece.fields.items()}
+    return Piece(outcomes[places], piece.columns[places], fields)
+
+
+def of_one_outcome(
+    k: Array, columns: Array, fields: dict[str, Array], below: float | None
+) -> Found:
+    count = int(np.count_nonzero(fields["statistic"] == fields["statistic"]))
+    return [held(Piece(k, columns, fields), below), Tested(k, count)]
+
+
+@dataclass(frozen=True)
+class EachOutcomeJob:
+    """Outcomes one after another, each with the places of its rows if it lacks any."""
+
+    indices: Array  # in Y
+    alternative: Alternative
+    refined: bool | None  # whether p-values are those of method="auto"; None if none are wanted
+    below: float | None
+    outcomes: list[tuple[Outcome, Array | None]] | Outcomes
+
+    def __call__(self, statistic: Statistic, block: Block, worker: Worker) -> Found:
+        return [
+            found
+            for k in range(len(self.indices))
+            for found in self._one(statistic, block, k, worker)
+        ]
+
+    def _screen(
+        self, statistic: Statistic, block: Block, outcome: Outcome, worker: Worker
+    ) -> dict[str, Array]:
+        worker.checkpoint()
+        if self.refined is None:
+            return {"statistic": statistic.measure(block, outcome).statistic}
+        job = ScreeningJob(outcome, self.alternative, self.refined)
+        return present(job(statistic, block, worker).fields)
+
+    def _one(self, statistic: Statistic, block: Block, k: int, worker: Worker) -> Found:
+        outcomes = self.outcomes
+        outcome, rows = outcomes.alone(k) if isinstance(outcomes, Outcomes) else outcomes[k]
+        fields = self._screen(
+            statistic, block if rows is None else block.take_rows(rows), outcome, worker
+        )
+        block.forget(outcome)
+        return of_one_outcome(
+            self.indices[k : k + 1], np.asarray(block.positions), fields, self.below
+        )
+
+
+def suits_product(rows: Outcome) -> bool:
+    """With few rows, or few in a stratum, any p-value may have to be counted."""
+    return len(rows.values) > TINY and not rows.design.small_strata
+
+
+@dataclass(frozen=True)
+class ProductJob(EachOutcomeJob):
+    """Correlations come from one matrix product. What that cannot settle is screened as pairs of a
+    column and an outcome or, if the outcome has gaps, for that outcome alone.
+    """
+
+    outcomes: Outcomes
+
+    def __call__(self, statistic: Statistic, block: Block, worker: Worker) -> Found:
+        correlation = type(statistic) in (Pearson, Spearman)
+        if not correlation or (self.below is None and self.outcomes.design.strata > 1):
+            return super().__call__(statistic, block, worker)
+        assert isinstance(statistic, Correlation)
+        return [*(self._all if self.below is None else self._smallest)(statistic, block, worker)]
+
+    def _tiles(
+        self, statistic: Correlation, block: Block, worker: Worker, cells: int
+    ) -> Iterator[tuple[Array, Block, Standardised]]:
+        width = max(cells // max(self.outcomes.values.shape), _NARROWEST)
+        for columns in np.split(np.arange(block.width), range(width, block.width, width)):
+            worker.checkpoint()
+            tile = block.take(columns)
+            yield columns, tile, standardise(tile, self.outcomes, statistic.transform.column)
+
+    def _smallest(
+        self, statistic: Correlation, block: Block, worker: Worker
+    ) -> Iterator[Piece | Tested]:
+        assert self.below is not None
+        outcomes, coding, pairs, tested = self.outcomes, statistic.transform.column, [], 0
+        for columns, _, x in self._tiles(statistic, block, worker, 2 * _CELLS):
+            k, j = find_candidates(
+                x, outcomes, coding, self.below, self.alternative, bool(self.refined)
+            )
+            pairs.append([k, columns[j]])
+            tested += int(np.count_nonzero(x.lengths))
+        yield Tested(self.indices, tested * (outcomes.derived(STANDARDISED[coding]).lengths > 0))
+        k, j = np.hstack(pairs)
+        complete = outcomes.complete[k]
+        yield from self._pairs(statistic, block, k[complete], j[complete], worker)
+        order = np.flatnonzero(~complete)[np.argsort(k[~complete], kind="stable")]
+        for places in np.split(order, np.flatnonzero(np.diff(k[order])) + 1) if len(order) else ():
+            yield self._one(statistic, block.take(j[places]), k[places[0]], worker)[0]
+
+    def _pairs(
+        self, statistic: Correlation, block: Block, k: Array, j: Array, worker: Worker
+    ) -> Iterator[Piece]:
+        size = max(_CELLS // 2 // len(self.outcomes.values), 16)
+        for start in range(0, len(k), size):
+            met, some = k[start : start + size], block.take(j[start : start + size])
+            fields = self._screen(
+                statistic, Block(some.values, some.names, met), self.outcomes, worker
+            )
+            yield held(Piece(self.indices[met], np.asarray(some.positions), fields), self.below)
+
+    def _all(
+        self, statistic: Correlation, block: Block, worker: Worker
+    ) -> Iterator[Piece | Tested]:
+        """Later pieces replace what earlier ones say."""
+        outcomes, pairs, gappy = self.outcomes, [], []
+        for columns, tile, x in self._tiles(statistic, block, worker, _CELLS):
+            sums = crossed_sums(tile, x, outcomes, statistic.transform)
+            measures, again = statistic.finish(sums), nearly_perfect(sums)
+            fields = {"statistic": measures.statistic}
+            if self.refined is not None:
+                measures.details = sums
+                log_p = np.asarray(statistic.log_pvalue(measures, self.alternative))
+                fields = present(reported(statistic, measures, Tails.of(log_p, ASYMPTOTIC)))
+                if self.refined:
+                    tied = tile.may_tie(np.arange(tile.width))
+                    again[may_change(sums, x, tied, log_p, self.alternative)] = True
+            fields = {name: values.reshape(-1, tile.width) for name, values in fields.items()}
+            yield Piece(self.indices[:, None], np.asarray(tile.positions), fields)
+            complete = x.n == len(outcomes.values)
+            k, j = np.nonzero(again.reshape(-1, tile.width) & complete & outcomes.complete[:, None])
+            pairs.append([k, columns[j]])
+            gappy.append(columns[~complete])
+        yield from self._pairs(statistic, block, *np.hstack(pairs), worker)
+        with_gaps = block.take(np.concatenate(gappy))
+        for place, whole in enumerate(outcomes.complete.tolist()):
+            if (some := with_gaps if whole else block).width:
+                yield from self._one(statistic, some, place, worker)

@@ -1,0 +1,172 @@
+"""What `screen_each_outcome` returns."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._data.blocks import Names, plain
+from .._extras import import_extra
+from .._kernels.jit import Array
+from .._lazy import lazy
+from .._null.adjustment import Adjustment, adjust
+from .driver import Findings
+from .outcome_jobs import Found, Piece, Tested
+from .plan import Plan
+from .result import Screening
+from .table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class AllPairs:
+    """Fields shaped (outcomes, columns)."""
+
+    def __init__(self, outcomes: int, columns: int) -> None:
+        self.fields: dict[str, Array] = {}
+        self.shape = outcomes, columns
+
+    def add(self, found: Found) -> None:
+        for piece in found:
+            for name, values in piece.fields.items() if isinstance(piece, Piece) else ():
+                if name not in self.fields:
+                    self.fields[name] = np.full(self.shape, np.nan)
+                self.fields[name][piece.outcomes, piece.columns] = values
+
+    def of(self, k: int) -> dict[str, Array]:
+        return {name: values[k] for name, values in self.fields.items()}
+
+
+class SomePairs:
+    """The pairs with small p-values, and how many columns each outcome was tested against."""
+
+    def __init__(self, outcomes: int, columns: int) -> None:
+        self.tested, self._width = np.zeros(outcomes, np.intp), columns
+        self._pieces = [Piece(np.empty(0, np.intp), np.empty(0, np.intp), {})]
+
+    def add(self, found: Found) -> None:
+        for piece in found:
+            if isinstance(piece, Tested):
+                self.tested[piece.outcomes] += piece.counts
+            elif len(piece.columns):
+                self._pieces.append(piece)
+
+    @lazy
+    def pairs(self) -> Piece:
+        """By outcome, and then by column."""
+        outcomes, columns, fields = zip(*self._pieces, strict=True)
+        self._pieces = []
+        k, j = np.concatenate(outcomes), np.concatenate(columns)
+        order, joined = np.lexsort((j, k)), defaultdict(lambda: np.full(len(k), np.nan))
+        for stop, some in zip(np.cumsum([*map(len, columns)]), fields, strict=True):
+            for name, values in some.items():
+                joined[name][stop - len(values) : stop] = values
+        return Piece(k[order], j[order], {name: values[order] for name, values in joined.items()})
+
+    def of(self, k: int) -> dict[str, Array]:
+        span, fields = slice(*self.pairs.outcomes.searchsorted([k, k + 1])), {}
+        for name, values in self.pairs.fields.items():
+            fields[name] = np.full(self._width, np.nan)
+            fields[name][self.pairs.columns[span]] = values[span]
+        return fields
+
+
+class PartialScreening(Screening):
+    """A `Screening` that holds only small p-values. Those that it lacks are adjusted for as 1."""
+
+    def __init__(self, plan: Plan, findings: Findings, reason: str, tested: int) -> None:
+        super().__init__(plan, findings, reason)
+        self._tested = tested
+
+    def adjust(self, name: Adjustment) -> Array:
+        others = np.ones(max(self._tested - np.count_nonzero(self.pvalue >= 0), 0))
+        return adjust(np.append(self.pvalue, others), name)[: len(self)]
+
+    def _count_untested(self) -> int:
+        return len(self) - self._tested
+
+    def _notes(self) -> list[str]:
+        return [*super()._notes()[:-1], f"Left out: each column that {self._untestable}"]
+
+
+class EachOutcome(Mapping[Any, Screening]):
+    """A mapping from each of Y's columns to its screening. P-values are adjusted within an
+    outcome.
+    """
+
+    def __init__(
+        self,
+        names: Names,
+        plans: list[Plan],
+        reasons: dict[int, str],
+        extras: dict[int, Findings],
+        held: AllPairs | SomePairs,
+        below: float | None,
+    ) -> None:
+        self._names, self._plans, self._reasons, self._extras = names, plans, reasons, extras
+        self._held, self._below = held, below
+        self._places = {plain(name): k for k, name in enumerate(names)}
+
+    def __getitem__(self, name: Any) -> Screening:
+        k = self._places[name]
+        extra = self._extras.get(k, Findings({}))
+        findings = extra._replace(fields=self._held.of(k) | extra.fields)
+        if isinstance(self._held, AllPairs) or k in self._reasons:
+            return Screening(self._plans[k], findings, self._reasons.get(k))
+        reason = f"has no p-value below {self._below:g}"
+        return PartialScreening(self._plans[k], findings, reason, int(self._held.tested[k]))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One long pandas frame, whose first column is "outcome". With `keep_below` it has only the
+        pairs that were kept.
+        """
+        if isinstance(self._held, AllPairs):
+            frames = [result.to_frame() for result in self.values()]
+            frame = import_extra("pandas", "pandas").concat(frames, ignore_index=True)
+            k = np.repeat(np.arange(len(self)), len(frames[0]))
+        else:
+            frame, k = self._frame_of(self._held), self._held.pairs.outcomes
+        frame.insert(0, "outcome", np.asarray(self._names)[k])
+        return frame
+
+    def _frame_of(self, held: SomePairs) -> "pd.DataFrame":
+        """The pairs are laid out as the columns of one screening."""
+        (k, j, fields), plan = held.pairs, self._plans[0]
+        features = np.asarray(plan.matrix.names)[j]
+        matrix = type(plan.matrix)(plan.matrix.rows, features, [])
+        extra = next(iter(self._extras.values()), Findings({}))
+        long = Screening(
+            plan._replace(matrix=matrix, groups=[]), extra._replace(fields=fields | extra.fields)
+        )
+        columns = {name: getattr(long, name) for name in long._columns()}
+        columns["test"] = self._tests(k, j)
+        frame = Table(columns, np.arange(len(k))).to_frame()
+        ascending = frame.pvalue.sort_values()
+        scaled = ascending * held.tested[k[ascending.index]]
+        scaled /= ascending.groupby(k[ascending.index]).cumcount() + 1
+        frame["pvalue_fdr"] = scaled[::-1].groupby(k[ascending.index[::-1]]).cummin().clip(upper=1)
+        return frame
+
+    def _tests(self, k: Array, j: Array) -> Array:
+        tests, alike = np.empty(len(k), object), defaultdict(list)
+        for place, plan in enumerate(self._plans):
+            alike[tuple(statistic.name for statistic, _ in plan.groups)].append(place)
+        for places in alike.values():
+            members = np.isin(k, places)
+            tests[members] = Screening(self._plans[places[0]], Findings({})).test[j[members]]
+        return tests
+
+    def __repr__(self) -> str:
+        kept = "" if self._below is None else f", with p-values below {self._below:g}"
+        lines = [
+            f"{name}: {', '.join(map(str, self[name].top(5).feature))}" for name in [*self][:10]
+        ]
+        return "\n".join([f"Screenings of {len(self):,} outcomes{kept}. Best columns:", *lines])

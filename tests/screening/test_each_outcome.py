@@ -1,0 +1,180 @@
+"""`screen_each_outcome` gives what `screen` gives for each outcome."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+
+import featsift as fs
+
+FIELDS = "statistic", "strength", "effect", "stderr", "n", "log10_pvalue"
+
+
+def study(seed=0, rows=160, gaps=True):
+    """Common, rare and skewed columns. Normal, skewed, tied, uneven and gappy outcomes."""
+    rng = np.random.default_rng(seed)
+    Z = rng.normal(size=(rows, 2))
+    genotypes = rng.binomial(2, np.geomspace(0.005, 0.5, 120), (rows, 120))
+    X = np.c_[genotypes, rng.normal(size=(rows, 40)) + Z[:, :1], rng.lognormal(size=(rows, 40))]
+    noise = rng.normal(size=(rows, 12))
+    noise[:, 3] = np.exp(1.5 * noise[:, 3])
+    noise[:, 4] *= np.exp(Z[:, 0] / 2)
+    noise[:, 5] = rng.uniform(-2, 2, rows)
+    noise[0, 6] = 40
+    effects = rng.normal(0, 0.6, (200, 12)) * (rng.random((200, 12)) < 0.02)
+    Y = X @ effects + noise + Z[:, 1:]
+    Y[:, 7], Y[:, 8] = Y[:, 7].round() + 0.5, 1e9 + Y[:, 8]
+    X[:, 30] = 1
+    if gaps:
+        X[:, ::3][rng.random((rows, 67)) < 0.03] = np.nan
+        Y[:, 9:][rng.random((rows, 3)) < [0.02, 0.1, 0.4]] = np.nan
+    return X, Y, Z, rng.integers(0, 3, rows)
+
+
+def design_of(name, Z, strata):
+    return {k: v for k, v in (("covariates", Z), ("strata", strata)) if k in name}
+
+
+def assert_same(found, expected, kept=slice(None)):
+    for name in FIELDS:
+        assert_allclose(
+            getattr(found, name)[kept], getattr(expected, name)[kept], 1e-4, 1e-7, err_msg=name
+        )
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "less"])
+@pytest.mark.parametrize("statistic", ["pearson", "spearman"])
+@pytest.mark.parametrize("name", ["", "covariates", "strata", "covariates and strata"])
+def test_each_outcome_equals_its_own_screening(name, statistic, alternative):
+    X, Y, Z, strata = study()
+    options = design_of(name, Z, strata) | {"alternative": alternative}
+    expected = [fs.screen(X, y, statistic, **options) for y in Y.T]
+    for k, found in fs.screen_each_outcome(X, Y, statistic, **options).items():
+        assert_same(found, expected[k])
+    for below in (1e-2, 1e-4):
+        results = fs.screen_each_outcome(X, Y, statistic, keep_below=below, **options)
+        assert sum((result.pvalue < below).sum() for result in expected) > 2
+        for k, found in results.items():
+            assert_array_equal(found.pvalue >= 0, expected[k].pvalue < below)
+            assert_same(found, expected[k], found.pvalue >= 0)
+
+
+def test_textbook_pvalues_are_scipys():
+    X, Y, *_ = study(gaps=False)
+    X, Y = X[:, 60:], Y[:, :8]
+    expected = stats.pearsonr(X[:, None], Y[:, :, None], axis=0)
+    frame = fs.screen_each_outcome(X, Y, "pearson", method="asymptotic").to_frame()
+    assert_allclose(frame.pvalue, expected.pvalue.ravel(), 1e-8)
+    assert_allclose(fs.score(X, Y, "pearson"), expected.statistic, 1e-9)
+    assert_allclose(fs.score(X, Y), stats.spearmanr(Y, X).statistic[:8, 8:], 1e-9)
+
+
+def test_the_long_frame_counts_the_tests_that_it_drops():
+    X, Y, Z, _ = study(gaps=False)
+    X, Y = pd.DataFrame(X).add_prefix("x"), pd.DataFrame(Y).add_prefix("y")
+    whole = fs.screen_each_outcome(X, Y, covariates=Z).to_frame()
+    results = fs.screen_each_outcome(X, Y, covariates=Z, keep_below=0.01)
+    frame, expected = results.to_frame(), whole[whole.pvalue < 0.01].reset_index(drop=True)
+    exact = expected.pvalue_fdr < 0.01
+    assert 5 < exact.sum() < len(frame)
+    pd.testing.assert_frame_equal(frame[exact], expected[exact], check_dtype=False, rtol=1e-4)
+    assert (frame.pvalue_fdr >= expected.pvalue_fdr * 0.9999).all()
+    by_outcome = np.concatenate([r.pvalue_fdr[r.pvalue >= 0] for r in results.values()])
+    assert_allclose(by_outcome, frame.pvalue_fdr)
+    assert "1 untested" in repr(results["y0"]) and "y11: " not in repr(results)
+
+
+@pytest.mark.parametrize("below", [None, 0.05])
+def test_outcomes_and_columns_of_every_kind(below):
+    X, Y, Z, strata = study()
+    X = pd.DataFrame(X[:, 100:140]).assign(batch=strata.astype(str), flag=Z[:, 0] > 0)
+    Y = pd.DataFrame(
+        {
+            "amount": Y[:, 0],
+            "ill": pd.Series(np.where(Y[:, 1] > 0, "yes", "no")).mask(Z[:, 0] > 1),
+            "stage": pd.qcut(Y[:, 2], 3, labels=False),
+            "count": (Y[:, 2] * 20).round(),
+            "same": 1.5,
+        }
+    )
+    results = fs.screen_each_outcome(X, Y, keep_below=below)
+    for name in Y.columns[:-1]:
+        found, expected = results[name], fs.screen(X, Y[name])
+        assert_same(found, expected, expected.pvalue < (below or 2))
+        assert (found.outcome, found.dropped) == (expected.outcome, expected.dropped)
+        frame = results.to_frame().query("outcome == @name")
+        assert_array_equal(frame.test, expected.test[expected.pvalue < (below or 2)])
+    assert "one class" in results["same"].reason[0]
+
+
+@pytest.mark.parametrize("below", [None, 0.01])
+def test_permutations_subjects_and_few_rows(below):
+    X, Y, Z, _ = study(rows=60)
+    for rows, options in (
+        (slice(None), {"permutations": 200, "random_state": 0, "covariates": Z}),
+        (np.arange(120) // 2, {"subjects": np.arange(120) // 2}),
+        (slice(12), {}),
+    ):
+        results = fs.screen_each_outcome(X[rows], Y[rows, 8:11], keep_below=below, **options)
+        for k, found in results.items():
+            expected = fs.screen(X[rows], Y[rows, 8 + k], **options)
+            kept = expected.pvalue < (below or 2)
+            assert_same(found, expected, kept)
+            assert_array_equal(found.pvalue_fwer[kept], expected.pvalue_fwer[kept])
+            assert found.permutations == expected.permutations
+        assert ("pvalue_fwer" in results.to_frame()) == ("permutations" in options)
+
+
+@pytest.mark.parametrize("statistic", ["pearson", "spearman"])
+@pytest.mark.parametrize("below", [None, 0.01])
+def test_containers(statistic, below):
+    X, Y, *_ = study(gaps=False)
+    G = X[:, :120].astype(np.int8)
+    expected = fs.screen_each_outcome(X[:, :120], Y, statistic, keep_below=below)
+    for held in (G, np.asfortranarray(G), sparse.csr_array(G)):
+        for k, found in fs.screen_each_outcome(held, Y, statistic, keep_below=below).items():
+            assert_same(found, expected[k])
+
+
+def test_a_perfect_fit_and_nothing_found():
+    X, Y, *_ = study(gaps=False)
+    assert fs.screen_each_outcome(X, X[:, 130:133], "pearson")[1].pvalue[131] == 0
+    assert fs.screen_each_outcome(X, Y[::-1, :2], keep_below=1e-30).to_frame().empty
+
+
+def test_memory_does_not_grow_with_the_pairs():
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(50, 20_000)), rng.normal(size=(50, 2000))
+    fs.screen_each_outcome(X[:, :500], Y, "pearson", keep_below=1e-4)
+    tracemalloc.start()
+    fs.screen_each_outcome(X, Y, "pearson", keep_below=1e-6, n_jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.shape[1] * Y.shape[1]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda Y: Y[:, 0], {}, "a column for each outcome"),
+        (lambda Y: Y[1:], {}, "a row for each"),
+        (lambda Y: Y, {"keep_below": 0}, "keep_below"),
+        (lambda Y: np.c_[Y, np.r_[np.inf, Y[1:, 0]]], {}, "Outcome 12: y holds an infinity"),
+        (lambda Y: pd.DataFrame(Y[:, :2], columns=["a", "a"]), {}, "several columns named 'a'"),
+        (lambda Y: 0 * Y[:, :2], {}, "Outcome 0: y has only one"),
+    ],
+)
+def test_bad_input(change, options, message):
+    X, Y, *_ = study()
+    with pytest.raises(ValueError, match=message):
+        fs.screen_each_outcome(X, change(Y), **options)
+
+
+def test_a_code_for_no_value_is_named():
+    X, Y, *_ = study()
+    Y[5, 2] = -999
+    with pytest.warns(UserWarning, match="-999"):
+        fs.screen_each_outcome(X, Y)
