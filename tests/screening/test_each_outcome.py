@@ -84,7 +84,7 @@ def test_the_long_frame_counts_the_tests_that_it_drops():
     assert (frame.pvalue_fdr >= expected.pvalue_fdr * 0.9999).all()
     by_outcome = np.concatenate([r.pvalue_fdr[r.pvalue >= 0] for r in results.values()])
     assert_allclose(by_outcome, frame.pvalue_fdr)
-    assert "1 untested" in repr(results["y0"]) and "y11: " not in repr(results)
+    assert f"{(X.std() == 0).sum()} untested" in repr(results["y0"]) and "y11: " not in repr(results)
 
 
 @pytest.mark.parametrize("below", [None, 0.05])

@@ -31,7 +31,10 @@ def binned(block: Block, bins: int | str) -> Block:
     if isinstance(block, SparseBlock):
         if _already_levels(np.append(block.stored.data, False), count):
             return block
-        stored = block._rank(dense=True).stored
+        gaps = block.stored.data != block.stored.data  # they take the last code, and then lose it
+        whole = block._with(np.where(gaps, np.inf, block.stored.data)) if gaps.any() else block
+        stored = whole._rank(dense=True).stored
+        stored.data[gaps] = np.nan
         starts = stored.indptr.astype(np.intp)
         data = _bin(stored.data, starts[:-1], starts[1:], stored.shape[0], count, len(stored.data))
         levels = csc_array((data, stored.indices, stored.indptr), stored.shape, copy=True)

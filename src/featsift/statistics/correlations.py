@@ -36,7 +36,7 @@ class _Correlation(LinearStatistic):
 
 def _as_two_classes(outcome: Outcome) -> Outcome | None:
     low, high = outcome.values.min(), outcome.values.max()
-    if ((outcome.values > low) & (outcome.values < high)).any():
+    if outcome.values.ndim > 1 or ((outcome.values > low) & (outcome.values < high)).any():
         return None
     return replace(outcome, values=(outcome.values == high).astype(np.intp), labels=(low, high))
 
