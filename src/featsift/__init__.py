@@ -11,16 +11,18 @@ from ._screening.result import Screening
 from ._screening.score import score
 from ._screening.score_func import score_func
 from ._screening.screen import screen
-from ._screening.warm_up import warm_up
+from ._warm_up import warm_up
 
 if TYPE_CHECKING:
     from . import plot
     from ._evaluation.nested import nested_cv
     from ._evaluation.plsda import PLSDA
     from ._evaluation.redundancy import redundancy
+    from ._evaluation.report import Report
     from ._evaluation.resampling import Bootstrap
     from ._selectors.annealing import AnnealingSelector
     from ._selectors.best_first import BestFirstSelector
+    from ._selectors.encoder import Encoder
     from ._selectors.exhaustive import ExhaustiveSelector
     from ._selectors.filter import FilterSelector
     from ._selectors.filter_cv import FilterSelectorCV
@@ -35,12 +37,14 @@ __all__ = [
     "AnnealingSelector",
     "BestFirstSelector",
     "Bootstrap",
+    "Encoder",
     "ExhaustiveSelector",
     "FilterSelector",
     "FilterSelectorCV",
     "LarsSelector",
     "MRMRSelector",
     "MarkovBlanketSelector",
+    "Report",
     "Screening",
     "SequentialSelector",
     "adjust",
@@ -61,6 +65,7 @@ _LAZY = {
     "AnnealingSelector": "._selectors.annealing",
     "BestFirstSelector": "._selectors.best_first",
     "Bootstrap": "._evaluation.resampling",
+    "Encoder": "._selectors.encoder",
     "ExhaustiveSelector": "._selectors.exhaustive",
     "FilterSelector": "._selectors.filter",
     "FilterSelectorCV": "._selectors.filter_cv",
@@ -68,18 +73,23 @@ _LAZY = {
     "MRMRSelector": "._selectors.mrmr",
     "MarkovBlanketSelector": "._selectors.markov_blanket",
     "PLSDA": "._evaluation.plsda",
+    "Report": "._evaluation.report",
     "SequentialSelector": "._selectors.sequential",
     "nested_cv": "._evaluation.nested",
     "redundancy": "._evaluation.redundancy",
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name == "plot":
         return importlib.import_module(".plot", __name__)
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(_LAZY[name], __name__), name)
+
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

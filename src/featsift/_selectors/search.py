@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config
@@ -17,7 +17,7 @@ from .._data.matrix import column_mask, per_row
 from .._kernels.jit import Array
 from .._progress import Progress, reporting
 from .._search.choice import cross_validated_objective, information_objective
-from .._search.estimator import is_bare, read_target
+from .._search.estimator import is_bare, native_levels, read_target
 from .._search.evaluator import Evaluator
 from .._search.folds import split_rows
 from .._search.information_criteria import CRITERIA
@@ -28,6 +28,9 @@ from .._search.units import warn_of_units
 from .._threads import Threads
 from .._warnings import warn_caller
 from .base import Selector, check_count
+
+Criterion = Literal["cv", "aic", "bic", "ebic"]
+SubsetSize = int | float | Literal["auto"]
 
 
 class Strategy(NamedTuple):
@@ -49,9 +52,9 @@ class Search(MetaEstimatorMixin, Selector):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     estimator: Any
-    n_features_to_select: int | float | str
+    n_features_to_select: SubsetSize
     max_features: int | None
-    criterion: str
+    criterion: Criterion
     cv: Any
     scoring: Any
     fixed_features: Any
@@ -68,10 +71,12 @@ class Search(MetaEstimatorMixin, Selector):
             raise ValueError(f"criterion must be 'cv', 'aic' or 'bic', not {self.criterion!r}.")
         if fit_params and get_config()["enable_metadata_routing"]:
             fit_params = process_routing(self, "fit", **fit_params).estimator.fit
-        matrix = read_model_matrix(X, self.feature_groups, is_bare(self.estimator))
+        matrix = read_model_matrix(
+            X, self.feature_groups, is_bare(self.estimator), native_levels(self.estimator)
+        )
         y, groups = per_row(X, y, "y"), per_row(X, groups, "groups")
         y = read_target(y, matrix.rows, self.estimator)
-        with Threads(self.n_jobs) as threads:
+        with Threads(self.n_jobs, threaded_blas=True) as threads:
             objective = self._objective(matrix, y, groups, fit_params, threads)
             space = self._space(matrix, objective)
             strategy = self._strategy(objective, space)
