@@ -10,7 +10,7 @@ from scipy import sparse, stats
 
 import featsift as fs
 
-FIELDS = "statistic", "strength", "effect", "stderr", "n", "log10_pvalue"
+FIELDS = "statistic", "strength", "effect", "stderr", "slope", "slope_stderr", "n", "log10_pvalue"
 
 
 def study(seed=0, rows=160, gaps=True):
@@ -84,7 +84,9 @@ def test_the_long_frame_counts_the_tests_that_it_drops():
     assert (frame.pvalue_fdr >= expected.pvalue_fdr * 0.9999).all()
     by_outcome = np.concatenate([r.pvalue_fdr[r.pvalue >= 0] for r in results.values()])
     assert_allclose(by_outcome, frame.pvalue_fdr)
-    assert f"{(X.std() == 0).sum()} untested" in repr(results["y0"]) and "y11: " not in repr(results)
+    assert f"{(X.std() == 0).sum()} untested" in repr(results["y0"]) and "y11: " not in repr(
+        results
+    )
 
 
 @pytest.mark.parametrize("below", [None, 0.05])

@@ -5,7 +5,7 @@ shapes make the null of their product far from normal.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -115,7 +115,7 @@ def find_candidates(
     adjusted = np.where(sieve.doubted, _REFINED, _ROUNDED)
     adjusted[sieve.uneven] = _REFINED
 
-    def limit(light: Array, doubted: Array, missed: Array) -> Array:
+    def limit(light: Array, doubted: Any, missed: Array) -> Array:
         found = np.where(doubted, np.maximum(critical / light, least), critical)
         found *= np.where(missed > 0, _GAPS, 1)
         return np.where((missed > _MOST_GAPS) | (below >= 0.5), -np.inf, found)

@@ -69,10 +69,14 @@ def modelled_deviations(residuals: Array, projection: Projection) -> Array:
     ranks = Block(index.round(9), unequal).ranks.values.astype(np.float64)
     scores = design.centre(ndtri((ranks - ranks.mean(axis=0) + rows / 2) / rows))
     line = _unit(design.centre(index))
-    bend = _unit(scores - line * (line * scores).sum(axis=0), np.linalg.norm(scores, axis=0))
-    log_variance = fitted(index, lambda left: sum(v * (v * left).sum(axis=0) for v in (line, bend)))
+    bend = _unit(scores - _along(line, scores), np.linalg.norm(scores, axis=0))
+    log_variance = fitted(index, lambda left: _along(line, left) + _along(bend, left))
     deviations[:, unequal] = np.exp(log_variance.clip(-_WIDEST, _WIDEST) / 2)
     return deviations
+
+
+def _along(units: Array, vectors: Array) -> Array:
+    return np.asarray(units * (units * vectors).sum(axis=0))
 
 
 def _unit(vectors: Array, before: Array | float = 0.0) -> Array:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -13,6 +14,7 @@ from .._data.design import UntestableDesign
 from .._data.matrix import Matrix, read_matrix
 from .._data.outcome import Outcome, Reading
 from .._data.outcomes import Outcomes, OutcomeTable
+from .._data.sources import Source
 from .._data.study import NO_STUDY, Study, read_study, rows_of
 from .._kernels.jit import Array
 from .._null.textbook import Alternative
@@ -149,19 +151,24 @@ class PlannedOutcomes:
 
     def described(self) -> list[Plan]:
         """For each outcome, what its result needs of a plan. They hold nothing of X or Y."""
-        numbers, described = self.table.numbers, []
+        numbers, matrix = self.table.numbers, replace(self.matrix, parts=[])
+        blank, nowhere = Outcome(np.empty(0), None), Source(np.empty((0, 0)))
+
+        @cache
+        def describe(k: int, dropped: int) -> Plan:
+            plan = self.plans[k]
+            groups = [(statistic, part._replace(source=nowhere)) for statistic, part in plan.groups]
+            outcome = replace(blank, labels=plan.outcome.labels, dropped=dropped)
+            return Plan(matrix, outcome, groups, self.alternative)
+
         dropped = self.matrix.rows - np.count_nonzero(numbers == numbers, axis=0)
-        usual = self.plans[self.together[0] if len(self.together) else min(self.plans)]
-        matrix, nothing = replace(self.matrix, parts=[]), Outcome(np.empty(0), None)
-        for k, count in enumerate(dropped.tolist()):
-            plan = self.plans.get(k, usual)
-            labels, count = (
-                (plan.outcome.labels, plan.outcome.dropped) if k in self.plans else (None, count)
-            )
-            groups = [(statistic, part._replace(source=None)) for statistic, part in plan.groups]
-            outcome = Outcome(nothing.values, labels, dropped=count, design=nothing.design)
-            described.append(Plan(matrix, outcome, groups, self.alternative))
-        return described
+        usual = int(self.together[0]) if len(self.together) else min(self.plans)
+        return [
+            describe(k, self.plans[k].outcome.dropped)
+            if k in self.plans
+            else describe(usual, count)
+            for k, count in enumerate(dropped.tolist())
+        ]
 
 
 def _in_one_pass(plan: Plan, options: Options, bare: bool) -> bool:

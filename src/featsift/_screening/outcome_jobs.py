@@ -186,7 +186,8 @@ class ProductJob(EachOutcomeJob):
             k, j = np.nonzero(again.reshape(-1, tile.width) & complete & outcomes.complete[:, None])
             pairs.append([k, columns[j]])
             gappy.append(columns[~complete])
-        yield from self._pairs(statistic, block, *np.hstack(pairs), worker)
+        k, j = np.hstack(pairs)
+        yield from self._pairs(statistic, block, k, j, worker)
         with_gaps = block.take(np.concatenate(gappy))
         for place, whole in enumerate(outcomes.complete.tolist()):
             if (some := with_gaps if whole else block).width:

@@ -29,8 +29,8 @@ class AllPairs:
         self.shape = outcomes, columns
 
     def add(self, found: Found) -> None:
-        for piece in found:
-            for name, values in piece.fields.items() if isinstance(piece, Piece) else ():
+        for piece in (piece for piece in found if isinstance(piece, Piece)):
+            for name, values in piece.fields.items():
                 if name not in self.fields:
                     self.fields[name] = np.full(self.shape, np.nan)
                 self.fields[name][piece.outcomes, piece.columns] = values
@@ -59,7 +59,8 @@ class SomePairs:
         outcomes, columns, fields = zip(*self._pieces, strict=True)
         self._pieces = []
         k, j = np.concatenate(outcomes), np.concatenate(columns)
-        order, joined = np.lexsort((j, k)), defaultdict(lambda: np.full(len(k), np.nan))
+        order = np.lexsort((j, k))
+        joined: dict[str, Array] = defaultdict(lambda: np.full(len(k), np.nan))
         for stop, some in zip(np.cumsum([*map(len, columns)]), fields, strict=True):
             for name, values in some.items():
                 joined[name][stop - len(values) : stop] = values
@@ -81,7 +82,7 @@ class PartialScreening(Screening):
         self._tested = tested
 
     def adjust(self, name: Adjustment) -> Array:
-        others = np.ones(max(self._tested - np.count_nonzero(self.pvalue >= 0), 0))
+        others = np.ones(max(self._tested - int((self.pvalue >= 0).sum()), 0))
         return adjust(np.append(self.pvalue, others), name)[: len(self)]
 
     def _count_untested(self) -> int:

@@ -36,13 +36,12 @@ def number_entries(starts: Array, rows: Array, values: Array, zeros: Array, stra
     """
     size, starts = len(values) + len(zeros) + 1, starts.astype(np.intp)
     points, seen = np.empty(len(values), np.int32), np.empty((2, size))
-    found = np.empty(
-        (2, len(zeros)), np.intp
-    )  # where each segment's values start in `seen`, and how many
+    found = np.empty((2, len(zeros)), np.intp)  # a segment's start in `seen`, and its count
     scratch = np.zeros(2**_SLOT_BITS, np.uint8), np.empty((3, _FEW + 1), np.int64)
     used = _hash(starts, values, *scratch, points, seen, found)
     lengths = np.diff(starts) * (found[1] < 0)
-    left = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)] if lengths.any() else ()
+    left = np.flatnonzero(lengths)
+    left = left[np.argsort(-lengths[left], kind="stable")]
     while len(left):
         longest = int(lengths[left[0]])
         longest = round_up(longest, 1 << max(longest.bit_length() - 5, 0))  # few sizes of sort
@@ -52,22 +51,11 @@ def number_entries(starts: Array, rows: Array, values: Array, zeros: Array, stra
         used = _unstack(
             starts, values, segments, rank_columns(panel, dense=True), used, points, seen, found
         )
-    firsts, (distinct, counts, *_) = (
-        np.zeros(len(starts), np.intp),
-        (out := np.empty((4, used + len(zeros)))),
-    )
-    _arrange(
-        starts,
-        seen,
-        found,
-        zeros.astype(np.float64),
-        np.empty((2, used + 1), np.int32),
-        points,
-        firsts,
-        out,
-    )
+    firsts, out = np.zeros(len(starts), np.intp), np.empty((4, used + len(zeros)))
+    places = np.empty((2, used + 1), np.int32)
+    _arrange(starts, seen, found, zeros.astype(np.float64), places, points, firsts, out)
     histograms = Histograms(
-        firsts, distinct[: firsts[-1]], counts[: firsts[-1]], np.arange(len(zeros) // strata)
+        firsts, out[0, : firsts[-1]], out[1, : firsts[-1]], np.arange(len(zeros) // strata)
     )
     return Entries(starts, rows, points, histograms, out[2:])
 
@@ -133,7 +121,7 @@ def _unstack(
         for i in range(length):
             rank = np.uint32(ranks[i, np.uint64(j)])
             points[np.uint64(start + i)], distinct[rank] = rank, values[np.uint64(start + i)]
-            counts[rank], count = counts[rank] + 1, max(count, rank + 1)
+            counts[rank], count = counts[rank] + 1, max(count, int(rank) + 1)
         found[0, h], found[1, h], used = used, count, used + count
     return used
 
@@ -162,16 +150,12 @@ def _arrange(
             negatives, below = negatives + (values[k] < 0), below + counts[k] * (values[k] < 0)
         passed = -below - zeros[h] / 2
         for at in range(count + 1):
-            k = np.uint32(order[max(at - (at >= negatives), 0)])
-            value, size = (0.0, zeros[h]) if at == negatives else (values[k], counts[k])
-            out[0, to], out[1, to], out[2, to], out[3, to] = (
-                value,
-                size,
-                passed + size / 2,
-                at - negatives,
-            )
+            i = np.uint32(order[max(at - (at >= negatives), 0)])
+            value, size = (0.0, zeros[h]) if at == negatives else (values[i], counts[i])
+            out[0, to], out[1, to] = value, size
+            out[2, to], out[3, to] = passed + size / 2, at - negatives
             if at != negatives:
-                places[k] = to
+                places[i] = to
             passed, to = passed + size, to + (size > 0)
         firsts[h + 1] = to
         for entry in range(np.uint64(starts[h]), np.uint64(starts[h + 1])):

@@ -47,11 +47,8 @@ def _by_table(entries: Entries, classes: Array, h: int, table: Array, found: ByC
     for k in range(count):
         for point in range(width):
             run = table[np.uint64(k * width + point)]
-            found.points[np.uint64(to)], found.counts[np.uint64(to)], to = (
-                first + point,
-                run,
-                to + (run > 0),
-            )
+            found.points[np.uint64(to)], found.counts[np.uint64(to)] = first + point, run
+            to += run > 0
         found.ends[h * count + k + 1] = to
 
 
@@ -65,30 +62,25 @@ def _by_sorts(entries: Entries, classes: Array, h: int, scratch: Array, found: B
         places[point - first] = passed
         passed += int(histograms.counts[point]) * (histograms.values[point] != 0)
     for at in range(np.uint64(entries.starts[h]), np.uint64(entries.starts[h + 1])):
-        k, place = (
-            np.uint32(classes[np.uint64(entries.rows[at])]),
-            np.uint64(entries.points[at] - first),
-        )
-        by_value[places[place]] = k
+        label = np.uint32(classes[np.uint64(entries.rows[at])])
+        place = np.uint64(entries.points[at] - first)
+        by_value[places[place]] = label
         places[place] += 1
-        ends[k] += 1
+        ends[label] += 1
     passed = done = 0
     for k in range(count):
         ends[k], passed = passed, passed + ends[k]
     for point in range(first, stop):
-        for k in by_value[done : places[point - first]]:
-            by_class[np.uint64(ends[k])] = point
-            ends[k] += 1
+        for label in by_value[done : places[point - first]]:
+            by_class[np.uint64(ends[label])] = point
+            ends[label] += 1
         done = places[point - first]
     done, to = 0, found.ends[h * count]
     for k in range(count):
         before, run = -1, 0
         for point in by_class[done : ends[k]]:
-            to, run, before = (
-                to + (point != before),
-                1 if point != before else run + 1,
-                np.intp(point),
-            )
+            to, run = to + (point != before), 1 if point != before else run + 1
+            before = point + 0  # signed, as -1 is
             found.points[np.uint64(to - 1)], found.counts[np.uint64(to - 1)] = point, run
         done, ends[k] = ends[k], to
 
