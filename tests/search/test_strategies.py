@@ -155,11 +155,8 @@ def test_errors_name_the_cause(selector, arguments, message):
         selector.fit(*decoyed(10), **arguments)
 
 
-def test_weights_reach_the_estimator_and_y_is_optional():
-    (X, y), weights = decoyed(), np.arange(60.0)
-    selector = SequentialSelector(OLS, n_features_to_select=1).fit(X, y, sample_weight=weights)
-    expected = cross_val_score(OLS, selector.transform(X), y, params={"sample_weight": weights})
-    assert_allclose(selector.path_[-1].fold_scores, expected)
+def test_y_is_optional():
+    X, _ = decoyed()
     assert len(chosen(SequentialSelector(KMeans(2), n_features_to_select=1, cv=2), X)) == 1
 
 

@@ -16,11 +16,12 @@ from .information_criteria import InformationCriterion
 from .leave_one_out import Press, leaves_one_out
 from .model_matrix import ModelMatrix
 from .models import LEAST_SQUARES, Model, recognise
-from .objective import Objective
+from .objective import Objective, Subset
 from .problem import Problem
 from .refit import CrossValidation, Refit
 from .scoring import read_scoring
 from .sweep import MAX_FOLDS, Sweep
+from .weighting import check_weighted
 
 _REGRESSION = {
     None: metrics.R2,
@@ -47,18 +48,38 @@ def cross_validated_objective(
     fit_params: dict[str, Any],
     n_jobs: int | None,
     threads: Threads,
+    weights: Array | None = None,
 ) -> Objective:
     scoring = read_scoring(scoring, estimator, y)
     impute = matrix.incomplete and needs_imputing(estimator)
 
+    weighted_score = weights is not None and check_weighted(estimator, scoring.scorer)
+
     def refit(**options: bool) -> Refit:
-        cv = CrossValidation(estimator, y, folds, scoring.scorer, fit_params, impute, **options)
+        cv = CrossValidation(
+            estimator,
+            y,
+            folds,
+            scoring.scorer,
+            fit_params,
+            weights,
+            weighted_score,
+            impute,
+            **options,
+        )
         return Refit(cv, matrix, scoring.resolution, n_jobs)
 
     model, classify = recognise(estimator), is_classifier(estimator)
     known = _CLASSIFICATION if classify else _REGRESSION
     metric = None if callable(scoring.name) else known.get(scoring.name)
-    if model is None or metric is None or y is None or y.ndim != 1 or fit_params:
+    if (
+        model is None
+        or metric is None
+        or y is None
+        or y.ndim != 1
+        or fit_params
+        or weights is not None
+    ):
         return refit()
     if metric == metrics.R2 and min(len(test) for _, test in folds) < 2:
         raise refit().undefined()
@@ -70,7 +91,12 @@ def cross_validated_objective(
 
 
 def information_objective(
-    criterion: str, estimator: Any, matrix: ModelMatrix, y: Array | None, threads: Threads
+    criterion: str,
+    estimator: Any,
+    matrix: ModelMatrix,
+    y: Array | None,
+    fixed: Subset,
+    threads: Threads,
 ) -> Objective:
     model = unwrap(estimator).model
     plain = type(model) in (LinearRegression, LogisticRegression) and model.fit_intercept
@@ -86,7 +112,7 @@ def information_objective(
     problem = _problem(matrix, y, classify, [(rows, rows)], metric, threads)
     if np.ptp(problem.y) == 0:
         raise ValueError("y is constant, so AIC and BIC are undefined.")
-    return InformationCriterion(criterion, problem, _update(LEAST_SQUARES, problem))
+    return InformationCriterion(criterion, problem, _update(LEAST_SQUARES, problem), fixed)
 
 
 def _problem(

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, check_cv
 
 from .._data.strays import read_tidy_labels
 from .._kernels.jit import Array
 
 Folds = list[tuple[Array, Array]]
+_SORTED = 10  # times as many steps of y go one way as the other; under a noisy trend, about as many
 
 
 def read_groups(given: Any, name: str, rows: int) -> Array:
@@ -26,17 +27,32 @@ def read_groups(given: Any, name: str, rows: int) -> Array:
     return labels.codes
 
 
-def split_rows(cv: Any, rows: int, y: Array | None, groups: Any, classify: bool) -> Folds:
-    """A number of folds respects `groups`. A splitter that does not is an error, not a leak."""
-    if groups is not None:
-        groups = read_groups(groups, "groups", rows)
-        if cv is None or isinstance(cv, Integral):
-            cv = (StratifiedGroupKFold if classify else GroupKFold)(5 if cv is None else cv)
+def split_rows(
+    cv: Any, rows: int, y: Array | None, groups: Any, classify: bool, weights: Array | None = None
+) -> Folds:
+    """A number of folds respects `groups`. A splitter that does not is an error, not a leak.
+
+    Rows of weight zero are in no fold.
+    """
+    groups = None if groups is None else read_groups(groups, "groups", rows)
+    counted = np.ones(rows, bool) if weights is None else weights > 0
     numbers = np.arange(rows)
+    if cv is None or isinstance(cv, Integral):
+        numbers, count = numbers[counted], 5 if cv is None else cv
+        y = None if y is None else y[numbers]
+        if groups is not None:
+            cv = (StratifiedGroupKFold if classify else GroupKFold)(count)
+        elif not classify and _is_sorted(y):  # runs of rows would each cover a sliver of y
+            cv = KFold(count, shuffle=True, random_state=0)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
-        splits = check_cv(cv, y, classifier=classify).split(numbers[:, None], y, groups)
+        splits = check_cv(cv, y, classifier=classify).split(
+            numbers[:, None], y, None if groups is None else groups[numbers]
+        )
         folds = [(numbers[train], numbers[test]) for train, test in splits]
+    if not counted.all():
+        folds = [(train[counted[train]], test[counted[test]]) for train, test in folds]
+        folds = [(train, test) for train, test in folds if len(test)]
     if not folds or not all(len(train) and len(test) for train, test in folds):
         raise ValueError(
             "cv gave no folds, or a fold without training or test rows. A generator of splits "
@@ -49,6 +65,14 @@ def split_rows(cv: Any, rows: int, y: Array | None, groups: Any, classify: bool)
             "of folds or a splitter that knows groups, such as GroupKFold."
         )
     return folds
+
+
+def _is_sorted(y: Array | None) -> bool:
+    """Up or down, throughout or within long batches."""
+    if y is None or y.ndim != 1 or y.dtype.kind not in "biuf":
+        return False
+    fewer, more = sorted([np.count_nonzero(y[1:] > y[:-1]), np.count_nonzero(y[1:] < y[:-1])])
+    return bool(more > _SORTED * fewer)
 
 
 def merge_groups(groups: Any, subjects: Any, rows: int) -> Array | None:

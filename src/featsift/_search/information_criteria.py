@@ -1,20 +1,22 @@
 """Akaike's and Schwarz's criteria, as R's `step` has them.
 
 Each is n log(RSS / n), or a logistic model's deviance, plus a penalty per independent parameter.
+Chen and Chen's (2008) extended BIC adds twice the log of the number of subsets of the same size.
 """
 
 import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import betaln
 
 from .._kernels.jit import Array
 from .batched import Update, score_by_update
 from .models import LEAST_SQUARES, logistic
-from .objective import Advance, Objective, Scored, Subset, uncounted
+from .objective import STAY, Advance, Objective, Scored, Subset, uncounted
 from .problem import Problem
 
-CRITERIA = ("aic", "bic")
+CRITERIA = ("aic", "bic", "ebic")
 _PERFECT = 1e-20  # a smaller share of the variance is rounding error
 
 
@@ -25,11 +27,28 @@ class InformationCriterion(Objective):
     resolution = 1e-7
     scores_empty = True
 
-    def __init__(self, criterion: str, problem: Problem, update: Update | None) -> None:
+    def __init__(
+        self, criterion: str, problem: Problem, update: Update | None, fixed: Subset
+    ) -> None:
+        self._extended, self._fixed = criterion == "ebic", len(fixed)
+        self._free = int(np.delete(problem.matrix.varies, list(fixed)).sum())
         self.problem, self.update = problem, update
         self.penalty = 2.0 if criterion == "aic" else math.log(len(problem.y))
         self.name = "logistic" if problem.classes else LEAST_SQUARES.name
         self._linear = replace(problem, classes=0)  # for classes too, least squares gives the ranks
+
+    def size_penalty(self, sizes: Array) -> Array:
+        """What the extended BIC adds for subsets of so many terms, the fixed ones among them.
+
+        Past half of the terms it stays level. Subsets grow fewer there, and a penalty that fell
+        with them would reward useless terms.
+        """
+        if not self._extended:
+            return np.zeros(len(sizes))
+        chosen = np.minimum(sizes - self._fixed, self._free // 2)
+        return np.asarray(
+            -2 * (betaln(chosen + 1, self._free - chosen + 1) + math.log1p(self._free))
+        )
 
     def fold_scores(self, subset: Subset, moves: Array, advance: Advance = uncounted) -> Array:
         problem, rows = self.problem, len(self.problem.y)
@@ -43,6 +62,8 @@ class InformationCriterion(Objective):
         else:
             deviance = rows * np.log(np.maximum(mean_squares, _PERFECT * problem.y.var()))
         criterion = deviance + self.penalty * (ranks + 1) * max(problem.classes - 1, 1)
+        changes = np.where(np.isin(moves, subset), -1, moves != STAY)
+        criterion += self.size_penalty(np.arange(3) + len(subset) - 1)[changes + 1]
         advance(len(moves))
         return np.where(ranks + 1 < rows, -criterion, np.nan)[:, None]
 

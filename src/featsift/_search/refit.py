@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone
-from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
 from .._data.frames import take_rows
@@ -15,6 +14,7 @@ from .._workers import Workers
 from .folds import Folds
 from .model_matrix import ModelMatrix
 from .objective import Advance, Objective, SearchSpace, Subset, moved, uncounted
+from .weighting import MeanImputer, fit_weighted, score_weighted, weights_of
 
 # What a model may raise on unlucky columns. Such a subset is skipped; other errors end the search.
 FIT_FAILURES = (ValueError, ArithmeticError, IndexError)
@@ -38,6 +38,8 @@ class CrossValidation:
     folds: Folds
     scorer: Any
     fit_params: dict[str, Any]
+    weights: Array | None = None
+    weighted_score: bool = True  # whether the scorer takes them
     impute: bool = False  # give missing values the training rows' mean
     dense: bool = False
     scale_free: bool = False  # standardise, where that changes the fit only by sparing it rounding
@@ -60,12 +62,15 @@ class CrossValidation:
         }
         y_train, y_test = (None, None) if self.y is None else (self.y[train], self.y[test])
         X_train, X_test = take_rows(X, train), take_rows(X, test)
-        steps = [SimpleImputer(keep_empty_features=True)] if self.impute else []
+        steps = [MeanImputer()] if self.impute else []
         steps += [StandardScaler()] if self.scale_free and X.shape[1] < len(train) - 1 else []
+        weights = weights_of(self.weights, train)
         for step in steps:
-            X_train, X_test = step.fit_transform(X_train), step.transform(X_test)
-        model = clone(self.estimator).fit(X_train, y_train, **params)
-        return float(self.scorer(model, X_test, y_test))
+            step.fit(X_train, sample_weight=weights)
+            X_train, X_test = step.transform(X_train), step.transform(X_test)
+        model = fit_weighted(clone(self.estimator), X_train, y_train, weights, **params)
+        weights = weights_of(self.weights, test) if self.weighted_score else None
+        return score_weighted(self.scorer, model, X_test, y_test, weights)
 
 
 class _Cached(NamedTuple):

@@ -17,14 +17,17 @@ class ProbabilityScorer:
     name: str
     classes: Array
 
-    def __call__(self, model: Any, X: Any, y: Any) -> float:
+    def __call__(self, model: Any, X: Any, y: Any, sample_weight: Array | None = None) -> float:
         predicted = model.predict_proba(X)
         probabilities = np.zeros((len(predicted), len(self.classes)), predicted.dtype)
         probabilities[:, self.classes.searchsorted(model.classes_)] = predicted
         if self.name == "neg_log_loss":
-            return -float(log_loss(y, probabilities, labels=self.classes))
+            return -float(
+                log_loss(y, probabilities, sample_weight=sample_weight, labels=self.classes)
+            )
         errors = (np.asarray(y).reshape(-1, 1) == self.classes).astype(float) - probabilities
-        return -float((errors**2).sum(axis=1).mean()) / (2 if len(self.classes) == 2 else 1)
+        loss = np.average((errors**2).sum(axis=1), weights=sample_weight)
+        return -float(loss) / (2 if len(self.classes) == 2 else 1)
 
 
 class Scoring(NamedTuple):

@@ -29,7 +29,7 @@ def warn_of_units(estimator: Any, matrix: ModelMatrix, y: Array, subset: Subset)
         return
     rows = np.arange(len(y))
     in_sample = CrossValidation(
-        estimator, y, [(rows, rows)], get_scorer("r2"), {}, matrix.incomplete
+        estimator, y, [(rows, rows)], get_scorer("r2"), {}, impute=matrix.incomplete
     )
     actual, exact = (
         replace(in_sample, scale_free=scale_free).run(X, np.zeros(1, np.intp)).scores.item()

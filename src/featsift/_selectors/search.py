@@ -10,10 +10,11 @@ from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from .._data.frames import HARMLESS
 from .._data.matrix import column_mask, per_row
+from .._data.weights import read_weights
 from .._kernels.jit import Array
 from .._progress import Progress, reporting
 from .._search.choice import cross_validated_objective, information_objective
@@ -23,7 +24,7 @@ from .._search.folds import split_rows
 from .._search.information_criteria import CRITERIA
 from .._search.model_matrix import ModelMatrix, read_model_matrix
 from .._search.models import LEAST_SQUARES
-from .._search.objective import Objective, Scored, SearchSpace
+from .._search.objective import Objective, Scored, SearchSpace, Subset
 from .._search.units import warn_of_units
 from .._threads import Threads
 from .._warnings import warn_caller
@@ -46,7 +47,7 @@ class Step(NamedTuple):
 class Search(MetaEstimatorMixin, Selector):
     """A subclass supplies `_strategy`."""
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True, "sample_weight": UNUSED}
 
     estimator: Any
     n_features_to_select: int | float | str
@@ -62,18 +63,31 @@ class Search(MetaEstimatorMixin, Selector):
     def _strategy(self, objective: Objective, space: SearchSpace) -> Strategy:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None, **fit_params: Any) -> Self:
-        """Search. `groups` steers the splitting; other arguments go to the estimator's `fit`."""
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Search. `groups` steers the splitting, and `sample_weight` weighs each row in the fits
+        and the scores. Other arguments go to the estimator's `fit`.
+        """
         if self.criterion not in ("cv", *CRITERIA):
-            raise ValueError(f"criterion must be 'cv', 'aic' or 'bic', not {self.criterion!r}.")
+            raise ValueError(
+                f"criterion must be 'cv', 'aic', 'bic' or 'ebic', not {self.criterion!r}."
+            )
         if fit_params and get_config()["enable_metadata_routing"]:
             fit_params = process_routing(self, "fit", **fit_params).estimator.fit
         matrix = read_model_matrix(X, self.feature_groups, is_bare(self.estimator))
         y, groups = per_row(X, y, "y"), per_row(X, groups, "groups")
         y = read_target(y, matrix.rows, self.estimator)
+        weights = read_weights(per_row(X, sample_weight, "sample_weight"), matrix.rows)
+        fixed = self._fixed(matrix)
         with Threads(self.n_jobs) as threads:
-            objective = self._objective(matrix, y, groups, fit_params, threads)
-            space = self._space(matrix, objective)
+            objective = self._objective(matrix, y, groups, weights, fit_params, fixed, threads)
+            space = self._space(matrix, fixed, objective)
             strategy = self._strategy(objective, space)
             with reporting(self.progress, strategy.total, "subsets") as advance:
                 path = strategy.run(Evaluator(objective, advance), space)
@@ -94,21 +108,31 @@ class Search(MetaEstimatorMixin, Selector):
         matrix: ModelMatrix,
         y: Array | None,
         groups: Any,
+        weights: Array | None,
         fit_params: dict[str, Any],
+        fixed: Subset,
         threads: Threads,
     ) -> Objective:
         if self.criterion == "cv":
             classify = is_classifier(self.estimator) and y is not None and y.ndim == 1
-            folds = split_rows(self.cv, matrix.rows, y, groups, classify)
+            folds = split_rows(self.cv, matrix.rows, y, groups, classify, weights)
             return cross_validated_objective(
-                self.estimator, matrix, y, folds, self.scoring, fit_params, self.n_jobs, threads
+                self.estimator,
+                matrix,
+                y,
+                folds,
+                self.scoring,
+                fit_params,
+                self.n_jobs,
+                threads,
+                weights,
             )
-        if self.scoring is not None or fit_params:
-            given = next(iter(fit_params), "scoring")
+        if self.scoring is not None or fit_params or weights is not None:
+            given = next(iter(fit_params), "scoring" if weights is None else "sample_weight")
             raise ValueError(f"criterion={self.criterion!r} cannot use {given}. Leave it out.")
-        return information_objective(self.criterion, self.estimator, matrix, y, threads)
+        return information_objective(self.criterion, self.estimator, matrix, y, fixed, threads)
 
-    def _space(self, matrix: ModelMatrix, objective: Objective) -> SearchSpace:
+    def _fixed(self, matrix: ModelMatrix) -> Subset:
         is_fixed, usable = np.zeros(len(matrix), bool), matrix.sizes > 0
         if self.fixed_features is not None:
             features = column_mask(self.fixed_features, matrix.names, "fixed_features")
@@ -118,9 +142,11 @@ class Search(MetaEstimatorMixin, Selector):
             raise ValueError(f"The search cannot use these columns: {skipped}.")
         if unreadable := {j: why for j, why in matrix.skipped.items() if why not in HARMLESS}:
             warn_caller(f"The search skips these columns: {_listed(matrix, unreadable)}.")
-        fixed = tuple(np.flatnonzero(is_fixed).tolist())
+        return tuple(np.flatnonzero(is_fixed).tolist())
+
+    def _space(self, matrix: ModelMatrix, fixed: Subset, objective: Objective) -> SearchSpace:
         min_size, max_size = self._size_limits(matrix, len(fixed), objective.scores_empty)
-        free = np.flatnonzero(matrix.varies & ~is_fixed)
+        free = np.setdiff1d(np.flatnonzero(matrix.varies), fixed, assume_unique=True)
         if not (available := len(fixed) + len(free)):
             raise ValueError("Every column of X is constant, so there is nothing to search.")
         if available < min_size:

@@ -29,8 +29,8 @@ class SequentialSelector(Search):
         "auto" stops when no move improves the criterion.
     max_features : int, optional
         The most features that "auto" may keep.
-    criterion : {"cv", "aic", "bic"}
-        The last two fit a `LinearRegression` or an unpenalised `LogisticRegression` to all rows.
+    criterion : {"cv", "aic", "bic", "ebic"}
+        The last three fit a `LinearRegression` or an unpenalised `LogisticRegression` to all rows.
     cv : int, splitter or list of splits
         Split once, and reused for every subset.
     scoring : str or callable, optional
