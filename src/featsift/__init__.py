@@ -10,7 +10,7 @@ from ._screening.result import Screening
 from ._screening.score import score
 from ._screening.score_func import score_func
 from ._screening.screen import screen
-from ._screening.warm_up import warm_up
+from ._warm_up import warm_up
 
 if TYPE_CHECKING:
     from . import plot
@@ -72,12 +72,16 @@ _LAZY = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name == "plot":
         return importlib.import_module(".plot", __name__)
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(_LAZY[name], __name__), name)
+
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

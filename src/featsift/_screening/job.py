@@ -20,7 +20,17 @@ from .collectors import Job, Summary
 from .counter import Counter, Permuting
 from .executor import Worker
 
-_REPORTED = "statistic", "strength", "n", "effect", "stderr", "interval_low", "interval_high"
+_REPORTED = (
+    "statistic",
+    "strength",
+    "n",
+    "effect",
+    "stderr",
+    "interval_low",
+    "interval_high",
+    "slope",
+    "slope_stderr",
+)
 
 
 @dataclass(frozen=True)
@@ -93,6 +103,8 @@ def describe_sides(block: Block, outcome: Versus) -> dict[str, Array | None]:
     n = sides(moments.n)
     for name, amounts in (("mean", totals), ("nonzero", block.nonzeros(outcome))):
         fields[f"{name}_out"], fields[f"{name}_in"] = sides(amounts) / n
+    # Sums of counts are whole, and those of their logarithms are not.
+    fields["fractional"] = np.tile((totals != np.rint(totals)).any(axis=0), outcome.contrasts)
     return fields
 
 

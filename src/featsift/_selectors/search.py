@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config
@@ -30,6 +30,9 @@ from .._threads import Threads
 from .._warnings import warn_caller
 from .base import Selector, check_count
 
+Criterion = Literal["cv", "aic", "bic", "ebic"]
+SubsetSize = int | float | Literal["auto"]
+
 
 class Strategy(NamedTuple):
     run: Callable[[Evaluator, SearchSpace], list[Scored]]  # gives the subsets that it accepted
@@ -50,9 +53,9 @@ class Search(MetaEstimatorMixin, Selector):
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True, "sample_weight": UNUSED}
 
     estimator: Any
-    n_features_to_select: int | float | str
+    n_features_to_select: SubsetSize
     max_features: int | None
-    criterion: str
+    criterion: Criterion
     cv: Any
     scoring: Any
     fixed_features: Any
@@ -85,7 +88,7 @@ class Search(MetaEstimatorMixin, Selector):
         y = read_target(y, matrix.rows, self.estimator)
         weights = read_weights(per_row(X, sample_weight, "sample_weight"), matrix.rows)
         fixed = self._fixed(matrix)
-        with Threads(self.n_jobs) as threads:
+        with Threads(self.n_jobs, threaded_blas=True) as threads:
             objective = self._objective(matrix, y, groups, weights, fit_params, fixed, threads)
             space = self._space(matrix, fixed, objective)
             strategy = self._strategy(objective, space)
