@@ -17,6 +17,7 @@ from sklearn.pipeline import Pipeline
 from .._data.frames import take_columns, take_rows
 from .._kernels.jit import Array
 from .._search.folds import Folds, split_rows
+from .._search.weighting import score_weighted, scores_weights, weight_params, weights_of
 from .._selectors.filter import LIMITS, FilterSelector, with_limits
 from .resampling import in_time, split_distinct
 
@@ -67,11 +68,19 @@ class Dataset:
     y: Array
     ids: Array  # each row's place in the user's X
     fit_params: dict[str, Any]  # groups, strata, subjects and covariates
+    weights: Array | None
     gap: int | None  # if rows are in order of time, how many must part training from testing
 
     def take(self, rows: Array) -> "Dataset":
         fit_params = {name: take_rows(value, rows) for name, value in self.fit_params.items()}
-        return Dataset(take_rows(self.X, rows), self.y[rows], self.ids[rows], fit_params, self.gap)
+        X, weights = take_rows(self.X, rows), weights_of(self.weights, rows)
+        return Dataset(X, self.y[rows], self.ids[rows], fit_params, weights, self.gap)
+
+    def counted(self) -> "Dataset":
+        """Without the rows of weight zero."""
+        if self.weights is None or self.weights.all():
+            return self
+        return self.take(np.flatnonzero(self.weights))
 
     def distinct(self) -> "Dataset":
         """Without the copies that a bootstrap makes."""
@@ -80,8 +89,9 @@ class Dataset:
 
     def score(self, scorer: Any, model: Any, X: Any) -> float:
         """Of a model on these rows, which it takes as X."""
+        weights = self.weights if self.weights is not None and scores_weights(scorer) else None
         try:
-            return float(scorer(model, X, self.y))
+            return score_weighted(scorer, model, X, self.y, weights)
         except ValueError as error:
             if "pos_label" not in str(error):
                 raise
@@ -141,7 +151,9 @@ class SplitFitter:
         with self._configured(final, final.params(settings), self.train) as predictor:
             if not stage.X_train.shape[1]:
                 predictor = DummyClassifier() if is_classifier(predictor) else DummyRegressor()
-            predictor.fit(stage.X_train, self.train.y)
+            predictor.fit(
+                stage.X_train, self.train.y, **weight_params(predictor, self.train.weights)
+            )
         return stage.after(predictor, stage.X_train, stage.X_test)
 
     def score(self, stage: Stage, scorer: Any) -> float:
@@ -156,6 +168,7 @@ class SplitFitter:
         with warnings.catch_warnings(), self._configured(step, params, data) as selector:
             warnings.filterwarnings("ignore", "No feature")
             fit_params, limits = step.accepted(data.fit_params), _limits(selector)
+            fit_params |= weight_params(selector, data.weights)
             if limits:  # one screening serves them all
                 key = upstream, settings_key({k: v for k, v in params.items() if k not in LIMITS})
                 if key not in self._screened:
@@ -174,11 +187,12 @@ class SplitFitter:
         data = replace(self.train, X=stage.X_train)
         if step.selects:  # within the model; it too counts each row once
             with self._configured(step, params, data := data.distinct()) as transformer:
-                transformer.fit(data.X, data.y)
+                transformer.fit(data.X, data.y, **weight_params(transformer, data.weights))
             X_train = transformer.transform(stage.X_train)
         else:
             with self._configured(step, params, data) as transformer:
                 fit_params = step.accepted(data.fit_params) if in_selector else {}
+                fit_params |= weight_params(transformer, data.weights)
                 X_train = transformer.fit_transform(data.X, data.y, **fit_params)
         if in_selector and not _one_to_one(transformer, stage.X_train.shape[1], X_train.shape[1]):
             raise ValueError(

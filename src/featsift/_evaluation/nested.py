@@ -20,12 +20,14 @@ from .._data.outcome import Reading
 from .._data.seeds import read_seed
 from .._data.study import read_study
 from .._data.survival import is_survival
+from .._data.weights import read_weights
 from .._kernels.jit import Array
 from .._progress import Progress
 from .._screening.choice import implied_reading, read_request
 from .._search.estimator import Features, is_bare, load_features, needs_imputing, read_target
 from .._search.folds import Folds, merge_groups
 from .._search.scoring import metric_name, read_scoring
+from .._search.weighting import check_weighted, weight_params
 from .._selectors.base import Selector
 from .._selectors.encoder import encoder_for
 from .._threads import count_threads
@@ -49,6 +51,7 @@ def nested_cv(
     strata: Any = None,
     subjects: Any = None,
     covariates: Any = None,
+    sample_weight: Any = None,
     scoring: Any = None,
     feature_names: Any = None,
     random_state: Any = None,
@@ -76,6 +79,9 @@ def nested_cv(
         Rows of one group stay on one side of every split, a search's included.
     strata, subjects, covariates : optional
         They reach the selector, sliced by row. `subjects` also serve as `groups`.
+    sample_weight : array_like, optional
+        A row counts as so many copies in every score, and in every step that takes weights. A
+        filter's tests count it once. Rows of weight zero are in no fold.
     scoring : str or callable, optional
         By default the model's own score.
     feature_names : sequence, optional
@@ -124,7 +130,8 @@ def nested_cv(
     if not isinstance(inner, Integral) and not hasattr(inner, "split"):
         raise ValueError("inner must be a number of folds or a splitter, as its rows vary by fold.")
     split_seed, step_seed, fold_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
-    folds = resample(outer, target, groups, classify, split_seed)
+    weights = read_weights(per_row(X, sample_weight, "sample_weight"), matrix.rows)
+    folds = resample(outer, target, groups, classify, split_seed, weights)
     _check_folds(folds, scoring, model)
     if (gap := time_gap(folds)) is not None:
         folds = [(np.sort(train), test) for train, test in folds]
@@ -145,8 +152,10 @@ def nested_cv(
     scorer = (
         check_scoring(model) if scoring is None else read_scoring(scoring, model, target).scorer
     )
+    if weights is not None:
+        _check_weighted(selector_steps, model, scorer, weights)
     procedure = Procedure(selector_steps, model_steps, candidates, inner, scorer, classify)
-    data = Dataset(values, target, np.arange(matrix.rows), fit_params, gap)
+    data = Dataset(values, target, np.arange(matrix.rows), fit_params, weights, gap)
     experiment = Experiment(procedure, data, folds, fold_seed, n_jobs, progress)
     name = metric_name(scoring, model)
     return Report(experiment, np.asarray(matrix.names if names is None else names), name, seed)
@@ -255,6 +264,17 @@ def _check_selector(steps: list[PipelineStep], fit_params: dict[str, Any], rows:
             step.accepted({name: value}) for step in steps
         ):
             raise ValueError(f"The selector's fit does not take {name}. Use a FilterSelector.")
+
+
+def _check_weighted(steps: list[PipelineStep], model: Any, scorer: Any, weights: Array) -> None:
+    """A selector that fits a model of its own would choose for other rows than those that count."""
+    check_weighted(model, scorer)
+    for selector in (step.estimator for step in steps if step.selects):
+        if hasattr(selector, "estimator") and not weight_params(selector, weights):
+            raise ValueError(
+                f"{type(selector).__name__} takes no sample_weight. Use featsift's "
+                "SequentialSelector, or leave the weights out."
+            )
 
 
 def _needs_encoding(model: Any, X: Any, matrix: Matrix, missing_code: bool) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import config_context
 from sklearn.exceptions import FitFailedWarning
 
 from .._data.frames import take_columns
@@ -39,14 +40,16 @@ class Procedure:
     ) -> FoldResult:
         """Select, tune and fit on the training rows alone, and score the test rows."""
         if test is None:
-            outer = SplitFitter(data, None, self.classify)
+            outer = SplitFitter(data.counted(), None, self.classify)
         else:
             outer = SplitFitter(data.take(train), data.take(test), self.classify)
         inner_scores, settings = np.full(1, np.nan), self.candidates[0]
-        if len(self.candidates) > 1:
-            inner_scores = self._tune(outer, seed)
-            settings = self.candidates[int(np.nanargmax(inner_scores))]
-        stage = outer.fit(self.selector, self.model, settings)
+        # Weights are handed to each step here, whatever it has asked scikit-learn's routing for.
+        with config_context(enable_metadata_routing=None if data.weights is None else False):
+            if len(self.candidates) > 1:
+                inner_scores = self._tune(outer, seed)
+                settings = self.candidates[int(np.nanargmax(inner_scores))]
+            stage = outer.fit(self.selector, self.model, settings)
         result = FoldResult(stage.columns, settings, inner_scores)
         if test is None:
             return result._replace(fitted=stage.fitted)

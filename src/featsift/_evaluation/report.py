@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from .._kernels.jit import Array
 from .._screening.table import Table
 from .._search.scoring import read_scoring
+from .._search.weighting import check_weighted
 from .._selectors.base import check_count
 from .baselines import AllFeatures, RandomSubsets
 from .experiment import Experiment
@@ -87,6 +88,8 @@ class Report:
             raise ValueError(f"scoring must be one name or one callable, not {scoring!r}.")
         data, model = self._experiment.data, self._experiment.procedure.model[-1].estimator
         scorer = read_scoring(scoring, model, data.y).scorer
+        if data.weights is not None:
+            check_weighted(model, scorer)
         return np.array(
             [data.take(kept.rows).score(scorer, kept, kept.rows) for kept in self._responses]
         )

@@ -120,7 +120,9 @@ def split_distinct(
     ]
 
 
-def resample(cv: Any, y: Array, groups: Array | None, classify: bool, seed: int) -> Folds:
+def resample(
+    cv: Any, y: Array, groups: Array | None, classify: bool, seed: int, weights: Array | None = None
+) -> Folds:
     """A number of folds is shuffled, and a splitter that has no seed gets one."""
     if isinstance(cv, Integral):
         plain = StratifiedKFold if classify else KFold
@@ -129,4 +131,4 @@ def resample(cv: Any, y: Array, groups: Array | None, classify: bool, seed: int)
     elif getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True):
         cv = copy.copy(cv)
         cv.random_state = seed
-    return split_rows(cv, len(y), y, groups, classify)
+    return split_rows(cv, len(y), y, groups, classify, weights)

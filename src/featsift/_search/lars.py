@@ -16,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._kernels.jit import Array
 from .standardised import Standardised
+from .weighting import weights_of
 
 _TIE = 1e-12  # of the first correlation
 _FLAT = 1e-9  # a correlation that gains on the greatest more slowly than this keeps pace with it
@@ -78,7 +79,7 @@ def follow_path(X: Standardised, y: Array, method: str) -> Iterator[Knot]:
     correlations, eligible = X.products(y), X.usable.copy()
     penalty, active = float(abs(correlations).max()), _ActiveSet(X)
     coefficients = np.zeros(len(eligible))
-    tie = _TIE * max(penalty, float(np.linalg.norm(y[X.rows])))
+    tie = _TIE * max(penalty, float(np.linalg.norm(y * np.sqrt(X.counts))))
     for _ in range(_KNOTS_PER_COLUMN * min(len(X.rows), len(eligible)) + 1):
         used = np.flatnonzero(coefficients)
         yield Knot(penalty if penalty > tie else 0.0, used, coefficients[used])
@@ -135,18 +136,20 @@ def _next_tie(correlations: Array, slopes: Array, penalty: float, tie: float) ->
 
 
 class _TestKnot(NamedTuple):
-    alpha: float  # the penalty over the square root of the training rows
+    alpha: float  # the penalty over the square root of the training rows' total weight
     residuals: Array  # of the test rows
 
 
 class FoldPath:
     """One fold's path, followed only as far as it is asked about."""
 
-    def __init__(self, X: Standardised, y: Array, test: Array, method: str) -> None:
-        centred = y - y[X.rows].mean()
+    def __init__(
+        self, X: Standardised, y: Array, test: Array, method: str, weights: Array | None
+    ) -> None:
+        centred, self._weights = y - np.average(y, weights=X.counts), weights_of(weights, test)
         self._knots = (
             _TestKnot(
-                knot.penalty / np.sqrt(len(X.rows)),
+                knot.penalty / np.sqrt(X.counts.sum()),
                 (centred - X.combine(knot.columns, knot.coefficients))[test],
             )
             for knot in follow_path(X, centred, method)
@@ -161,4 +164,4 @@ class FoldPath:
         gap = before.alpha - after.alpha
         fraction = np.clip((alpha - after.alpha) / gap, 0, 1) if gap > 0 else 0
         residuals = after.residuals + fraction * (before.residuals - after.residuals)
-        return float((residuals**2).mean())
+        return float(np.average(residuals**2, weights=self._weights))

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import issparse
 from sklearn import config_context, get_config
+from sklearn.feature_selection import RFECV, SelectFromModel
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
@@ -38,10 +39,20 @@ def _weight_keys(estimator: Any) -> list[str]:
     """The arguments of `fit` that carry weights to every step that takes them."""
     if not isinstance(estimator, Pipeline):
         named = "sample_weight" in inspect.signature(estimator.fit).parameters
-        passed_on = hasattr(estimator, "predict") and takes_weights(estimator.fit)
+        has_model = hasattr(estimator, "predict") or isinstance(estimator, SelectFromModel)
+        passed_on = has_model and takes_weights(estimator.fit) and not isinstance(estimator, RFECV)
         return ["sample_weight"] * (named or passed_on)
     steps = [(name, step) for name, step in estimator.steps if hasattr(step, "fit")]
     return [f"{name}__{key}" for name, step in steps for key in _weight_keys(step)]
+
+
+def weight_params(estimator: Any, weights: Array | None) -> dict[str, Array]:
+    """For `fit`, with metadata routing off."""
+    return {} if weights is None else dict.fromkeys(_weight_keys(estimator), weights)
+
+
+def scores_weights(scorer: Any) -> bool:
+    return takes_weights(getattr(scorer, "_score_func", scorer))
 
 
 def check_weighted(estimator: Any, scorer: Any) -> bool:
@@ -53,7 +64,7 @@ def check_weighted(estimator: Any, scorer: Any) -> bool:
             f"{type(estimator).__name__} takes no sample_weight. Choose a model that does, or "
             "leave the weights out."
         )
-    if not (weighted := takes_weights(getattr(scorer, "_score_func", scorer))):
+    if not (weighted := scores_weights(scorer)):
         warn_caller(f"The scorer {scorer!r} takes no sample_weight, so it counts every row once.")
     return weighted
 
@@ -65,7 +76,7 @@ def fit_weighted(estimator: Any, X: Any, y: Any, weights: Array | None, **params
     if params and get_config()["enable_metadata_routing"]:
         return estimator.fit(X, y, sample_weight=weights, **params)
     with config_context(enable_metadata_routing=False):
-        return estimator.fit(X, y, **dict.fromkeys(_weight_keys(estimator), weights), **params)
+        return estimator.fit(X, y, **weight_params(estimator, weights), **params)
 
 
 def score_weighted(scorer: Any, model: Any, X: Any, y: Any, weights: Array | None) -> float:

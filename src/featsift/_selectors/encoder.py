@@ -1,7 +1,7 @@
 """Give a bare estimator the numbers, or the categories, that it needs."""
 
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import issparse
@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.encoding import OneHot, has_missing, learn_one_hot
 from .._data.frames import NO_VALUES, is_frame
-from .._data.matrix import read_matrix
+from .._data.matrix import per_row, read_matrix
+from .._data.weights import read_weights
 from .._kernels.jit import Array
 from .._search.estimator import native_levels, needs_imputing
 from .base import FeatureNames
@@ -53,6 +54,8 @@ class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
            [50.,  0.,  0.]])
     """
 
+    __metadata_request__fit: ClassVar = {"sample_weight": True}
+
     levels_: dict[int, list[Any]]
     source_columns_: Array
     means_: Array
@@ -62,14 +65,14 @@ class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
         self.impute = impute
         self.max_levels = max_levels
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the levels and the means."""
-        self._learn(X)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the levels and the means, which are weighted by `sample_weight`."""
+        self._learn(X, sample_weight)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """The same as `fit` and then `transform`, reading X once."""
-        return self._finish(self._learn(X))
+        return self._finish(self._learn(X, sample_weight))
 
     def transform(self, X: Any) -> Any:
         """A NumPy array, a sparse matrix if X is one, or a frame if `max_levels` keeps a column."""
@@ -115,7 +118,7 @@ class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
             return None
         return [j in self.levels_ for j in range(self.n_features_in_)]
 
-    def _learn(self, X: Any) -> Any:
+    def _learn(self, X: Any, sample_weight: Any) -> Any:
         """X as numbers, with its missing values."""
         if not (isinstance(self.max_levels, Real) and self.max_levels >= 0):
             raise ValueError(f"max_levels must be a number from 0, not {self.max_levels!r}.")
@@ -125,7 +128,8 @@ class Encoder(FeatureNames, TransformerMixin, BaseEstimator):
             coding = learn_one_hot(matrix := read_matrix(X), self.max_levels)
             values = coding.apply(matrix)
         self.levels_, self.source_columns_ = coding.levels, coding.source_columns
-        self._coding, self.means_ = coding, _means(values)
+        weights = read_weights(per_row(X, sample_weight, "sample_weight"), values.shape[0])
+        self._coding, self.means_ = coding, _means(values, weights)
         self.means_[np.isin(coding.source_columns, list(coding.kept))] = np.nan
         self._remember(X)
         return values
@@ -164,16 +168,18 @@ def _is_numbers(X: Any) -> bool:
 
 
 @np.errstate(all="ignore")
-def _means(values: Any) -> Array:
+def _means(values: Any, weights: Array | None) -> Array:
     rows, width = values.shape
+    weights = np.ones(rows) if weights is None else weights
     if issparse(values):
         values = values.tocsr()
-        present = values.data == values.data
-        sums = np.bincount(values.indices, np.where(present, values.data, 0), width)
-        means = sums / (rows - np.bincount(values.indices[~present], minlength=width))
+        present, weighed = values.data == values.data, np.repeat(weights, np.diff(values.indptr))
+        sums = np.bincount(values.indices, np.where(present, values.data * weighed, 0), width)
+        absent = np.bincount(values.indices[~present], weighed[~present], width)
+        means = sums / (weights.sum() - absent)
     else:
-        means = values.sum(axis=0, dtype=np.float64) / rows
+        means = np.einsum("i,ij->j", weights, values) / weights.sum()  # it copies nothing
         incomplete = np.isnan(means)
         part = values[:, incomplete]
-        means[incomplete] = np.nansum(part, axis=0, dtype=np.float64) / (part == part).sum(axis=0)
+        means[incomplete] = weights @ np.where(part == part, part, 0) / (weights @ (part == part))
     return np.where(np.isfinite(means), means, 0)

@@ -1,7 +1,8 @@
 """Let cross-validation say how many of a screening's best columns to keep."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,16 +17,25 @@ from .._data.matrix import is_annotated, per_row, read_matrix
 from .._data.outcome import Reading
 from .._data.sources import in_memory
 from .._data.survival import is_survival
+from .._data.weights import read_weights
 from .._kernels.jit import Array
 from .._screening.choice import StatisticLike
 from .._screening.result import Screening
 from .._screening.screen import screen
-from .._search.estimator import is_bare, read_target
+from .._search.estimator import is_bare, load_features, read_target
 from .._search.folds import Folds, merge_groups, split_rows
 from .._search.refit import FIT_FAILURES, describe_failure
 from .._search.scoring import read_scoring
+from .._search.weighting import (
+    check_weighted,
+    fit_weighted,
+    score_weighted,
+    scores_weights,
+    weights_of,
+)
 from .base import Selector, check_count
 from .encoder import encoder_for
+from .repeats import repeated_rows
 
 _DEFAULT_KS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 _TIE = 1e-12  # mean scores this close, relatively, differ by rounding
@@ -64,7 +74,9 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
     score_ : float
         The best mean score. Being the best of several, it is optimistic.
     screening_ : Screening
-        Of all rows.
+        Of all rows that have any weight, each counted once.
+    ranking_ : ndarray
+        The testable columns, best first, given any weights. The first `k_` are kept.
     support_ : boolean ndarray
 
     Examples
@@ -83,6 +95,7 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
         "strata": True,
         "subjects": True,
         "covariates": True,
+        "sample_weight": True,
     }
 
     def __init__(
@@ -116,8 +129,12 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
         strata: Any = None,
         subjects: Any = None,
         covariates: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
-        """`groups` and `subjects` steer the splitting; the last three go to `screen`."""
+        """`groups` and `subjects` steer the splitting; `strata`, `subjects` and `covariates` go to
+        `screen`. A row's `sample_weight` counts as so many copies of it in the ranking, the fits
+        and the scores.
+        """
         ks, rows, y = self._sizes(), read_matrix(X, self.categorical).rows, per_row(X, y, "y")
         target = read_target(y, rows, self.estimator, self.outcome)
         if target is None or target.ndim != 1:
@@ -126,22 +143,33 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
         split_groups = merge_groups(
             per_row(X, groups, "groups"), per_row(X, subjects, "subjects"), rows
         )
-        folds = split_rows(self.cv, rows, target, split_groups, is_classifier(self.estimator))
-        options = {"strata": strata, "subjects": subjects, "covariates": covariates}
-        options |= {"categorical": self.categorical, "n_jobs": self.n_jobs}
+        weights = read_weights(per_row(X, sample_weight, "sample_weight"), rows)
+        if weights is not None:
+            check_weighted(self.estimator, scoring.scorer)
+        classify = is_classifier(self.estimator)
+        folds = split_rows(self.cv, rows, target, split_groups, classify, weights)
+        given = {"strata": strata, "subjects": subjects, "covariates": covariates}
+        design = {name: per_row(X, v, name) for name, v in given.items() if v is not None}
+        options: dict[str, Any] = {"categorical": self.categorical, "n_jobs": self.n_jobs}
         reading = self._reading(y)
-        screening = screen(X, y, self.statistic, outcome=reading, positive=self.positive, **options)
+        screening = screen(
+            X, y, self.statistic, outcome=reading, positive=self.positive, **options, **design
+        )
         if not is_survival(y):
             options["outcome"] = "numeric" if screening.classes is None else "classes"
         options["positive"] = (
             screening.classes[1] if screening.classes and len(screening.classes) == 2 else None
         )
-        ranked = _ranked(screening)
+        if weights is not None and not weights.all():
+            counted = np.ma.array(target, mask=weights == 0)
+            screening = screen(X, counted, self.statistic, **options, **design)
+        rank = partial(self._rank, X, target, weights, design, options)
+        self.ranking_ = ranked = _ranked(screening) if weights is None else rank(np.arange(rows))
         self.screening_, self.ks_ = screening, np.unique(np.minimum(ks, len(ranked)))
         self.fold_scores_ = np.full((len(self.ks_), len(folds)), np.nan)
         self.k_, self.score_ = 0, np.nan
         if len(ranked):
-            failure = self._try_sizes(X, target, folds, scoring.scorer, options)
+            failure = self._try_sizes(X, target, weights, folds, scoring.scorer, rank)
             self._pick(failure, scoring.resolution)
         self._remember(X)
         self._keep(np.isin(np.arange(len(screening)), ranked[: self.k_]), "No column is testable.")
@@ -164,25 +192,57 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
             return "classes"
         return "numeric" if is_regressor(self.estimator) else "auto"
 
-    def _try_sizes(self, X: Any, y: Array, folds: Folds, scorer: Any, options: Any) -> str:
+    def _rank(
+        self,
+        X: Any,
+        y: Array,
+        weights: Array | None,
+        design: dict[str, Any],
+        options: dict[str, Any],
+        train: Array,
+    ) -> Array:
+        """The columns that are testable on the training rows, best first."""
+        training = np.isin(np.arange(len(y)), train)
+        if weights is None:  # screening drops rows without an outcome, which spares a copy of X
+            y = np.ma.array(y, mask=~training)
+        else:
+            X, names = load_features(X)
+            X, rows = X.tocsr() if issparse(X) else X, repeated_rows(weights * training, _width(X))
+            X, y = take_rows(X, rows), y[rows]
+            design = {name: take_rows(value, rows) for name, value in design.items()}
+            options = options | {"feature_names": names}
+        return _ranked(screen(X, y, self.statistic, **options, **design))
+
+    def _try_sizes(
+        self,
+        X: Any,
+        y: Array,
+        weights: Array | None,
+        folds: Folds,
+        scorer: Any,
+        rank: Callable[[Array], Array],
+    ) -> str:
         """Fill in `fold_scores_`, and say what went wrong first."""
         failure = ""
         for f, (train, test) in enumerate(folds):
-            # Screening drops the rows without an outcome, which spares a copy of the others.
-            training_y = np.ma.array(y, mask=~np.isin(np.arange(len(y)), train))
-            ranked = _ranked(screen(X, training_y, self.statistic, **options))[: self.ks_[-1]]
+            ranked = rank(train)[: self.ks_[-1]]
             if not len(ranked):
                 raise ValueError("No column is testable on a fold's training rows. Use more rows.")
-            for place, (X_train, X_test) in enumerate(self._inputs(X, ranked, train, test)):
+            fitting = weights_of(weights, train)
+            scoring = weights_of(weights, test) if scores_weights(scorer) else None
+            for place, (X_train, X_test) in enumerate(
+                self._inputs(X, ranked, train, test, fitting)
+            ):
                 try:
-                    model = clone(self.estimator).fit(X_train, y[train])
-                    self.fold_scores_[place, f] = scorer(model, X_test, y[test])
+                    model = fit_weighted(clone(self.estimator), X_train, y[train], fitting)
+                    score = score_weighted(scorer, model, X_test, y[test], scoring)
+                    self.fold_scores_[place, f] = score
                 except FIT_FAILURES as error:
                     failure = failure or describe_failure(error)
         return failure
 
     def _inputs(
-        self, X: Any, ranked: Array, train: Array, test: Array
+        self, X: Any, ranked: Array, train: Array, test: Array, weights: Array | None
     ) -> Iterator[tuple[Any, Any]]:
         """The training and test rows for each size, with the columns in X's order."""
         part, ranks = _load_columns(X, np.sort(ranked)), ranked.argsort()
@@ -191,7 +251,8 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
         X_train, X_test = take_rows(part, train), take_rows(part, test)
         if is_bare(self.estimator):
             encoder = encoder_for(self.estimator)
-            X_train, X_test = encoder.fit_transform(X_train), encoder.transform(X_test)
+            X_train = encoder.fit_transform(X_train, sample_weight=weights)
+            X_test = encoder.transform(X_test)
             ranks = ranks[encoder.source_columns_]
         for k in self.ks_:
             columns = np.flatnonzero(ranks < k)
@@ -215,6 +276,11 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
 def _ranked(result: Screening) -> Array:
     """The testable columns, best first."""
     return np.asarray(result.ranking[~np.isnan(result.statistic[result.ranking])])
+
+
+def _width(X: Any) -> int:
+    """The values that a row holds in memory."""
+    return int(X.nnz // X.shape[0] if issparse(X) else X.shape[1])
 
 
 def _load_columns(X: Any, columns: Array) -> Any:

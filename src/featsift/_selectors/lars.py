@@ -11,11 +11,13 @@ from .._data.frames import take_rows
 from .._data.matrix import per_row, read_matrix
 from .._data.missing_codes import refuse_undeclared_code
 from .._data.outcome import read_y
+from .._data.weights import read_weights
 from .._kernels.jit import Array
 from .._screening.score import score
 from .._search.folds import Folds, split_rows
 from .._search.lars import FoldPath, Knot, follow_path
 from .._search.standardised import Standardised, as_operator
+from .._search.weighting import weights_of
 from .base import Selector, check_count, refuse_survival, require_usable
 
 _METHODS = ("lar", "lasso", "stagewise")
@@ -67,7 +69,7 @@ class LarsSelector(Selector):
     array([949., 889., 453., 316.])
     """
 
-    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
 
     def __init__(
         self,
@@ -80,8 +82,12 @@ class LarsSelector(Selector):
         self.k = k
         self.cv = cv
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Follow the path. `groups` steers the splitting. Rows without an outcome are dropped."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Follow the path. Rows without an outcome are dropped.
+
+        `groups` steers the splitting. A row's `sample_weight` counts as so many copies of it, in
+        the path and in the held-out errors.
+        """
         refuse_survival(y)
         if self.method not in _METHODS:
             raise ValueError(f"method must be one of {_METHODS}, not {self.method!r}.")
@@ -93,19 +99,27 @@ class LarsSelector(Selector):
         refuse_undeclared_code(matrix)
         encoded = one_hot(matrix)
         check_values(encoded, matrix.names)
-        operator, rows = as_operator(encoded.values), np.flatnonzero(y == y)
-        testable = ~np.isnan(score(encoded.values, y, "pearson", outcome="numeric"))
-        standardised = Standardised(operator, rows, testable)
-        centred = np.nan_to_num(y - y[rows].mean())
+        weights = read_weights(per_row(X, sample_weight, "sample_weight"), matrix.rows)
+        counted = y if weights is None else _read_response(np.where(weights > 0, y, np.nan), len(y))
+        operator, rows = as_operator(encoded.values), np.flatnonzero(counted == counted)
+        testable = ~np.isnan(score(encoded.values, counted, "pearson", outcome="numeric"))
+        standardised = Standardised(operator, rows, testable, weights)
+        centred = np.nan_to_num(counted - np.average(y[rows], weights=weights_of(weights, rows)))
         knots = follow_path(standardised, centred, self.method)
         self.term_columns_ = encoded.source_columns
         self.cv_errors_: Array | None = None
         if self.k is None:
             folds = [
-                FoldPath(Standardised(operator, train, testable), centred, test, self.method)
-                for train, test in self._split(y, rows, groups)
+                FoldPath(
+                    Standardised(operator, train, testable, weights),
+                    centred,
+                    test,
+                    self.method,
+                    weights,
+                )
+                for train, test in self._split(y, groups, weights)
             ]
-            path = self._cross_validate(knots, folds, len(rows))
+            path = self._cross_validate(knots, folds, standardised.counts.sum())
         else:
             path = self._until_size(knots, self.k)
         self._record(path, standardised.scales)
@@ -115,17 +129,25 @@ class LarsSelector(Selector):
         self._keep(support, "None improves on the mean of y. Keep the first few with k.")
         return self
 
-    def _split(self, y: Array, rows: Array, groups: Any) -> Folds:
+    def _split(self, y: Array, groups: Any, weights: Array | None) -> Folds:
+        rows = np.flatnonzero(y == y)
         levels, codes = np.unique(y[rows], return_inverse=True)
         classify = len(levels) == 2
         if len(rows) < len(y) and not hasattr(self.cv, "split") and np.iterable(self.cv):
-            folds = split_rows(self.cv, len(y), None, groups, False)  # these count all of X's rows
+            folds = split_rows(self.cv, len(y), None, groups, False, weights)  # of all rows
             return [
                 (train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in folds
             ]
         if groups is not None and len(groups) == len(y):
             groups = take_rows(groups, rows)
-        folds = split_rows(self.cv, len(rows), codes if classify else y[rows], groups, classify)
+        folds = split_rows(
+            self.cv,
+            len(rows),
+            codes if classify else y[rows],
+            groups,
+            classify,
+            weights_of(weights, rows),
+        )
         return [(rows[train], rows[test]) for train, test in folds]
 
     def _until_size(self, knots: Iterator[Knot], k: int) -> list[Knot]:
@@ -138,12 +160,12 @@ class LarsSelector(Selector):
         return path
 
     def _cross_validate(
-        self, knots: Iterator[Knot], folds: list[FoldPath], rows: int
+        self, knots: Iterator[Knot], folds: list[FoldPath], total_weight: float
     ) -> list[Knot]:
         path, errors, self.knot_ = [], [], 0
         for place, knot in enumerate(knots):
             path.append(knot)
-            errors.append([fold.error(knot.penalty / np.sqrt(rows)) for fold in folds])
+            errors.append([fold.error(knot.penalty / np.sqrt(total_weight)) for fold in folds])
             if sum(errors[-1]) < sum(errors[self.knot_]):
                 self.knot_ = place
             if place - self.knot_ >= max(_PATIENCE, self.knot_):
