@@ -99,7 +99,7 @@ def noisy(rows=90, columns=5):
 
 @pytest.mark.parametrize("listed", [False, True])
 def test_inner_folds_respect_time_when_outer_ones_do(listed):
-    (X, y), outer, inner = noisy(), TimeSeriesSplit(2, gap=3), TimeSeriesSplit(3, gap=3)
+    (X, y), outer, inner = noisy(150), TimeSeriesSplit(2, gap=3), TimeSeriesSplit(3, gap=3)
     options = {"param_grid": {"model__alpha": [1, 99]}, **OPTIONS}
     options["outer"] = [(train[::-1], test) for train, test in outer.split(X)] if listed else outer
     counted, ordered = (
@@ -112,6 +112,20 @@ def test_inner_folds_respect_time_when_outer_ones_do(listed):
         selector.fold_scores_, FilterSelectorCV(Ridge(), ks=[1, 3], cv=inner).fit(X, y).fold_scores_
     )
     assert selector.cv == 3
+
+
+def test_a_short_series_and_a_class_that_comes_late():
+    (X, y), options = noisy(60), {"outer": TimeSeriesSplit(5), **OPTIONS}
+    report = nested_cv(
+        FilterSelector(), Ridge(), X, y, param_grid={"selector__k": [1, 2]}, **options
+    )
+    assert np.isfinite(report.inner_scores).all()
+    (X, y), options["outer"] = noisy(360), TimeSeriesSplit(2)
+    search = FilterSelectorCV(LogisticRegression(), ks=[1])
+    late = (y > 0) & (np.arange(360) > 30)
+    assert nested_cv(search, LogisticRegression(), X, late, **options).frequency[0] == 1
+    with pytest.raises(ValueError, match="too few to split in order of time"):
+        nested_cv(search, LogisticRegression(), X, late, outer=TimeSeriesSplit(2, gap=80))
 
 
 def test_time_keeps_groups_whole_and_leaves_stacking_its_partition():

@@ -67,6 +67,17 @@ def test_weights_that_cannot_be_copies_still_rank(scale):
     assert selector.fit(frame, Y, strata=batch, sample_weight=W * scale).ranking_[0] == 0
 
 
+def test_copies_promote_neither_identifiers_nor_noise_of_many_levels():
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame(
+        {"x": rng.normal(size=600), "noise": pd.Categorical(rng.integers(0, 100, 600))}
+    )
+    frame["id"], y = [f"r{i}" for i in range(600)], frame.x / 4 + rng.normal(size=600)
+    selector = FilterSelectorCV(Ridge(), ks=[1], cv=2)
+    assert selector.fit(frame, y, sample_weight=rng.uniform(1, 2, 600)).ranking_.tolist() == [0, 1]
+    assert 2 not in selector.fit(frame, y, sample_weight=np.full(600, 3)).ranking_
+
+
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize(
     "selector",

@@ -23,6 +23,8 @@ from .._kernels.jit import Array
 from .._search.folds import Folds, read_groups, split_rows
 from .._selectors.base import check_count
 
+_LEAST_BLOCK = 10  # rows that a fold in time trains or tests on, where there are enough
+
 
 class Bootstrap(BaseCrossValidator):
     """Train on rows drawn with replacement, and test on those that were not drawn.
@@ -73,19 +75,30 @@ class Bootstrap(BaseCrossValidator):
 
 @dataclass(frozen=True)
 class ForwardSplit:
-    """`TimeSeriesSplit` that keeps each group whole, at the time of its first row."""
+    """`TimeSeriesSplit` that keeps each group whole, at the time of its first row.
+
+    Few rows get fewer folds, and a fold is left out if y is constant on either side.
+    """
 
     n_splits: int
     gap: int
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+    def split(self, X: Any, y: Array, groups: Array | None) -> Folds:
         units = np.arange(len(X)) if groups is None else groups
         _, first, codes = np.unique(units, return_index=True, return_inverse=True)
         turns = first.argsort().argsort()[codes]
-        for _, tested in TimeSeriesSplit(self.n_splits).split(first):
-            test = np.flatnonzero(np.isin(turns, tested))
-            if test[0] > self.gap:
-                yield np.arange(test[0] - self.gap), test
+        count = min(self.n_splits, max(len(X) // _LEAST_BLOCK - 1, 2), len(first) - 1)
+        blocks = TimeSeriesSplit(count).split(first) if count > 1 else ()
+        tests = [np.flatnonzero(np.isin(turns, tested)) for _, tested in blocks]
+        folds = [(np.arange(test[0] - self.gap), test) for test in tests]
+        folds = [fold for fold in folds if all((y[rows] != y[rows[:1]]).any() for rows in fold)]
+        if not folds:
+            raise ValueError(
+                f"An outer fold's {len(X):,} training rows are too few to split in order of time, "
+                f"with a gap of {self.gap:,} and a y that varies. Use fewer outer folds, or give "
+                "inner, and any step's cv, as a splitter."
+            )
+        return folds
 
 
 def time_gap(folds: Folds) -> int | None:

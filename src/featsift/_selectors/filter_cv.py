@@ -163,9 +163,10 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
         if weights is not None and not weights.all():
             counted = np.ma.array(target, mask=weights == 0)
             screening = screen(X, counted, self.statistic, **options, **design)
+        self.screening_ = screening
         rank = partial(self._rank, X, target, weights, design, options)
         self.ranking_ = ranked = _ranked(screening) if weights is None else rank(np.arange(rows))
-        self.screening_, self.ks_ = screening, np.unique(np.minimum(ks, len(ranked)))
+        self.ks_ = np.unique(np.minimum(ks, len(ranked)))
         self.fold_scores_ = np.full((len(self.ks_), len(folds)), np.nan)
         self.k_, self.score_ = 0, np.nan
         if len(ranked):
@@ -204,14 +205,18 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
         """The columns that are testable on the training rows, best first."""
         training = np.isin(np.arange(len(y)), train)
         if weights is None:  # screening drops rows without an outcome, which spares a copy of X
-            y = np.ma.array(y, mask=~training)
-        else:
-            X, names = load_features(X)
-            X, rows = X.tocsr() if issparse(X) else X, repeated_rows(weights * training, _width(X))
-            X, y = take_rows(X, rows), y[rows]
-            design = {name: take_rows(value, rows) for name, value in design.items()}
-            options = options | {"feature_names": names}
-        return _ranked(screen(X, y, self.statistic, **options, **design))
+            masked = np.ma.array(y, mask=~training)
+            return _ranked(screen(X, masked, self.statistic, **options, **design))
+        X, names = load_features(X)
+        X, points = X.tocsr() if issparse(X) else X, np.zeros(X.shape[1], np.intp)
+        for rows in repeated_rows(weights * training, _width(X)):
+            given = options | {name: take_rows(value, rows) for name, value in design.items()}
+            ranked = _ranked(
+                screen(take_rows(X, rows), y[rows], self.statistic, feature_names=names, **given)
+            )
+            points[ranked] += len(points) - np.arange(len(ranked))
+        points[np.isnan(self.screening_.statistic)] = 0  # copies make an identifier look a category
+        return np.argsort(-points, kind="stable")[: np.count_nonzero(points)]
 
     def _try_sizes(
         self,
