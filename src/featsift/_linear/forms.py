@@ -1,10 +1,11 @@
 """How a statistic depends on the sums that permutations change."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.outcome import Outcome
 from .._kernels.jit import Array
 from .._kernels.permute.exceedances import LEAST_ROOM
 from .._kernels.simd.algebra import whiten
@@ -24,6 +25,17 @@ class Weights:
 
     values: Array  # (sets, rows); the squares of each add up to one at most
     rounding: float = 0.0  # how far one may be from the true value
+
+
+class Table(NamedTuple):
+    """The margins of the tables whose cells a form's sums count."""
+
+    outcome: Outcome  # the classes; those of a numeric outcome are its bins
+    levels: Array  # (levels, columns)
+    classes: Array  # (classes, columns)
+
+    def take(self, keep: Array) -> "Table":
+        return Table(self.outcome, self.levels[:, keep], self.classes[:, keep])
 
 
 @dataclass(eq=False)
@@ -48,6 +60,7 @@ class QuadraticForm:
     observed: Array | None = None  # the data's signed sqrt(u), where the draws' formula is not it
     discount: Array | None = None  # a factor for the observed value alone
     critical_ratio: Array | None = None  # what maxT divides the value by
+    table: Table | None = None  # with this, the root of its G statistic stands for the first sum
 
     def __post_init__(self) -> None:
         self.terms = [
@@ -73,6 +86,7 @@ class QuadraticForm:
             observed=None if self.observed is None else self.observed[keep],
             discount=None if self.discount is None else self.discount[keep],
             critical_ratio=None if self.critical_ratio is None else self.critical_ratio[keep],
+            table=None if self.table is None else self.table.take(keep),
             rounding=None if self.rounding is None else [r[keep] for r in self.rounding],
         )
 
@@ -113,7 +127,8 @@ class QuadraticForm:
         shift = np.sqrt(sum(bound(contrast) ** 2 for contrast in self.contrasts))
         if self.divisor is None or self.least_divisor is None:
             return shift, np.zeros_like(shift)
-        return shift / np.sqrt(self.least_divisor), bound(self.divisor) / self.least_divisor
+        share = bound(self.divisor) / self.least_divisor
+        return shift / np.sqrt(self.least_divisor), share * (1 + share) / 2
 
     def value(self, root: Array, columns: Array | slice = slice(None)) -> Array:
         square = root * np.abs(root)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
+from .._kernels.permute.shuffles import count_picks
 from .._kernels.tails.independent_sums import independent_tails
 from .._linear.forms import QuadraticForm
 from .._linear.likelihood import CoxFit
@@ -47,14 +48,14 @@ class RiskSets(FittedNull):
         fit = self.fit
         before = fit.cumulated(np.ones((len(fit.rows), 1)))[:, 0]
         goals = before[fit.firsts] + batch.uniforms(len(fit.time)) * fit.at_risk
-        edge = before[fit.ends - fit.counts[fit.time]]
-        goals += np.maximum(goals - edge, 0) * fit.gone / (1 - fit.gone)
-        picks = fit.rows[(before.searchsorted(goals, "right") - 1).clip(fit.firsts, fit.ends - 1)]
-        cells = picks + len(fit.rows) * np.arange(len(picks))[:, None]
-        counts = np.bincount(cells.ravel(), minlength=len(picks) * len(fit.rows))
-        weights = counts.reshape(len(picks), -1) - self.expected
-        lengths = np.maximum(np.linalg.norm(weights, axis=1), self.length)
-        return np.asarray(weights / lengths[:, None])[:, None]
+        if fit.gone.any():
+            edge = before[fit.ends - fit.counts[fit.time]]
+            goals += np.maximum(goals - edge, 0) * (fit.gone / (1 - fit.gone))
+        weights, places = np.tile(-self.expected, (batch.size, 1)), np.empty(batch.size, np.intp)
+        count_picks(before, fit.firsts, fit.ends, fit.rows, goals.T.copy(), places, weights)
+        lengths = np.sqrt(np.einsum("bi,bi->b", weights, weights))
+        weights *= 1 / np.maximum(lengths, self.length)[:, None]
+        return weights[:, None]
 
     def terms(self, sums: Sums, columns: Array) -> Iterator[Terms]:
         covariates, products = self.fit.directions

@@ -12,12 +12,16 @@ from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._data.sparse_blocks import SparseBlock
 from .._kernels.jit import Array
+from .._kernels.permute.information import rounding_of_g
 from .._kernels.tails.cell_sums import cell_tails
+from .._linear.forms import QuadraticForm, Table
+from .._linear.terms import level_terms
 from .._null.methods import ASYMPTOTIC, EXACT, MONTE_CARLO, RESCALED
 from .._null.permutation.stepdown import Scale
 from .._null.refinement import is_small
 from .._null.tails import Tails, log_factorials
 from .._null.textbook import Alternative, log_chi2
+from .._null.ties import thresholds_of
 from .base import Measures, Statistic
 
 _DIFFERENT = 0.05  # of log p-values; G's tail is too small in all columns alike, which adds up
@@ -27,6 +31,8 @@ _WELL_FILLED = 5  # the least expected count at which Williams's correction is e
 class _Tables(NamedTuple):
     g: Array
     pieces: list[tuple[Array, Array]]  # some columns, and their counts
+    levels: Block  # the columns, binned
+    outcome: Outcome
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,6 @@ class MutualInfo(Statistic):
         return Outcome(codes, tuple(range(len(used))))
 
     def _tables(self, block: Block, outcome: Outcome) -> Iterator[tuple[Array, Array]]:
-        block = binned(block, self.bins) if self._bins_columns else block
         places = np.arange(block.width)
         parts: Iterable[tuple[Array, Block, Outcome]]
         if outcome.labels is not None:
@@ -90,12 +95,13 @@ class MutualInfo(Statistic):
 
     def measure(self, block: Block, outcome: Outcome) -> Measures:
         g, df, n = results = np.zeros((3, block.width))
+        block = binned(block, self.bins) if self._bins_columns else block
         tables = list(self._tables(block, outcome))
         for columns, counts in tables:
             results[:, columns] = _g_test(counts)
         g[df == 0] = np.nan
         gain = g / (2 * n)
-        return Measures(gain, n, gain, details=_Tables(g, tables), df=df)
+        return Measures(gain, n, gain, details=_Tables(g, tables, block, outcome), df=df)
 
     def compared(self, measures: Measures) -> Array:
         return np.asarray(measures.details.g)
@@ -106,6 +112,27 @@ class MutualInfo(Statistic):
     def _scale(self, df: int) -> Scale:
         return Scale(self.name, df)
 
+    def _forms(
+        self, measures: Measures, listed: bool, level: float | None
+    ) -> Iterator[QuadraticForm]:
+        """A numeric outcome has other bins in a column with gaps, so that is measured again."""
+        if not self._built_in("measure", "compared"):
+            return
+        (g, _, block, outcome), df = measures.details, np.asarray(measures.df)
+        if outcome.labels is None:
+            df, outcome = df * (measures.n == len(outcome.values)), outcome.derived(self._classes)
+        for columns, freedom, terms, counts in level_terms(block, outcome, df) if df.any() else ():
+            table = Table(outcome, counts.sum(axis=1), counts.sum(axis=0))
+            lowered = thresholds_of(g[columns]) - rounding_of_g(counts)
+            yield QuadraticForm(
+                columns,
+                terms,
+                [{(0, 0): np.ones(len(columns))}],
+                freedom,
+                observed=np.sqrt(np.maximum(lowered, 0)),
+                table=table,
+            )
+
     def _refine(
         self,
         block: Block,
@@ -114,7 +141,7 @@ class MutualInfo(Statistic):
         log_p: Array,
         alternative: Alternative,
     ) -> Tails:
-        (g, pieces), df = measures.details, np.asarray(measures.df)
+        (g, pieces, *_), df = measures.details, np.asarray(measures.df)
         tails, wanted = Tails.of(log_p.copy(), ASYMPTOTIC), is_small(log_p, alternative)
         for covered, counts in pieces:
             if len(some := covered[wanted[covered]]):

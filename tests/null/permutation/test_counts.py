@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import problems
-from scipy import stats
+from scipy import sparse, special, stats
 
 import featsift
 
@@ -191,3 +191,99 @@ def test_nearly_perfect_separation_counts_every_relabelling_that_repeats_the_cla
     result = featsift.screen(X, y, "t", permutations=permutations)
     repeats = (y[permutations] == y).all(axis=1).sum()
     assert_allclose(result.pvalue_permutation, (repeats + 1) / 301)
+
+
+def g_by_products(levels, classes):
+    """G and its df, from levels (rows, columns) and classes (draws, rows)."""
+    marks = [1.0 * (levels == level) for level in np.unique(levels)]
+    g, df = 0, (sum(mark.any(axis=0) for mark in marks) - 1) * (len(np.unique(classes)) - 1)
+    for k, mark in itertools.product(np.unique(classes), marks):
+        cell, expected = (classes == k) @ mark, mark.sum(axis=0) * (classes[0] == k).mean()
+        g = g + 2 * special.xlogy(cell, cell / np.maximum(expected, 1e-300))
+    return np.maximum(g, 0), df
+
+
+@pytest.fixture
+def no_rescoring(monkeypatch):
+    monkeypatch.delattr("featsift._screening.counter.rescore")
+
+
+@pytest.mark.usefixtures("no_rescoring")
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize(
+    ("rows", "classes", "numeric"),
+    [(24, 2, False), (700, 2, False), (90, 3, True), (300, 10, False)],
+)
+def test_mutual_information_counts_equal_brute_force(rows, classes, numeric, hold):
+    rng = np.random.default_rng(rows)
+    ranks = rng.permutation(rows)
+    y = ranks * classes // rows
+    X = rng.binomial(2, np.geomspace(0.08, 0.25, 70) * (1 + np.outer(y > 0, np.arange(70) < 9) / 2))
+    X[:, 5] *= -1
+    X[:, 6] = np.argsort(np.argsort(ranks * classes // rows, kind="stable")) % 2  # G is zero
+    X = X[:, X.std(axis=0) > 0]
+    permutations = np.vstack([np.arange(rows), shuffles(rows, 2600)])
+    g, df = g_by_products(X, y[permutations])
+    statistic = featsift.statistics.MutualInfo(3)
+    result = featsift.screen(
+        hold(X), ranks + 0.5 if numeric else y, statistic, permutations=permutations
+    )
+    g = np.where(g < 1e-9, 0, g)
+    own = (g >= g[0] - 1e-9).sum(axis=0)
+    assert_array_equal(np.rint(result.pvalue_permutation * 2602) - 1, own)
+    if len(set(df)) > 1:
+        g = (np.cbrt(g / df) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))
+    _, adjusted, maxima = twins.count(g[0], g, "greater")
+    assert_array_equal(np.rint(result.pvalue_fwer * 2602) - 1, adjusted)
+    assert_allclose(result.null_max, maxima, rtol=1e-7)
+
+
+@pytest.mark.parametrize("classes", [2, 4, 0])
+def test_mutual_information_from_sums_equals_measuring_again(classes):
+    """Binned columns with gaps, under drawn permutations. A subclass is measured again."""
+
+    class Again(featsift.statistics.MutualInfo):
+        def compared(self, measures):
+            return super().compared(measures)
+
+    rng = np.random.default_rng(classes)
+    X = hollowed(rng.normal(size=(130, 20)), rng)
+    y = rng.permutation(130) % classes if classes else rng.normal(size=130)
+    X[:, 4] += y
+    fast, slow = (
+        featsift.screen(X, y, statistic, permutations=300, random_state=0)
+        for statistic in ("mutual_info", Again())
+    )
+    assert_array_equal(fast.pvalue_permutation, slow.pvalue_permutation)
+    assert_array_equal(fast.pvalue_fwer, slow.pvalue_fwer)
+    assert_allclose(fast.null_max, slow.null_max, rtol=1e-8)
+
+
+def t_of_correlations(X, outcomes):
+    r = stats.zscore(outcomes, axis=1) @ stats.zscore(X.astype(float)) / len(X)
+    return r * np.sqrt((len(X) - 2) / (1 - r * r))
+
+
+@pytest.mark.parametrize("rows", [37, 501, 2100])
+@pytest.mark.parametrize("kind", LARGE)
+def test_counts_of_products_are_exact_across_words_batches_and_blocks(kind, rows):
+    rng = np.random.default_rng(rows)
+    X, y = LARGE[kind](rng, (rows, 200_000 // rows)), rng.lognormal(size=rows)
+    X[y > 3, ::7] = 2
+    X, permutations = X[:, X.std(axis=0) > 0], shuffles(rows, 2700)
+    permutations[5] = np.arange(rows)
+    result = featsift.screen(X, y, "pearson", permutations=permutations, **RAW)
+    assert_counts(result, t_of_correlations(X, y[None])[0], t_of_correlations(X, y[permutations]))
+
+
+def test_a_late_draw_that_rounds_badly_moves_to_wider_words():
+    """The true order puts all the outcome's weight in one chunk, whose products fill an int32."""
+    rng, rows = np.random.default_rng(0), 640
+    y = np.r_[np.resize([1, -1], 128), np.zeros(rows - 128)] + rng.normal(0, 1e-3, rows)
+    X, permutations = rng.normal(size=(rows, 40)), shuffles(rows, 2700)
+    X[:, 0] = y + X[:, 0] / 20
+    for place in (0, -1):
+        permutations[place], permutations[-1 - place] = np.arange(rows), permutations[1]
+        result = featsift.screen(X, y, "pearson", permutations=permutations, **RAW)
+        null = t_of_correlations(X, y[permutations])
+        assert_counts(result, null[place], null)

@@ -74,6 +74,7 @@ class State(NamedTuple):
     alive: Array  # per strip, a bit per column; cleared when wider lanes would be cheaper
     counts: Array  # per column, the certain exceedances
     doubts: Array  # per column, those left open
+    patience: float  # the share of a column's comparisons that may be
     gates: Array  # scratch: two float32 per draw, for the main interval's end and the maximum
     unclear: Array  # scratch: per draw its number, its unclear columns and those counted
 
@@ -221,7 +222,7 @@ def _check_float64(
     elif value >= limit[MAYBE]:
         status = OPEN_COUNT
         state.doubts[column] += 1
-        if state.doubts[column] > 16 + draw / 128:
+        if state.doubts[column] > 16 + draw * state.patience:
             state.alive[strip] &= ~(1 << lane)
     else:
         threshold = math.nan
@@ -259,6 +260,7 @@ def count_exceedances(
         tile, weights = sums[strip - origin], program.weights[strip]
         for i in range(_filter_float32(tile, strip, first, program, state, main)):
             b, lanes = state.unclear[i, 0], state.unclear[i, 1] & state.alive[strip]
+            end, top = main[1, first + b], main[2, first + b]
             while lanes:
                 lane, lanes = lowest_bit(lanes), lanes & lanes - 1
                 u = _evaluate(tile, b * STRIP, count * STRIP, program, weights, lane, splat(0.0, 1))
@@ -266,7 +268,8 @@ def count_exceedances(
                 found = _check_float64(
                     add_lanes(u), counted, first + b, column, state, main, unresolved, found
                 )
-            _set_gates(state, b, main, first + b)
+            if main[1, first + b] != end or main[2, first + b] != top:
+                _set_gates(state, b, main, first + b)
         strip += 1
     return strip, found
 

@@ -1,6 +1,6 @@
 """Fit columns of scores into narrow lanes, and bound what that loses.
 
-A score is rounded to a whole number of *units*, a power of two chosen per column. Whatever rows
+A score is rounded to a whole number of *units*, which are chosen per column. Whatever rows
 are summed, the error is at most the sum of the rounding errors of one sign. It is zero if the
 unit divides every score. Results have a whole number of strips; the extra columns are junk.
 """

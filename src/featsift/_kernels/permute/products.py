@@ -1,55 +1,165 @@
 """Sum columns under relabellings of a numeric outcome: a matrix product in the engine's layout.
 
-A kernel of its own, unlike BLAS, keeps to the threads it is given. Rows are summed CHUNK at a
-time, so a sum is off by at most (CHUNK + chunks + 3) roundings of the product of the two norms.
+A kernel of its own, unlike BLAS, keeps to the threads it is given. Rows are summed a chunk at a
+time, so a sum of floats is off by at most (CHUNK + chunks + 3) roundings of the two norms' product.
+
+An int32 lane stands for a *pair* of rows, each an int16. One instruction of x86 multiplies two
+pairs and adds the products, which is twice the work of a float32 lane. Both sides are rounded so
+that a chunk's squares add up to less than 2 ** 31. By Cauchy and Schwarz its products then do too.
 """
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
 
 from ..cpu import AVX512
-from ..jit import Array, kernel, step
-from ..simd.vectors import line_lanes, load_line, multiply_add, store
+from ..jit import Array, kernel, round_up, step
+from ..simd.vector_type import I32, as_vector, primitive, shuffle_lanes
+from ..simd.vectors import (
+    absolute,
+    add_lanes,
+    convert,
+    greater,
+    halves,
+    lane_numbers,
+    line_lanes,
+    load_line,
+    load_within,
+    multiply_add,
+    nearest_whole,
+    splat,
+    store,
+    where,
+)
 from .subset_sums import STRIP
 
 TILE = 6  # relabellings whose sums stay in registers
-CHUNK = 128
+CHUNK = 128  # rows
 _LINES = 2 if AVX512 else 1  # cache lines that fit there too
+_LANES = 8
+_LONGEST = math.sqrt(2**31) - math.sqrt(CHUNK)  # a chunk's norm before rounding, in units
+_LARGEST = 2**15 - 1
+
+
+class Narrowed(NamedTuple):
+    """Vector v is ``words[v] * unit[v]``, and what that loses has a norm of ``loss[v]``."""
+
+    words: Array
+    unit: Array
+    loss: Array
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self)
+
+
+def in_pairs(vectors: Array) -> Narrowed:
+    """Round each row of a float64 matrix, in the finest unit that fits."""
+    count, rows = vectors.shape
+    shorts, (unit, loss) = np.empty((count, round_up(rows, _LANES)), np.int16), np.empty((2, count))
+    _round(vectors, shorts, unit, loss)
+    return Narrowed(shorts.view(np.int32), unit, loss)
 
 
 @step
-def _add(sums: Array, at: int, left: int, fresh: bool, totals: Any) -> None:
-    for i, total in enumerate(totals):
-        if i < left:
-            store(sums, at + i * STRIP, total if fresh else total + load_line(sums, at + i * STRIP))
+def _own(vectors: Array, v: int, i: int) -> Any:
+    """Some of a vector's values, with zeros beyond its end."""
+    values = load_within(vectors, v * vectors.shape[1] + i, _LANES)
+    return where(lane_numbers(_LANES) < vectors.shape[1] - i, values, 0.0)
 
 
 @kernel
-def multiply(strips: Array, handed: Array, cut: int, sums: Array) -> None:
+def _round(vectors: Array, shorts: Array, unit: Array, loss: Array) -> None:
+    count, rows = vectors.shape
+    zero = splat(0.0, _LANES)
+    for v in range(count):
+        longest, largest = 1e-280, zero
+        for first in range(0, rows, CHUNK):
+            squares = zero
+            for i in range(first, min(first + CHUNK, rows), _LANES):
+                size = absolute(_own(vectors, v, i))
+                squares, largest = squares + size * size, greater(size, largest)
+            longest = max(longest, add_lanes(squares))
+        unit[v] = max(math.sqrt(longest) / _LONGEST, _greatest(largest) / _LARGEST)
+        factor, lost = 1 / unit[v], zero
+        for i in range(0, rows, _LANES):
+            x = _own(vectors, v, i) * factor
+            whole = nearest_whole(x)
+            lost += (x - whole) * (x - whole)
+            store(shorts[v], i, convert(whole, np.int32))
+        loss[v] = math.sqrt(add_lanes(lost)) * unit[v]
+
+
+@step
+def _greatest(sizes: Any) -> float:
+    low, high = halves(sizes)
+    lower, upper = halves(greater(low, high))
+    left, right = halves(greater(lower, upper))
+    return add_lanes(greater(left, right))
+
+
+@primitive
+def _pair_product(_: Any, x: Any, w: Any) -> Any:
+    """Of each lane's two halves with those of a scalar: the sum of the two products."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        short, wide = (ir.VectorType(kind, 2 * x.lanes) for kind in (ir.IntType(16), I32))
+        sides = args[0], as_vector(context, builder, args[1], w, x)
+        products = builder.mul(*(builder.sext(builder.bitcast(v, short), wide) for v in sides))
+        halves = ([*range(k, 2 * x.lanes, 2)] for k in (0, 1))
+        return builder.add(*(shuffle_lanes(builder, products, products, h) for h in halves))
+
+    return x(x, w), emit
+
+
+@step
+def _add_product(total: Any, x: Any, w: Any) -> Any:
+    if isinstance(w, np.int32):
+        return total + _pair_product(x, w)
+    return multiply_add(x, w, total)
+
+
+@step
+def _add(sums: Array, at: int, units: Array, first: int, fresh: bool, totals: Any) -> None:
+    for i, total in enumerate(totals):
+        if first + i < len(units):
+            scaled, to = convert(total, sums.dtype) * units[first + i], at + i * STRIP
+            store(sums, to, scaled if fresh else scaled + load_line(sums, to))
+
+
+@kernel
+def multiply(strips: Array, handed: Array, units: Array, chunk: int, cut: int, sums: Array) -> None:
     """Write one cut of sums (strips, cuts, terms, draws, STRIP).
 
-    strips (strips, terms, rows, STRIP); handed (tiles, rows, TILE).
+    strips (strips, terms, words, STRIP); handed (draws, sets, words); units (draws,).
+    `chunk` counts words.
     """
-    (_, terms, rows, _), (_, cuts, _, count, _), line = strips.shape, sums.shape, line_lanes(strips)
+    (_, terms, words, _), (_, cuts, _, count, _) = strips.shape, sums.shape
+    line, last = line_lanes(strips), count - 1
     for series in range(len(sums) * terms):
         target = (series // terms * cuts + cut) * terms + series % terms
-        for first in range(0, rows, CHUNK):
+        for first in range(0, words, chunk):
             for part in range(0, STRIP, _LINES * line):
-                source = (series * rows + first) * STRIP + part
+                source = (series * words + first) * STRIP + part
                 zero = load_line(strips, source) * 0
-                for tile in range(len(handed)):
+                for top in range(0, count, TILE):
                     a = b = c = d = e = f = a2 = b2 = c2 = d2 = e2 = f2 = zero
-                    weights = handed[tile, first : first + CHUNK]
-                    for i in range(len(weights)):
-                        x, w = load_line(strips, source + i * STRIP), weights[i]
-                        a, b = multiply_add(x, w[0], a), multiply_add(x, w[1], b)
-                        c, d = multiply_add(x, w[2], c), multiply_add(x, w[3], d)
-                        e, f = multiply_add(x, w[4], e), multiply_add(x, w[5], f)
+                    wa, wb = handed[top, cut], handed[min(top + 1, last), cut]
+                    wc, wd = handed[min(top + 2, last), cut], handed[min(top + 3, last), cut]
+                    we, wf = handed[min(top + 4, last), cut], handed[min(top + 5, last), cut]
+                    for i in range(min(chunk, words - first)):
+                        x, k = load_line(strips, source + i * STRIP), np.uint64(first + i)
+                        a, b = _add_product(a, x, wa[k]), _add_product(b, x, wb[k])
+                        c, d = _add_product(c, x, wc[k]), _add_product(d, x, wd[k])
+                        e, f = _add_product(e, x, we[k]), _add_product(f, x, wf[k])
                         if _LINES == 2:
                             x = load_line(strips, source + i * STRIP + line)
-                            a2, b2 = multiply_add(x, w[0], a2), multiply_add(x, w[1], b2)
-                            c2, d2 = multiply_add(x, w[2], c2), multiply_add(x, w[3], d2)
-                            e2, f2 = multiply_add(x, w[4], e2), multiply_add(x, w[5], f2)
-                    at, left = (target * count + tile * TILE) * STRIP + part, count - tile * TILE
-                    _add(sums, at, left, first == 0, (a, b, c, d, e, f))
+                            a2, b2 = _add_product(a2, x, wa[k]), _add_product(b2, x, wb[k])
+                            c2, d2 = _add_product(c2, x, wc[k]), _add_product(d2, x, wd[k])
+                            e2, f2 = _add_product(e2, x, we[k]), _add_product(f2, x, wf[k])
+                    at = (target * count + top) * STRIP + part
+                    _add(sums, at, units, top, first == 0, (a, b, c, d, e, f))
                     if _LINES == 2:
-                        _add(sums, at + line, left, first == 0, (a2, b2, c2, d2, e2, f2))
+                        _add(sums, at + line, units, top, first == 0, (a2, b2, c2, d2, e2, f2))

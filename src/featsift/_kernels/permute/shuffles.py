@@ -1,4 +1,4 @@
-"""Draw orders of rows, and list all arrangements of labels."""
+"""Draw orders of rows and picks among them, and list all arrangements of labels."""
 
 import numpy as np
 
@@ -59,3 +59,31 @@ def hand_out(orders: Array, by_place: Array, handed: Array) -> None:
             order, values, target = orders[b], by_place[k], handed[b, k]
             for place in range(len(order)):
                 target[order[place]] = values[place]
+
+
+@kernel
+def count_picks(
+    before: Array,
+    firsts: Array,
+    ends: Array,
+    rows: Array,
+    goals: Array,
+    places: Array,
+    counts: Array,
+) -> None:
+    """Pick e of draw b is the last place in firsts[e]:ends[e] that goals[e, b] has reached in the
+    ascending `before`. counts (draws, rows) rise at the rows in those places.
+
+    All draws bisect in step, without branches. `places` is scratch space, one for each.
+    """
+    for e in range(len(goals)):
+        size = ends[e] - firsts[e]
+        for b in range(len(places)):
+            places[b] = firsts[e]
+        while size > 1:
+            half = size // 2
+            for b in range(len(places)):
+                places[b] += half & -np.intp(before[np.uint64(places[b] + half)] <= goals[e, b])
+            size -= half
+        for b in range(len(places)):
+            counts[b, np.uint64(rows[np.uint64(places[b])])] += 1

@@ -16,7 +16,17 @@ from typing import Any
 import numpy as np
 
 from ..jit import Array, kernel, round_up, step, view
-from ..simd.vectors import bits, convert, lesser, line_lanes, load, load_line, load_within, store
+from ..simd.vectors import (
+    bits,
+    convert,
+    halves,
+    lesser,
+    line_lanes,
+    load_like,
+    load_line,
+    load_within,
+    store,
+)
 
 STRIP = 32  # columns side by side
 PITCH = 2 * STRIP  # a cache line of the narrowest lanes
@@ -24,7 +34,6 @@ _BITS = 6  # rows to a table
 _TABLES = 7  # tables to a sweep: 28 KiB, which stays in the first-level cache
 SWEEP = _BITS * _TABLES
 _ENTRY = (1 << _BITS) - 1
-_PIECE = 8
 MOST_CUTS = 7
 TABLE_BYTES = (_TABLES << _BITS) * 64
 
@@ -92,12 +101,31 @@ def _tabulate(strips: Array, first: int, tables: Array) -> None:
 
 
 @step
-def _widen(line: Array, source: Array, at: int, gap: int, sums: Array, to: int, apart: int) -> None:
-    """Store source + line in sums. A line of bytes spans two strips, `gap` and `apart` apart."""
-    for lane in range(0, line_lanes(line), _PIECE):
-        total = load(source, at + lane // STRIP * gap + lane % STRIP, _PIECE)
-        total += convert(load(line, lane, _PIECE), sums.dtype)
-        store(sums, to + lane // STRIP * apart + lane % STRIP, total)
+def _widen(line: Any, source: Array, at: int, sums: Array, to: int, gaps: tuple[int, int]) -> None:
+    """Store source + line in sums. `gaps` part the line's halves in those two."""
+    low, high = halves(convert(line, sums.dtype))
+    store(sums, to, load_like(source, at, low) + low)
+    store(sums, to + gaps[1], load_like(source, at + gaps[0], high) + high)
+
+
+@view
+def _second_half(line: int, strips_apart: int) -> int:
+    """A line of bytes spans two strips."""
+    return strips_apart if line > STRIP else line // 2
+
+
+@step
+def _add_sweep(tables: Array, words: Array, carried: bool, partial: Array) -> None:
+    """A loop that has to test `carried` is a sixth slower."""
+    line = line_lanes(tables)
+    if carried:
+        for b in range(len(words)):
+            store(
+                partial, b * line, load_line(partial, b * line) + _look_up(tables, words[b], line)
+            )
+    else:
+        for b in range(len(words)):
+            store(partial, b * line, _look_up(tables, words[b], line))
 
 
 @kernel
@@ -116,7 +144,7 @@ def sum_cuts(
 
     strips (pairs of strips, padded rows, PITCH); starts (strips, cuts, 1, 1, STRIP).
     `width` is a whole number of strips.
-    Unsigned scratch space: `tables`; and `partial`, a line per order and then one of zeros.
+    Unsigned scratch space: `tables`; and `partial`, a line per order.
     """
     _, cuts, terms, count, _ = sums.shape
     sweeps, line, apart = codes.shape[1], line_lanes(strips), cuts * terms * count * STRIP
@@ -125,22 +153,20 @@ def sum_cuts(
         top = top_of(strips, j)
         target = j // STRIP * apart + (k * terms + term) * count * STRIP + j % STRIP
         at, stride = (j // STRIP * cuts + k) * STRIP + j % STRIP, 0
-        gap = cuts * STRIP
+        gaps = _second_half(line, cuts * STRIP), _second_half(line, apart)
         for sweep in range(sweeps):
             _tabulate(strips, top + sweep * SWEEP * PITCH, tables)
-            words = codes[k, sweep]
-            carried, advance = (0, line) if sweep % span else (len(partial) - line, 0)
+            words, carried = codes[k, sweep], sweep % span != 0
             if (sweep + 1) % span and sweep + 1 < sweeps:
-                for b in range(count):
-                    total = load_line(partial, carried + b * advance)
-                    store(partial, b * line, total + _look_up(tables, words[b], line))
+                _add_sweep(tables, words, carried, partial)
                 continue
             source = starts if sweep < span else sums
             for b in range(count):
-                total = load_line(partial, carried + b * advance)
-                store(partial, 0, total + _look_up(tables, words[b], line))
-                _widen(partial, source, at + b * stride, gap, sums, target + b * STRIP, apart)
-            at, stride, gap = target, STRIP, apart
+                total = _look_up(tables, words[b], line)
+                if carried:
+                    total += load_line(partial, b * line)
+                _widen(total, source, at + b * stride, sums, target + b * STRIP, gaps)
+            at, stride, gaps = target, STRIP, (gaps[1], gaps[1])
 
 
 @kernel
@@ -154,9 +180,13 @@ def sum_in_order(
     width: int,
     sums: Array,
 ) -> None:
-    """The same in one span without tables, which is cheaper beyond MOST_CUTS."""
+    """The same in one span without tables, which is cheaper beyond MOST_CUTS.
+
+    `partial` only names the unsigned type.
+    """
     _, _, terms, count, _ = sums.shape
     line, gap = line_lanes(strips), len(cuts) * STRIP
+    gaps = _second_half(line, gap), _second_half(line, gap * terms * count)
     for j in range(0, width, line):
         top = top_of(strips, j)
         lift = _lift(strips, top, strips.shape[1])
@@ -165,8 +195,7 @@ def sum_in_order(
             for k in range(len(cuts)):
                 for i in range(done, cuts[k]):
                     total += load_line(strips, top + np.intp(orders[b, np.uint64(i)]) * PITCH)
-                store(partial, 0, total)
                 series, done = j // STRIP * len(cuts) + k, cuts[k]
                 to = ((series * terms + term) * count + b) * STRIP + j % STRIP
                 at = series * STRIP + j % STRIP
-                _widen(partial, starts, at, gap, sums, to, gap * terms * count)
+                _widen(convert(total, partial.dtype), starts, at, sums, to, gaps)

@@ -5,17 +5,20 @@ are settled in float64, so counts are exact; columns with many such move on to w
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
+from ..._kernels.cpu import LEVEL
 from ..._kernels.jit import Array
 from ..._kernels.permute import exceedances
 from ..._kernels.permute.subset_sums import STRIP
 from ..._linear.forms import QuadraticForm
 from .accumulators import accumulators_to_try
-from .backend import SumBackend
+from .backend import MarginExceeded, SumBackend
 from .draws import BATCH, Batch, Draws
+from .information import InformationSums
 from .lookups import LookupSums
 from .observed import Observed
 from .products import DenseProducts, SparseProducts
@@ -23,6 +26,8 @@ from .stepdown import ExceedanceIntervals
 from .thresholds import open_state, write_program
 
 _UNRESOLVED = 2**15  # comparisons that may wait to be settled
+# Only x86 multiplies pairs of int16 faster than floats.
+_WORDS = (np.int32, np.float32, np.float64) if LEVEL else (np.float32, np.float64)
 
 
 def count_form(
@@ -33,20 +38,23 @@ def count_form(
     checkpoint: Callable[[], None],
 ) -> tuple[Array, Array]:
     """Each column's count and threshold. Their intervals go into `intervals`."""
+    draws = draws if form.table is None else draws.binned(form.table.outcome)
     observed = Observed(form, draws.outcome, sign)
     threshold, left = observed.threshold, np.arange(len(form.columns))
     counts = np.empty(len(left))
-    for make_backend in _backends(observed):
+    batches = draws.batches(observed.coded and not observed.incomplete)
+    for make_backend in _backends(observed, batches[0]):
         backend = make_backend(observed)
+        if form.table is not None:
+            backend = InformationSums(observed, backend)
         shift, stretch = observed.form.error(backend.errors)
         suited = backend.fits & (shift + stretch < backend.widest_margin)
         if 2 * suited.sum() <= len(left):
             continue
         tally = _Tally(observed, backend, suited, len(draws), intervals)
-        if all(
-            tally.add(batch, checkpoint)
-            for batch in draws.batches(observed.coded and not observed.incomplete)
-        ):
+        with suppress(MarginExceeded):
+            for batch in batches:
+                tally.add(batch, checkpoint)
             counts[left], again = tally.counts(), tally.given_up()
             if not len(again):
                 break
@@ -54,12 +62,12 @@ def count_form(
     return counts, threshold
 
 
-def _backends(observed: Observed) -> Iterator[Callable[[Observed], SumBackend]]:
+def _backends(observed: Observed, first: Batch) -> Iterator[Callable[[Observed], SumBackend]]:
     """Cheapest first. The last has no margin of error."""
     if observed.sparse:
         yield SparseProducts
     elif observed.form.weights is not None:
-        yield from (partial(DenseProducts, lanes=lanes) for lanes in (np.float32, np.float64))
+        yield from (partial(DenseProducts, first=first, words=words) for words in _WORDS)
     else:
         yield from (
             partial(LookupSums, accumulators=each) for each in accumulators_to_try(observed)
@@ -83,8 +91,8 @@ class _Tally:
         self.space = np.empty((_UNRESOLVED + 2 * STRIP * min(BATCH, draws), 5))
         self.unresolved: list[Array] = []
 
-    def add(self, batch: Batch, checkpoint: Callable[[], None]) -> bool:
-        """Count under a batch of draws. False if most columns turn out to need wider lanes."""
+    def add(self, batch: Batch, checkpoint: Callable[[], None]) -> None:
+        """Count under a batch of draws."""
         main = self.intervals.main
         for first, origin, sums in self.backend.tiles(batch):
             checkpoint()
@@ -101,9 +109,8 @@ class _Tally:
                     self._settle(batch)
             if 2 * sum(map(int.bit_count, self.state.alive.tolist())) <= self.width:
                 self._settle(batch)  # it may hold other columns' intervals, which these displaced
-                return False
+                raise MarginExceeded
         self._settle(batch)
-        return True
 
     def given_up(self) -> Array:
         flags = (self.state.alive[:, None] >> np.arange(STRIP)) & 1
@@ -122,8 +129,7 @@ class _Tally:
         which, columns = which.astype(np.intp), columns.astype(np.intp)
         unsure = np.flatnonzero(status != exceedances.SETTLED)
         if len(unsure):
-            unsure = unsure[columns[unsure].argsort()]  # a column's values then stay in cache
             end[unsure] = self.observed.drawn(batch, which[unsure] - batch.start, columns[unsure])
             exceeded = columns[(status == exceedances.OPEN_COUNT) & (end >= start)]
-            np.add.at(self.state.counts, exceeded, 1.0)
+            self.state.counts[:] += np.bincount(exceeded, minlength=len(self.state.counts))
         self.intervals.add(which, start, end)

@@ -8,7 +8,8 @@ lacks, and hands out only its own rows' outcomes. So its class sizes never chang
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -25,6 +26,40 @@ _CODED_CELLS, _ORDERED_CELLS = 2**28, 2**23  # in a batch of bits, and in any ot
 _LEAST_KEPT, _MOST_KEPT = 2**27, 2**30  # bytes
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+class _Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+Kept = TypeVar("Kept", bound=_Sized)
+
+
+class _Store:
+    """What has been drawn, in so many bytes. Threads that want the same thing make it once."""
+
+    def __init__(self, room: int) -> None:
+        self.room, self.full = room, False
+        self._kept: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    def begun(self, key: Hashable) -> bool:
+        return key in self._locks
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._kept
+
+    def get(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        if self.full and key not in self._kept:  # to wait for another thread would gain nothing
+            return make()
+        with self._locks.setdefault(key, threading.Lock()):
+            if (found := self._kept.get(key)) is None:
+                found = make()
+                self.full |= found.nbytes > self.room
+                if not self.full:
+                    self._kept[key], self.room = found, self.room - found.nbytes
+            return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +90,8 @@ class Draws:
                 True,
             )
         self._count = int(permutations) if self.listed is None else len(self.listed)
-        self._room = min(max(4 * cells, _LEAST_KEPT), _MOST_KEPT)
-        self._kept: dict[Hashable, Array] = {}
-        self._locks: dict[Hashable, threading.Lock] = {}
+        self.store = _Store(min(max(4 * cells, _LEAST_KEPT), _MOST_KEPT))
+        self.unshuffled = outcome.order.astype(self.dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process draws its own copy, which is cheaper than sending one."""
@@ -65,6 +99,12 @@ class Draws:
 
     def __len__(self) -> int:
         return self._count
+
+    def binned(self, classes: Outcome) -> "Draws":
+        """The same permutations, of classes that rise with the outcome."""
+        same = object.__new__(Draws)
+        vars(same).update(vars(self), outcome=classes)
+        return same
 
     def pvalues(self, counts: Array) -> Array:
         """A drawn sample gets the true labels as one more member, which keeps the test valid."""
@@ -82,16 +122,8 @@ class Draws:
         coded = (
             1 < self.outcome.class_count <= MOST_CUTS + 1 and self.outcome.design.covariates is None
         )
-        if coded and len(self) * self.rows * self.outcome.class_count < 8 * self._room:
+        if coded and len(self) * self.rows * self.outcome.class_count < 8 * self.store.room:
             list(each(Batch.codes, self.batches(coded=True)))
-
-    def kept(self, key: Hashable, make: Callable[[], Array]) -> Array:
-        with self._locks.setdefault(key, threading.Lock()):
-            if (found := self._kept.get(key)) is None:
-                found = make()
-                if found.nbytes <= self._room:
-                    self._kept[key], self._room = found, self._room - found.nbytes
-            return found
 
 
 class Batch(NamedTuple):
@@ -106,11 +138,20 @@ class Batch(NamedTuple):
         return self.stop - self.start
 
     def pieces(self, size: int) -> Iterator["Batch"]:
-        for first in range(self.start, self.stop, size):
-            yield Batch(self.draws, first, min(first + size, self.stop))
+        """They end at multiples of `size`, as the runs that share a seed do."""
+        for first in range(self.start // size * size, self.stop, size):
+            yield Batch(self.draws, max(first, self.start), min(first + size, self.stop))
 
-    def kept(self, name: Hashable, make: Callable[[], Array]) -> Array:
-        return self.draws.kept((name, self.start, self.stop), make)
+    def kept(self, name: Hashable, make: Callable[["Batch"], Kept]) -> Kept:
+        """`make(self)`. While another thread is busy with that, this one makes later batches."""
+        store, key = self.draws.store, (name, self.start, self.stop)
+        for start in range(self.stop, len(self.draws), self.size):
+            if store.full or key in store or not store.begun(key):
+                break
+            later = Batch(self.draws, start, min(start + self.size, len(self.draws)))
+            if not store.begun(other := (name, later.start, later.stop)):
+                store.get(other, partial(make, later))
+        return store.get(key, partial(make, self))
 
     def _seeded(self, stream: tuple[int, ...], fill: Callable[[Any, int], Array]) -> Array:
         """`fill(bit_generator, count)` makes the first draws of a run that has a seed of
@@ -129,8 +170,7 @@ class Batch(NamedTuple):
     def _orders(self) -> Array:
         if self.draws.listed is not None:
             return self.draws.listed[self.start : self.stop]
-        outcome = self.draws.outcome
-        start = outcome.order.astype(self.draws.dtype)
+        outcome, start = self.draws.outcome, self.draws.unshuffled
 
         def fill(source: Any, count: int) -> Array:
             orders = np.empty((count, len(start)), start.dtype)
@@ -141,7 +181,7 @@ class Batch(NamedTuple):
 
     def orders(self) -> Array:
         """Shaped (draws, rows)."""
-        return self.kept("orders", self._orders)
+        return self.kept("orders", Batch._orders)
 
     def uniforms(self, count: int) -> Array:
         """Random numbers from 0 to 1, shaped (draws, count)."""
@@ -167,18 +207,23 @@ class Batch(NamedTuple):
     def codes(self, probabilities: Array | None = None) -> Array:
         """The classes as bits, shaped (cuts, sweeps, draws)."""
 
-        def make() -> Array:
-            size, cuts = (
-                max(_SEEDED_CELLS // self.draws.rows, 1),
-                self.draws.outcome.class_count - 1,
-            )
-            pieces = self.pieces(size * 4)
+        def make(batch: Batch) -> Array:
+            pieces = batch.pieces(4 * max(_SEEDED_CELLS // self.draws.rows, 1))
+            cuts = self.draws.outcome.class_count - 1
             return np.concatenate([encode(p.classes(probabilities), cuts) for p in pieces], axis=2)
 
-        return self.kept(("codes", probabilities is None), make)
+        return self.kept(("codes", self.draws.outcome, probabilities is None), make)
 
     def weights(self, weights: Weights) -> Array:
         """Shaped (draws, sets, rows)."""
-        if isinstance(weights, DrawnWeights):
-            return self.kept(weights, lambda: np.ascontiguousarray(weights.draw(self)))
-        return self.kept(weights, lambda: self.permuted(weights.values))
+
+        def make(batch: Batch) -> Array:
+            if not isinstance(weights, DrawnWeights):
+                return batch.permuted(weights.values)
+            drawn = np.empty((batch.size, *weights.values.shape))
+            size = max(_SEEDED_CELLS // self.draws.rows, 1)  # a piece stays in cache
+            for piece in batch.pieces(size):
+                drawn[piece.start - batch.start : piece.stop - batch.start] = weights.draw(piece)
+            return drawn
+
+        return self.kept(weights, make)

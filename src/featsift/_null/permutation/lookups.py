@@ -51,6 +51,8 @@ class LookupSums(SumBackend):
             )
             self._terms.append(term)
         self.errors *= self.unit
+        inexact = np.frexp(self.unit)[0] != 0.5  # to divide by such a unit rounds too
+        self.errors += inexact * (2.0**-50 * len(observed.outcome.order)) * observed.largest
         if self.lanes.kind == "i":
             self.fits = (observed.largest_sum + self.errors <= WIDE * self.unit).all(axis=0)
         if observed.incomplete:
@@ -112,8 +114,7 @@ class LookupSums(SumBackend):
         cells = cuts * self.terms * step * PITCH
         size = min(max(SUM_BYTES // (cells * self.lanes.itemsize), 1), -(-width // PITCH))
         space = aligned_empty(size * cells, self.lanes)
-        lines = aligned_empty(TABLE_BYTES + (step + 1) * 64, np.uint8)
-        lines[-64:] = 0
+        lines = aligned_empty(TABLE_BYTES + step * 64, np.uint8)
         kinds = [term.strips.dtype.str.replace("i", "u") for term in self._terms]
         scratch = [(lines[:TABLE_BYTES].view(k), lines[TABLE_BYTES:].view(k)) for k in kinds]
         codes = batch.codes(observed.form.probabilities) if observed.coded else None

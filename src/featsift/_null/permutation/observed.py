@@ -10,7 +10,9 @@ from ..._kernels.jit import Array, round_up
 from ..._kernels.permute.exact_sums import sum_coded_pairs, sum_ordered_pairs, weigh_pairs
 from ..._kernels.permute.lanes import describe
 from ..._kernels.permute.subset_sums import MOST_CUTS, STRIP, SWEEP
+from ..._kernels.simd.layout import some_columns
 from ..._kernels.sums.weighted import weighted_sums
+from ..._lazy import lazy
 from ..._linear.forms import QuadraticForm
 from .draws import Batch
 
@@ -124,22 +126,22 @@ class Observed:
             errors += 2 * rows**0.5 * np.array(form.rounding)
         return sums, errors
 
+    @lazy
+    def by_column(self) -> list[Array]:
+        """Dense terms in float64, each shaped (columns, rows)."""
+        return [some_columns(term, np.arange(term.shape[1])) for term in self.form.terms]
+
     def drawn(self, batch: Batch, which: Array, columns: Array) -> Array:
         """The value of each pair of one of a batch's draws and a column, from float64 sums."""
         form, starts = self.form, self.outcome.design.starts
         sums = np.empty((len(form.terms), len(self.expected), len(columns)))
-        scratch = np.zeros((2, round_up(len(self.outcome.values), SWEEP)))
-        for term, totals in zip(form.terms, sums, strict=True):
+        for term, out in zip(self.by_column, sums, strict=True):
             if form.weights is not None:
-                weigh_pairs(term, batch.weights(form.weights), which, columns, scratch[0], totals)
+                weigh_pairs(term, batch.weights(form.weights), which, columns, out)
             elif self.coded and not self.incomplete:
-                sum_coded_pairs(
-                    term, batch.codes(form.probabilities), which, columns, scratch[0], totals
-                )
+                sum_coded_pairs(term, batch.codes(form.probabilities), which, columns, out)
             else:
-                sum_ordered_pairs(
-                    term, self.before, starts, batch.orders(), which, columns, scratch, totals
-                )
+                sum_ordered_pairs(term, self.before, starts, batch.orders(), which, columns, out)
         centred = sums.transpose(1, 0, 2) - self.expected[:, :, columns]
         root = form.root(centred, self.sign, columns)
         root += self.shift[columns] + self.stretch[columns] * np.abs(root)

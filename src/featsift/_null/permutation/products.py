@@ -7,63 +7,84 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..._kernels.jit import Array, aligned_empty, round_up
-from ..._kernels.permute.products import CHUNK, TILE, multiply
+from ..._kernels.permute.products import CHUNK, TILE, Narrowed, in_pairs, multiply
 from ..._kernels.permute.subset_sums import STRIP
 from ..._kernels.sums.sparse import GROUP, sum_relabelled
-from .backend import SUM_BYTES, SumBackend, Tile, in_strips
+from .backend import SUM_BYTES, MarginExceeded, SumBackend, Tile, in_strips
 from .draws import Batch
 from .observed import Observed
 
 _HANDED_CELLS = 2**16
 _HANDED_BYTES = 2**21
+_HEADROOM = 1.15  # how much more rounding may take from any draw than from the first batch's worst
 
 
-def _side_by_side(handed: Array, count: int, dtype: DTypeLike) -> Array:
-    """From (draws, sets, rows) to (sets, groups of `count` draws, rows, count)."""
-    draws, sets, rows = handed.shape
-    padded = np.zeros((round_up(draws, count), sets, rows), dtype)
-    padded[:draws] = handed
-    return np.ascontiguousarray(padded.reshape(-1, count, sets, rows).transpose(2, 0, 3, 1))
+def _narrowed(vectors: Array, words: np.dtype) -> Narrowed:
+    """The rows of a matrix. What floats lose is bounded with the rounding of their sums."""
+    if words.kind == "i":
+        return in_pairs(vectors)
+    if words == vectors.dtype:
+        return Narrowed(vectors, np.ones(len(vectors)), np.zeros(len(vectors)))
+    unit = np.ldexp(1.0, np.frexp(np.einsum("vi,vi->v", vectors, vectors))[1] // 2)
+    return Narrowed(
+        np.divide(vectors, unit[:, None], np.empty_like(vectors, words)), unit, 0 * unit
+    )
 
 
 class DenseProducts(SumBackend):
-    """For weights."""
+    """For weights. Products are taken in `words`: pairs of int16 in an int32, or floats."""
 
-    widest_margin = 5e-3
+    def __init__(self, observed: Observed, first: Batch, words: DTypeLike) -> None:
+        self.observed, self._words, self.rest = observed, np.dtype(words), observed.expected
+        self.lanes = np.dtype(np.float64 if words is np.float64 else np.float32)
+        narrowed = (_narrowed(term, self._words) for term in observed.by_column)
+        columns, self.unit, loss = map(np.array, zip(*narrowed, strict=True))
+        self._strips, self.terms = in_strips(columns.transpose(0, 2, 1)), len(columns)
+        self._chunk = CHUNK // 2 if self._words.kind == "i" else CHUNK
+        self._allowed, rows = _HEADROOM * self._handed(first).loss.max(), first.draws.rows
+        roundings = min(CHUNK, rows) * (words is np.float32) + rows / CHUNK + 6
+        rounding = roundings * 2.0**-24 if self.lanes == np.float32 else 0
+        self.errors = loss + (observed.largest_sum + loss) * (self._allowed + rounding)
 
-    def __init__(self, observed: Observed, lanes: type[np.floating]) -> None:
-        terms = observed.form.terms
-        self.observed, self.lanes, self.terms = observed, np.dtype(lanes), len(terms)
-        self.unit, self.rest = np.ldexp(1.0, np.frexp(observed.largest_sum)[1]), observed.expected
-        rows = len(terms[0])
-        roundings = min(CHUNK, rows) + rows / CHUNK + 4 if lanes is np.float32 else 0
-        self.errors = roundings * float(np.finfo(lanes).eps) / 2 * observed.largest_sum
-        scaled = np.empty((len(terms), *terms[0].shape), lanes)
-        for term, unit, out in zip(terms, self.unit, scaled, strict=True):
-            np.multiply(term, 1 / unit, out=out)
-        strips = in_strips(scaled)
-        self._strips: Array = aligned_empty(strips.size, lanes).reshape(strips.shape)
-        self._strips[:] = strips
+    def _handed(self, batch: Batch) -> Narrowed:
+        weights = self.observed.form.weights
+        assert weights is not None
+
+        def make(batch: Batch) -> Narrowed:
+            return _narrowed(batch.weights(weights).reshape(-1, batch.draws.rows), self._words)
+
+        exact = self._words == np.float64  # they are kept already
+        return make(batch) if exact else batch.kept((weights, self._words), make)
 
     def tiles(self, batch: Batch) -> Iterator[Tile]:
-        weights, (count, terms, rows, _) = self.observed.form.weights, self._strips.shape
-        assert weights is not None
-        handed = batch.kept(
-            (weights, self.lanes), lambda: _side_by_side(batch.weights(weights), TILE, self.lanes)
-        )
-        series, step = len(handed) * terms, round_up(max(_HANDED_CELLS // rows // terms, 48), TILE)
+        (count, terms, words, _), cuts = self._strips.shape, len(self.rest)
+        handed, units, losses = self._handed(batch)
+        if losses.max() > self._allowed:
+            raise MarginExceeded
+        handed = handed.reshape(batch.size, cuts, words)
+        units = np.ascontiguousarray(units.reshape(batch.size, cuts).T, self.lanes)
+        series, step = cuts * terms, round_up(max(_HANDED_CELLS // words // terms, 48), TILE)
         size = max(SUM_BYTES // 2 // (series * step * STRIP * self.lanes.itemsize), 1)
         space = aligned_empty(size * series * step * STRIP, self.lanes)
         for start in range(0, batch.size, step):
-            draws = min(step, batch.size - start)
+            some = slice(start, start + step)
+            draws = len(handed[some])
             for first in range(0, count, size):
                 strips = self._strips[first : first + size]
                 sums = space[: len(strips) * series * draws * STRIP].reshape(
-                    len(strips), -1, terms, draws, STRIP
+                    len(strips), cuts, terms, draws, STRIP
                 )
-                for cut, groups in enumerate(handed):
-                    multiply(strips, groups[start // TILE : -(-(start + draws) // TILE)], cut, sums)
+                for cut in range(cuts):
+                    multiply(strips, handed[some], units[cut, some], self._chunk, cut, sums)
                 yield batch.start + start, first, sums.reshape(len(strips), series, draws, STRIP)
+
+
+def _side_by_side(handed: Array) -> Array:
+    """From (draws, rows) to (groups of draws, rows, GROUP)."""
+    draws, rows = handed.shape
+    padded = np.zeros((round_up(draws, GROUP), rows), handed.dtype)
+    padded[:draws] = handed
+    return np.ascontiguousarray(padded.reshape(-1, GROUP, rows).transpose(0, 2, 1))
 
 
 class SparseProducts(SumBackend):
@@ -80,16 +101,14 @@ class SparseProducts(SumBackend):
     def _handed(self, batch: Batch) -> Array:
         """Weights; marks of the first of two classes; or classes."""
         if (weights := self.observed.form.weights) is not None:
-            return _side_by_side(batch.weights(weights), GROUP, np.float64)[0]
-        classes = batch.classes()[:, None]
-        return _side_by_side(1 - classes if len(self.rest) == 1 else classes, GROUP, classes.dtype)[
-            0
-        ]
+            return _side_by_side(batch.weights(weights)[:, 0])
+        classes = batch.classes()
+        return _side_by_side(1 - classes if len(self.rest) == 1 else classes)
 
     def tiles(self, batch: Batch) -> Iterator[Tile]:
         form, cuts = self.observed.form, len(self.rest)
         rows, width = form.terms[0].shape
-        handed = batch.kept(("sparse", form.weights), lambda: self._handed(batch))
+        handed = batch.kept(("sparse", form.weights, batch.draws.outcome), self._handed)
         step = GROUP * min(max(_HANDED_BYTES // (rows * GROUP * handed.itemsize), 1), 8)
         size = max(SUM_BYTES // (cuts * self.terms * step * STRIP * 8), 1)
         space, work = (

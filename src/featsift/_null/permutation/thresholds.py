@@ -85,6 +85,7 @@ def open_state(
         alive=(in_strips(suited) << np.arange(STRIP)).sum(axis=1),
         counts=np.zeros(len(strips) * STRIP),
         doubts=np.zeros(len(strips) * STRIP),
+        patience=2 * backend.widest_margin,
         gates=np.empty((2, BATCH), np.float32),
         unclear=np.empty((BATCH, 3), np.int64),
     )
