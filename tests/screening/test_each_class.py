@@ -50,3 +50,30 @@ def test_the_only_two_by_two_table_of_a_wide_matrix_keeps_its_effect(j):
     assert_allclose(ours.effect[j], np.log(a * d / (b * c)))
     assert_allclose(ours.stderr[j] ** 2, 1 / a + 1 / b + 1 / c + 1 / d)
     assert np.isnan(np.delete(ours.effect, j)).all()
+
+
+@pytest.mark.parametrize("reference", [None, 1])
+@pytest.mark.parametrize("statistic", ["auto", "t", "auc"])
+@pytest.mark.parametrize("kind", ["dense", "sparse", "gaps", "offset"])
+def test_classes_within_subjects_equal_their_own_screenings(kind, statistic, reference):
+    """Class 0 outnumbers the rest, 3 is absent from two subjects, and only one subject has 4."""
+    rng = np.random.default_rng(0)
+    subjects, y = rng.integers(0, 9, 900), rng.choice(4, 900, p=[0.55, 0.15, 0.15, 0.15])
+    y[(y == 3) & (subjects < 2)], y[np.flatnonzero(subjects == 5)[:4]] = 2, 4
+    X = np.log1p(rng.poisson(np.geomspace(0.01, 0.5, 30) * rng.choice([1, 4], (5, 30))[y]))
+    X[:, 0] = 0.1
+    if kind == "gaps":
+        X[rng.random(X.shape) < 0.05] = np.nan
+    X = (X * 8).round() + 1e6 if kind == "offset" else X
+    held = sparse.csr_array(X) if kind == "sparse" else X
+    results = featsift.screen_each_class(held, y, statistic, reference, subjects=subjects)
+    assert "Only one subject" in results[4].reason[1]
+    for k in {0, 1, 2, 3} - {reference}:
+        rows = (y == k) | (y == reference) | (reference is None)
+        assert_allclose(results[k].mean_in, np.nanmean(X[y == k], axis=0))
+        total, rows = rows.sum(), rows & np.isin(subjects, subjects[y == k])
+        expected = featsift.screen(X[rows], y[rows] == k, statistic, subjects=subjects[rows])
+        assert (expected.pvalue < 0.05).any()
+        assert results[k].dropped == total - rows.sum()
+        for name in ("statistic", "pvalue", "n"):
+            assert_allclose(getattr(results[k], name), getattr(expected, name), 1e-5, 1e-6)

@@ -299,6 +299,10 @@ class Block:
         """Of runs of rows."""
         return average_runs(self.values, starts)
 
+    def combine_rows(self, weights: Any) -> Array:
+        """The product of a sparse matrix and the values, which have no gaps."""
+        return np.asarray(weights @ self.panel)
+
     def rank_sums(self, outcome: Outcome) -> Moments:
         """Of ranks within strata. Of the squares, only the sum over a stratum need be right."""
         design = outcome.design

@@ -32,6 +32,25 @@ def _as_floats(values: Array, absent: Array) -> Array:
     return floats
 
 
+def averaged(block: Block, subjects: Subjects, levels: bool) -> Block:
+    """With `levels`, even numbers are read as categories."""
+    averages = block.averages(subjects.starts)
+    varies = averages.sizes.any(axis=0)
+    if (levels or block.kind == "categorical") and varies.any():
+        raise block.refuse(
+            int(varies.argmax()),
+            "is read as categories, and varies among a subject's rows, so it has no mean. Drop "
+            "it, or code it as numbers and use a statistic for numbers.",
+        )
+    balanced = None
+    if varies.any() and (averages.counts != subjects.sizes[:, None]).any():
+        balanced = subjects.balanced_means(block.values, averages.counts)
+    elif varies.any() and subjects.balanced_rows is not None:
+        rows, starts = subjects.balanced_rows
+        balanced = block.take_rows(rows).averages(starts).tied_means()
+    return SubjectMeans(averages.tied_means(), balanced, block.header)
+
+
 @dataclass(frozen=True)
 class Reader:
     missing: float | None = None
@@ -47,25 +66,8 @@ class Reader:
     def blocks(self, slab: Any, header: Header) -> Iterator[Block]:
         read = self._sparse if issparse(slab) else self._dense
         for block in read(slab, header):
-            block = block if self.subjects is None else self._averaged(block, self.subjects)
+            block = block if self.subjects is None else averaged(block, self.subjects, self.levels)
             yield block.as_levels() if header.kind == "categorical" else block
-
-    def _averaged(self, block: Block, subjects: Subjects) -> Block:
-        averages = block.averages(subjects.starts)
-        varies = averages.sizes.any(axis=0)
-        if (self.levels or block.kind == "categorical") and varies.any():
-            raise block.refuse(
-                int(varies.argmax()),
-                "is read as categories, and varies among a subject's rows, so it has no mean. Drop "
-                "it, or code it as numbers and use a statistic for numbers.",
-            )
-        balanced = None
-        if varies.any() and (averages.counts != subjects.sizes[:, None]).any():
-            balanced = subjects.balanced_means(block.values, averages.counts)
-        elif varies.any() and subjects.balanced_rows is not None:
-            rows, starts = subjects.balanced_rows
-            balanced = block.take_rows(rows).averages(starts).tied_means()
-        return SubjectMeans(averages.tied_means(), balanced, block.header)
 
     def _narrowed(self, places: Columns) -> Iterator[Columns]:
         count = -(-len(places) // self.widest)

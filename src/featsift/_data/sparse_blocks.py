@@ -163,10 +163,14 @@ class SparseBlock(Block):
 
     def averages(self, starts: Array) -> Averages:
         sizes = np.diff(starts, append=self.stored.shape[0])
-        moments = Moments(self._moments_by(np.repeat(np.arange(len(sizes)), sizes), sizes))
-        pivot, squares = moments.planes[PIVOT], moments.planes[SQUARES]
-        largest = np.where(squares > 0, np.abs(pivot) + np.sqrt(squares), 0)
-        return Averages(moments.means, moments.n, largest)
+        runs = np.repeat(np.arange(len(sizes)), sizes)
+        return Averages.of(Moments(self._moments_by(runs, sizes)))
+
+    def combine_rows(self, weights: csc_array) -> Array:
+        out, stored = np.zeros((self.width, weights.shape[0])), self.stored
+        by_row = weights.indptr, weights.indices, weights.data
+        sparse.combine_rows(stored.indptr, stored.indices, self._data, *by_row, out)
+        return out.T
 
     def by_column(self, columns: Array) -> Array:
         return np.asarray(self.stored[:, columns].T.astype(np.float64).toarray())

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .._lazy import lazy
+from .summaries import PIVOT, SQUARES, Moments
 
 _EPS = np.finfo(np.float64).eps
 
@@ -23,19 +24,36 @@ class Averages(NamedTuple):
     counts: Array
     sizes: Array  # of the largest value; zero if all of a run's values are equal
 
+    @classmethod
+    def of(cls, moments: Moments) -> "Averages":
+        """Of the groups of moments whose pivots are among their values."""
+        pivot, squares = moments.planes[PIVOT], moments.planes[SQUARES]
+        largest = np.where(squares > 0, np.abs(pivot) + np.sqrt(squares), 0)
+        return cls(moments.means * moments.unit, moments.n, largest * moments.unit)
+
     def tied_means(self) -> Array:
         """Means that differ by rounding alone are made equal, as they are on paper."""
         if not self.sizes.any():
             return self.means
-        order = self.means.argsort(axis=0)
-        errors = np.nan_to_num(_EPS * (2 + np.sqrt(self.counts)) * self.sizes, posinf=0)
-        ascending, errors = (np.take_along_axis(a, order, axis=0) for a in (self.means, errors))
-        firsts = np.arange(len(order))[:, None] + np.zeros_like(order)
-        firsts[1:][ascending[1:] - ascending[:-1] <= errors[1:] + errors[:-1]] = 0
-        tied = np.take_along_axis(ascending, np.maximum.accumulate(firsts), axis=0)
-        means = np.empty_like(tied)
-        np.put_along_axis(means, order, tied, axis=0)
+        errors = _EPS * (2 + np.sqrt(self.counts)) * self.sizes
+        errors[~np.isfinite(errors)] = 0
+        steps = np.diff(np.sort(np.ascontiguousarray(self.means.T)))
+        near = (steps > 0) & (steps <= 2 * errors.max(axis=0)[:, None])
+        if not len(columns := np.unique(np.flatnonzero(near) // max(near.shape[1], 1))):
+            return self.means
+        means = self.means.copy()
+        means[:, columns] = _tied(means[:, columns], errors[:, columns])
         return means
+
+
+def _tied(means: Array, errors: Array) -> Array:
+    order = means.argsort(axis=0)
+    ascending, errors = (np.take_along_axis(a, order, axis=0) for a in (means, errors))
+    firsts = np.arange(len(order))[:, None] + np.zeros_like(order)
+    firsts[1:][ascending[1:] - ascending[:-1] <= errors[1:] + errors[:-1]] = 0
+    tied = np.take_along_axis(ascending, np.maximum.accumulate(firsts), axis=0)
+    np.put_along_axis(means, order, tied, axis=0)
+    return means
 
 
 @np.errstate(all="ignore")
@@ -66,7 +84,7 @@ class Subjects:
     @lazy
     def balanced_rows(self) -> tuple[Array, Array] | None:
         """For a column without gaps: the rows that count, and where their runs start."""
-        if not self._lopsided(self.sizes[:, None])[0]:
+        if not self.lopsided(self.sizes[:, None])[0]:
             return None
         used = self._cut(self.sizes)
         starts = used.cumsum() - used
@@ -75,7 +93,7 @@ class Subjects:
     def balanced_means(self, values: Array, counts: Array) -> Array | None:
         """For columns with any gaps; None if no column needs them."""
         used, known = counts.copy(), dict[bytes, Array]()
-        for j in np.flatnonzero(self._lopsided(counts)):
+        for j in np.flatnonzero(self.lopsided(counts)):
             key = counts[:, j].tobytes()
             used[:, j] = known[key] = known[key] if key in known else self._cut(counts[:, j])
         if (used == counts).all():
@@ -84,7 +102,7 @@ class Subjects:
         kept = (values == values).cumsum(axis=0) <= allowed
         return average_runs(np.where(kept, values, np.nan), self.starts).tied_means()
 
-    def _lopsided(self, counts: Array) -> Array:
+    def lopsided(self, counts: Array) -> Array:
         """Whether the means' noise differs between groups by a quarter, or by more than chance."""
         seen, noise = counts > 0, np.where(counts > 0, 1 / np.maximum(counts, 1), 0.0)
         members = [self.groups == k for k in range(self.groups.max() + 1)]

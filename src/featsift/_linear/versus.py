@@ -32,7 +32,7 @@ def both_sides(by_class: Array, outcome: Versus) -> Array:
     return sides.reshape(*leading, -1, outcome.contrasts * width)
 
 
-def _paired_off(moments: Moments, outcome: Versus) -> Moments:
+def paired_off(moments: Moments, outcome: Versus) -> Moments:
     """The rest's pivot has to be one of its values: the largest class's, or else the next one's."""
     strata, width = outcome.design.strata, moments.n.shape[1]
     planes = both_sides(moments.planes, outcome)
@@ -97,7 +97,7 @@ class VersusSums(GroupSums):
         return coarseness(self.block, columns % self.block.width, sd)
 
     def _value_moments(self) -> Moments:
-        return _paired_off(self.block.plain_sums(self.outcome), self.outcome)
+        return paired_off(self.block.plain_sums(self.outcome), self.outcome)
 
 
 def versus_sums(block: Block, outcome: Versus, transform: Transform) -> VersusSums | TableSums:
@@ -109,9 +109,9 @@ def versus_sums(block: Block, outcome: Versus, transform: Transform) -> VersusSu
         ]
         return table_sums(block, outcome, transform, [*pieces])
     if transform.column == "values":
-        moments = _paired_off(block.moments(outcome), outcome)
+        moments = paired_off(block.moments(outcome), outcome)
     elif outcome.reference is None:
-        moments = _paired_off(block.rank_sums(outcome).about(np.zeros(1)), outcome)
+        moments = paired_off(block.rank_sums(outcome).about(np.zeros(1)), outcome)
     else:
         by_class, strata = _by_class(block, outcome), outcome.design.strata
         planes = ranks_against(

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._data.blocks import plain
 from .._data.design import UntestableDesign
 from .._data.matrix import Matrix, per_row, read_matrix
 from .._data.outcome import Outcome, Versus, read_outcome
+from .._data.pseudobulk import VersusBySubject
 from .._data.study import Study, complete_pairs, read_study, with_study
 from .._null.textbook import Alternative
 from .._progress import Progress, reporting
@@ -21,6 +23,7 @@ from .driver import Findings, Method, Options, Permutations, read_options, run_s
 from .job import SidesJob
 from .markers import Comparison, EachClass
 from .origin import read_origin
+from .paired_classes import PairedClassesJob
 from .plan import Plan, checked_request, plan_for, warn_if_powerless
 
 _APART = "The class shares no stratum with what it is compared with."
@@ -52,9 +55,10 @@ def screen_each_class(
     """Screen each class of y against all the others, or against the class `reference`.
 
     The other arguments are those of `screen`. For the statistics of means, ranks and tables, X is
-    read and sorted once. Other statistics, permutations, subjects and covariates take a pass for
-    each class. A class that the design cannot test is untested, and its `reason` says why. If some
-    subjects have rows on both sides of a comparison, those that do not are left out of it.
+    read once, also with strata or with subjects that have several classes. Other statistics,
+    designs and permutations take a pass for each class. A class that the design cannot test is
+    untested, and its `reason` says why. If some subjects have rows on both sides of a comparison,
+    those that do not are left out of it.
 
     Parameters
     ----------
@@ -90,6 +94,8 @@ def screen_each_class(
         found = _all_at_once(
             plan_for(matrix, with_study(outcome, study), request, alternative), options
         )
+    elif study.subjects is not None and _are_sums(request, options):
+        found = _by_subject(matrix, outcome, request, alternative, study, options)
     else:
         found = _one_by_one(matrix, outcome, request, alternative, study, options)
     labels = [outcome.pair(k)[1] for k in outcome.wanted]
@@ -135,6 +141,45 @@ def _one_pass_serves(outcome: Versus, request: Request, study: Study, options: O
     )
 
 
+def _are_sums(request: Request, options: Options) -> bool:
+    sums = (
+        s is None or (isinstance(s, LinearStatistic) and s.stands_alone) for s in request.values()
+    )
+    return all(sums) and not (options.draws or options.adaptive)
+
+
+def _by_subject(
+    matrix: Matrix,
+    outcome: Versus,
+    request: Request,
+    alternative: Alternative,
+    study: Study,
+    options: Options,
+) -> Iterator[Comparison]:
+    """One pass serves the classes that are compared within two subjects or more."""
+    assert study.subjects is not None
+    cells = VersusBySubject.of(outcome, study.subjects, outcome.wanted)
+    paired = (cells.paired.sum(axis=0) > 1) & (study.strata is study.covariates is None)
+    if not paired.any():
+        yield from _one_by_one(matrix, outcome, request, alternative, study, options)
+        return
+    others = replace(outcome, wanted=outcome.wanted[~paired])
+    cells = cells if paired.all() else replace(cells, wanted=outcome.wanted[paired])
+    plan = plan_for(matrix, cells.pairs(0), request, alternative)
+    job = PairedClassesJob(cells, study, plan, options.refined)
+    reading = plan_for(matrix, cells, read_request("auto"), "two-sided")
+    with Threads(options.n_jobs) as threads:
+        fields = collect(reading, job, threads, options.progress)
+    rest = _one_by_one(matrix, others, request, alternative, study, options, plan)
+    for place, served in zip(paired.cumsum() - 1, paired, strict=True):
+        findings = Findings({name: values[place] for name, values in fields.items()})
+        yield (
+            Comparison(plan._replace(outcome=cells.pairs(place)), findings, None)
+            if served
+            else next(rest)
+        )
+
+
 def _all_at_once(plan: Plan, options: Options) -> Iterator[Comparison]:
     outcome, fields = plan.outcome, run_screening(plan, options).fields
     assert isinstance(outcome, Versus)
@@ -158,7 +203,9 @@ def _one_by_one(
     alternative: Alternative,
     study: Study,
     options: Options,
+    tested: Plan | None = None,
 ) -> Iterator[Comparison]:
+    """It is an error if no class can be tested, unless another one has been."""
     plans: list[Plan | UntestableDesign] = []
     for k in outcome.wanted.tolist():
         try:
@@ -166,7 +213,8 @@ def _one_by_one(
             plans.append(plan_for(matrix, pair, request, alternative))
         except UntestableDesign as error:
             plans.append(error)
-    if not (usable := [plan for plan in plans if isinstance(plan, Plan)]):
+    usable = [plan for plan in plans if isinstance(plan, Plan)]
+    if (tested := next(iter(usable), tested)) is None:
         raise plans[0]  # type: ignore[misc]
     columns = matrix.shape[1] - len(matrix.reasons)
     with reporting(options.progress, columns * (1 + len(usable)), "columns") as advance:
@@ -185,5 +233,5 @@ def _one_by_one(
                 yield Comparison(plan, findings._replace(fields=findings.fields | fields))
             else:
                 yield Comparison(
-                    usable[0]._replace(outcome=outcome.alone(k)), Findings(fields), str(plan)
+                    tested._replace(outcome=outcome.alone(k)), Findings(fields), str(plan)
                 )

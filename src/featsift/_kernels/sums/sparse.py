@@ -89,6 +89,24 @@ def class_moments(
 
 
 @kernel
+def combine_rows(
+    starts: Array,
+    rows: Array,
+    values: Array,
+    firsts: Array,
+    sums: Array,
+    weights: Array,
+    out: Array,
+) -> None:
+    """Add to out (columns, sums). Row i counts towards ``sums[firsts[i]:firsts[i + 1]]``."""
+    for j in range(len(out)):
+        for at in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            row = np.uint64(rows[at])
+            for k in range(np.uint64(firsts[row]), np.uint64(firsts[row + np.uint64(1)])):
+                out[j, np.uint64(sums[k])] += weights[k] * values[at]
+
+
+@kernel
 def split_strata(starts: Array, rows: Array, firsts: Array, out: Array) -> None:
     """Where the entries of each column and stratum start, if strata are runs from `firsts`."""
     strata = len(firsts) - 1
