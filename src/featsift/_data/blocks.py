@@ -114,6 +114,11 @@ class Block:
         """What permutations take in its place."""
         return self
 
+    def forget(self, outcome: Outcome) -> None:
+        """Drop what is kept for one outcome, so that memory does not grow with their number."""
+        self._moments.pop(outcome, None)
+        self._plain_sums.pop(outcome, None)
+
     def refuse(self, column: int, problem: str) -> ValueError:
         """The error to raise about one column."""
         return ValueError(f"Column {plain(self.names[column])!r} {problem}")
@@ -293,6 +298,10 @@ class Block:
     def averages(self, starts: Array) -> Averages:
         """Of runs of rows."""
         return average_runs(self.values, starts)
+
+    def combine_rows(self, weights: Any) -> Array:
+        """The product of a sparse matrix and the values, which have no gaps."""
+        return np.asarray(weights @ self.panel)
 
     def rank_sums(self, outcome: Outcome) -> Moments:
         """Of ranks within strata. Of the squares, only the sum over a stratum need be right."""
