@@ -267,6 +267,10 @@ class Block:
         """A matrix that kernels can read, in either order, and the places of some columns in it."""
         return self.values if self._column_major() else self.panel, columns
 
+    def coded(self) -> tuple[Array, float]:
+        """Such a matrix, in which a code may stand for missing values; and that code, or NaN."""
+        return self.values if self._column_major() else self.panel, np.nan
+
     def by_column(self, columns: Array) -> Array:
         """Some columns as the rows of a float64 matrix."""
         if self._column_major():
@@ -312,10 +316,10 @@ class Block:
     def moments(self, outcome: Outcome) -> Moments:
         """Moments of any finite values."""
         if outcome not in self._moments:
-            self._moments[outcome] = self._in_range(lambda block: block.sums(outcome).planes)
+            self._moments[outcome] = self.in_range(lambda block: block.sums(outcome).planes)
         return self._moments[outcome]
 
-    def _in_range(self, summarise: Callable[["Block"], Array]) -> Moments:
+    def in_range(self, summarise: Callable[["Block"], Array]) -> Moments:
         """A summary, for which the columns whose powers may be out of range are rescaled."""
         planes, columns = summarise(self), np.empty(self.width, np.intp)
         columns = columns[: find_extremes(planes[PIVOT], planes[TOTAL], planes[SQUARES], columns)]
@@ -350,7 +354,7 @@ class Block:
 
     def products(self, y: Array, design: Design) -> Moments:
         """Moments within strata, and the sums with y."""
-        return self._in_range(lambda block: block._paired(y, design))
+        return self.in_range(lambda block: block._paired(y, design))
 
     def _paired(self, y: Array, design: Design) -> Array:
         return self._by_tiles(paired_sums, y, design.starts)

@@ -1,17 +1,25 @@
 """A block of int8 values, such as genotypes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._kernels.jit import Array
 from .._kernels.simd.layout import decode, to_panel
+from .._kernels.sums.carriers import Columns, count_bytes
+from .._kernels.sums.histograms import Histograms
+from .._kernels.sums.moments import probe_ties
 from .._lazy import lazy
-from .blocks import Block, Header, copy_columns
+from .blocks import Block, Header, copy_columns, stratified
+from .design import Design
+from .summaries import Moments
 
 USUAL_MISSING = -127
+_PROBED_ROWS = 64
 
 
 class ByteBlock(Block):
-    """A code may stand for missing values. Tables are counted without decoding it."""
+    """A code may stand for missing values. Tables, histograms and regressions do not decode it."""
 
     def __init__(self, raw: Array, header: Header, missing: int | None) -> None:
         self._raw, self._missing = raw, missing
@@ -39,6 +47,38 @@ class ByteBlock(Block):
 
     def _take(self, columns: Array) -> Block:
         return ByteBlock(copy_columns(self._raw, columns), self.header.take(columns), self._missing)
+
+    def coded(self) -> tuple[Array, float]:
+        return (self.values, np.nan) if self._missing is None else (self._raw, self._missing)
+
+    def in_range(self, summarise: Callable[[Block], Array]) -> Moments:
+        return Moments(summarise(self))
+
+    def by_column(self, columns: Array) -> Array:
+        if "panel" in vars(self):
+            return super().by_column(columns)
+        values, code = self._take(columns).coded()
+        return np.ascontiguousarray(np.where(values == code, np.nan, values).T)
+
+    def histograms(self, columns: Array, design: Design | None = None) -> Histograms:
+        if stratified(design):
+            return super().histograms(columns, design)
+        counts = count_bytes(Columns.of(*self._take(columns).coded()))
+        if self._missing is not None:
+            counts[:, self._missing + 128] = 0
+        owners, values = counts.nonzero()
+        starts = owners.searchsorted(np.arange(len(columns) + 1))
+        return Histograms(starts, values - 128.0, counts[owners, values], np.arange(len(columns)))
+
+    def may_tie(self, columns: Array) -> Array:
+        """A tie in the first rows spares the decoding of the others."""
+        if "panel" in vars(self):
+            return super().may_tie(columns)
+        head = self._raw[:_PROBED_ROWS, columns]
+        tied = probe_ties(np.where(head == self._missing, np.nan, head), np.arange(len(columns)))
+        if len(others := np.flatnonzero(~tied)):
+            tied[others] = probe_ties(self.by_column(columns[others]).T, np.arange(len(others)))
+        return tied
 
     def as_levels(self) -> Block:
         return self

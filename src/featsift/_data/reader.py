@@ -8,10 +8,20 @@ import numpy as np
 from scipy.sparse import csc_array, issparse
 
 from .._kernels.jit import Array
+from .._kernels.simd.layout import is_panel, some_rows
 from .blocks import Block, Header, SubjectMeans
 from .byte_blocks import USUAL_MISSING, ByteBlock
 from .labels import EXACT_INTEGERS
-from .sources import COPIED_CELLS, Columns, Compressed, Source, as_columns, by_width, index
+from .sources import (
+    COPIED_CELLS,
+    Columns,
+    Compressed,
+    Source,
+    as_columns,
+    by_width,
+    holds_bytes,
+    index,
+)
 from .sparse_blocks import SparseBlock, take_sparse_rows
 from .subjects import Subjects
 
@@ -37,6 +47,7 @@ class Reader:
     missing: float | None = None
     rows: Array | None = None  # those that have an outcome; None for all
     cells: int = COPIED_CELLS
+    streams: bool = False  # whether int8 is never widened, so that its blocks may be large
     dense: bool = False  # whether sparse columns have to be made dense
     keep_sparse: bool = False  # even if full or with NaN; such a block is only fit to be binned
     subjects: Subjects | None = None
@@ -75,11 +86,13 @@ class Reader:
 
     def _dense(self, slab: Array, header: Header) -> Iterator[Block]:
         copied = self.rows is not None or self.missing is not None or type(slab) is not np.ndarray
+        if holds_bytes(slab):
+            copied = not self.streams and (copied or not is_panel(slab))
         cells = min(self.cells, COPIED_CELLS) if copied else self.cells
         for run in Source(slab).slabs(range(slab.shape[1]), cells):
             for places in self._narrowed(run):
                 values = slab[:, index(places)]
-                values = values if self.rows is None else values[self.rows]
+                values = values if self.rows is None else some_rows(values, self.rows)
                 yield self._block(values, header.take(places))
 
     def _block(self, values: Array, header: Header) -> Block:

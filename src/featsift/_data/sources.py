@@ -69,6 +69,11 @@ def in_memory(values: Any) -> Any:
     return values if sparse.issparse(values) else np.asarray(values)
 
 
+def holds_bytes(values: Any) -> bool:
+    """Whether it is a plain int8 array, a copy of which is small."""
+    return type(values) is np.ndarray and values.dtype == np.int8
+
+
 class Source:
     """A NumPy array, masked or not."""
 
@@ -88,7 +93,8 @@ class Source:
                 values.flags.f_contiguous and values.dtype.kind == "f" and cells <= 4 * COPIED_CELLS
             )
         )
-        return by_width(columns, len(values), cells if in_place else min(cells, COPIED_CELLS))
+        whole = in_place or holds_bytes(values)
+        return by_width(columns, len(values), cells if whole else min(cells, COPIED_CELLS))
 
     def load(self, columns: Columns) -> Any:
         return self.values[:, index(columns)]

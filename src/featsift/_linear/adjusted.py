@@ -14,6 +14,7 @@ from .._kernels.simd.algebra import DEPENDENT, whiten
 from .._kernels.sums.partial_fits import ALONG, DF, LEFT, LENGTH, LOST, TESTED
 from .._kernels.tails.normality import LENIENT, STRICT
 from .projection import class_marks, least_squares
+from .regression import Regression
 from .shapes import abnormality, coarseness, moments_of_columns, outcome_coarseness
 from .sums import PERFECT, Sums, sandwich
 from .transform import Coding, Transform, stretched
@@ -39,6 +40,13 @@ def _tested(coding: Coding, outcome: Outcome) -> tuple[Array, float]:
 
 _CODINGS: tuple[Coding, ...] = "values", "ranks", "levels"
 TESTED_BASIS = {coding: partial(_tested, coding) for coding in _CODINGS}
+
+
+def _regression(coding: Coding, outcome: Outcome) -> Regression:
+    return outcome.derived(least_squares).testing(outcome.derived(TESTED_BASIS[coding])[0])
+
+
+_REGRESSIONS = {coding: partial(_regression, coding) for coding in _CODINGS}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -197,16 +205,10 @@ def _by_products(
     """Rows: n, df, the df beyond the design, the score, the tested side's squares, the response's
     explained and total squares, and its dimensions. Then the columns' unit.
     """
-    numbers, (tested, length) = (
-        transform.numbers(block, outcome),
-        outcome.derived(TESTED_BASIS[transform.outcome]),
-    )
-    moments = block.moments(outcome) if transform.column == "values" else numbers.sums(outcome)
-    whole = moments.merged()
-    n, complete = whole.n[0], bool((whole.n == len(outcome.values)).all())
-    fits, squares = outcome.derived(least_squares).fit(
-        numbers.panel, whole.means[0], complete, tested
-    )
+    numbers = block if transform.column == "values" else transform.numbers(block, outcome)
+    length = outcome.derived(TESTED_BASIS[transform.outcome])[1]
+    whole, squares, fits, _ = outcome.derived(_REGRESSIONS[transform.outcome]).fit(numbers)
+    n = whole.n[0]
     total, length = fits[TESTED] + fits[LEFT], length * fits[LENGTH]
     df = fits[DF] * ((total > DEPENDENT * squares) & (whole.within[0] > 0) & (length == length))
     free, score = n - fits[LOST] - strata_in_use(block, outcome, n), fits[ALONG] * length
@@ -214,7 +216,7 @@ def _by_products(
         sides = length * length, fits[TESTED], total
     else:
         sides = total, score * score / total, length * length
-    return np.array([n, df, free, score, *sides, np.ones(len(n))]), moments.unit
+    return np.array([n, df, free, score, *sides, np.ones(len(n))]), whole.unit
 
 
 def _by_residuals(
@@ -229,9 +231,9 @@ def _by_residuals(
         left, right = whiten(aa), whiten(bb)
         share = ((left @ ab @ right.transpose(0, 2, 1)) ** 2).sum(axis=(1, 2))
         ranks = [side.any(axis=2).sum(axis=1) for side in (left, right)]
-        n, none = present.sum(axis=0), np.zeros((len(present), 0))
-        lost = projection.fit(raw[0][0], np.zeros(len(n)), bool(present.all()), none)[0][LOST]
-        free = n - lost - strata_in_use(Block(raw[0][0], columns), outcome, n)
+        n, first = present.sum(axis=0), Block(raw[0][0], columns)
+        lost = projection.regression.fit(first).results[LOST]
+        free = n - lost - strata_in_use(first, outcome, n)
         total = bb[:, 0, 0] if len(b) == 1 else np.ones(len(n))
         yield (
             columns,

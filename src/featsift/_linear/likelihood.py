@@ -9,7 +9,9 @@ from scipy.special import expit
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome
+from .._data.summaries import Moments
 from .._kernels.jit import Array
+from .._kernels.models.carrier_fits import NullRows, fit_carriers
 from .._kernels.models.likelihood import (
     COEFFICIENT,
     INFORMATION,
@@ -21,11 +23,13 @@ from .._kernels.models.likelihood import (
     score_terms,
 )
 from .._kernels.simd.algebra import whiten
+from .._kernels.sums.carriers import Columns
 from .._kernels.sums.partial_fits import ALONG, DRIFT, LEFT, LENGTH, TESTED
 from .._kernels.sums.survival import cox_scores
 from .._kernels.sums.weighted import weighted_sums
 from .._lazy import lazy
 from .projection import Projection, least_squares
+from .regression import Regression, tiles
 from .shapes import shape_of_values
 from .sums import Sums
 from .transform import Transform
@@ -35,6 +39,9 @@ _DRIFT = (
 )
 _ONE_STEP = 0.04  # the estimated relative error up to which a one-step coefficient is kept
 _FITTED_CELLS = 2**20
+_FEW_STRATA = (
+    32  # with more, a term for each makes a fit to the carriers no quicker than a full one
+)
 # Conditioning costs a stratum's rows times its cases. Beyond this many rows an intercept is used,
 # which biases a coefficient by about one part in the rows.
 _CONDITIONED = 100
@@ -43,6 +50,8 @@ _CONDITIONED = 100
 @dataclass(eq=False, kw_only=True)
 class LikelihoodSums(Sums):
     """The variance is the model's information. Draws permute the residuals of a linear model."""
+
+    whole: Moments | None = None  # of numeric columns
 
     @property
     def information(self) -> Array:
@@ -79,33 +88,36 @@ class NullFit:
             out[:, first : first + size] = fit_columns(*model, values, np.full(len(values), full))
         return out
 
-    def effects(self, block: Block, z: Array, information: Array) -> tuple[Array, Array]:
-        """Coefficients and their standard errors: by one step, or where that errs by the
-        full fit.
+    def effects(
+        self, block: Block, z: Array, information: Array, whole: Moments | None = None
+    ) -> tuple[Array, Array]:
+        """Coefficients and their standard errors: by one step, or where that errs by a fit.
+
+        `whole` spares a pass for the columns' moments.
         """
-        moments = block.moments(self.outcome)
-        shape, stderr = shape_of_values(moments.merged().central()), information**-0.5
+        whole = whole or block.moments(self.outcome).merged()
+        shape, stderr = shape_of_values(whole.central()), information**-0.5
         size = np.abs(z) * stderr * np.sqrt(shape.variance[0])
         error = size * shape.skew[0] * self.lean / 2 + size * size * (shape.excess[0] + 3) / 6
         effect = z * stderr
         stderr[z != z] = np.nan
         if len(columns := np.flatnonzero(error > _ONE_STEP)):
-            fits = self.refit(block.in_units(moments), columns, True)
-            effect[columns], stderr[columns] = fits[COEFFICIENT], fits[STDERR]
-        return effect / moments.unit, stderr / moments.unit
+            effect[columns], stderr[columns] = self._coefficients(block.in_units(whole), columns)
+        return effect / whole.unit, stderr / whole.unit
+
+    def _coefficients(self, block: Block, columns: Array) -> Array:
+        """Rows: those of some columns, and their standard errors."""
+        return self.refit(block, columns, True)[[COEFFICIENT, STDERR]]
 
     def sums(self, block: Block, transform: Transform) -> LikelihoodSums:
-        moments = block.moments(self.outcome)
-        whole, numbers = moments.merged(), block.in_units(moments)
-        n = whole.n[0]
-        score, variance, again = self._scores(numbers.panel, whole.means[0], n < len(self.rows))
+        whole, score, variance, again = self._score_tests(block)
+        n, testable = whole.n[0], whole.within[0] > 0
         if len(columns := np.flatnonzero(again)):
-            score[columns], variance[columns] = self.refit(numbers, columns, False)[
-                [SCORE, INFORMATION]
-            ]
-        testable = (variance > 0) & (whole.within[0] > 0)
+            fits = self.refit(block.in_units(whole), columns, False)
+            score[columns], variance[columns] = fits[[SCORE, INFORMATION]]
+        testable &= variance > 0
         if self.outcome.labels is not None:
-            testable &= moments.n.reshape(-1, 2, len(n)).any(axis=0).all(axis=0)
+            testable &= self._has_both_classes(block, n)
         score[~testable] = np.nan
         return self.summary(
             block=block,
@@ -116,7 +128,22 @@ class NullFit:
             chi2=score * score / variance,
             score=score,
             variance=variance,
+            whole=whole,
         )
+
+    def _has_both_classes(self, block: Block, n: Array) -> Array:
+        cases = np.count_nonzero(self.outcome.values)
+        both = n > max(cases, len(self.rows) - cases)
+        if len(columns := np.flatnonzero(~both)):
+            sizes = block.take(columns).moments(self.outcome).n
+            both[columns] = sizes.reshape(-1, 2, len(columns)).any(axis=0).all(axis=0)
+        return np.asarray(both)
+
+    def _score_tests(self, block: Block) -> tuple[Moments, Array, Array, Array]:
+        """The moments of whole columns, and then what `_scores` gives."""
+        whole = block.moments(self.outcome).merged()
+        gaps = whole.n[0] < len(self.rows)
+        return whole, *self._scores(block.in_units(whole).panel, whole.means[0], gaps)
 
     def _scores(self, panel: Array, centre: Array, gaps: Array) -> tuple[Array, Array, Array]:
         """Each column's score and information, and whether it needs a fit to its own rows."""
@@ -144,14 +171,34 @@ class LogisticFit(NullFit):
         """Pearson's."""
         return np.asarray((self.outcome.values - self.probabilities) / np.sqrt(self.variances))
 
-    def _scores(self, panel: Array, centre: Array, gaps: Array) -> tuple[Array, Array, Array]:
+    @lazy
+    def _regression(self) -> Regression:
+        return self.projection.testing(self.residuals[:, None] / np.linalg.norm(self.residuals))
+
+    @lazy
+    def _null_rows(self) -> NullRows:
+        design = self.outcome.design
+        terms = np.vstack([design.codes == np.arange(design.strata)[:, None], self.covariates])
+        contrasts = whiten((terms * self.variances @ terms.T)[None])[0]
+        terms = contrasts[contrasts.any(axis=1)] @ terms
+        return NullRows.of(terms.T, self.predictor, self.likelihood.events)
+
+    def _score_tests(self, block: Block) -> tuple[Moments, Array, Array, Array]:
         length = float(np.linalg.norm(self.residuals))
-        fits, squares = self.projection.fit(
-            panel, centre, not gaps.any(), self.residuals[:, None] / length
-        )
+        whole, squares, fits, _ = self._regression.fit(block)
         variance = fits[TESTED] + fits[LEFT]
         drifted = fits[DRIFT] * length**2 > _DRIFT**2 * self.variances.sum()
-        return fits[ALONG] * fits[LENGTH] * length, variance * (variance > 1e-9 * squares), drifted
+        score = fits[ALONG] * fits[LENGTH] * length
+        return whole, score, variance * (variance > 1e-9 * squares), drifted
+
+    def _coefficients(self, block: Block, columns: Array) -> Array:
+        found = np.full((2, len(columns)), np.nan)
+        if self.outcome.design.strata <= _FEW_STRATA:
+            for places, values, code in tiles(block.take(columns)):
+                found[:, places] = fit_carriers(self._null_rows, Columns.of(values, code))
+        left = np.flatnonzero(np.isnan(found[0]))
+        found[:, left] = super()._coefficients(block, columns[left])
+        return found
 
     def level_sums(self, block: Block, transform: Transform) -> ScoreSums:
         """Of categorical columns, all of whose levels are tested."""

@@ -5,15 +5,20 @@ Strata are taken out by centring, so they cost no more than the rows do.
 
 import numpy as np
 
+from .._data.blocks import Block
 from .._data.design import Design, UntestableDesign
 from .._data.outcome import Outcome
+from .._data.summaries import PIVOT
 from .._kernels.jit import Array
 from .._kernels.simd.algebra import whiten
-from .._kernels.simd.layout import to_panel
-from .._kernels.sums.partial_fits import partial_fits
-from .._kernels.sums.weighted import weighted_sums
+from .._kernels.sums.carriers import Columns
+from .._kernels.sums.partial_fits import LEFT
+from .._kernels.sums.residuals import blank_lines, padded_lines, write_residuals
+from .._lazy import lazy
+from .regression import Fit, Regression, decoded, tiles
 
 _DEPENDENT = 1e-7  # a vector with less of its length left depends on the others
+_WELL_CONDITIONED = 0.03  # a ratio of eigenvalues at which squaring costs only a digit or two
 
 
 def orthonormal(vectors: Array) -> Array:
@@ -24,6 +29,9 @@ def orthonormal(vectors: Array) -> Array:
     if vectors.shape[1] < 2:
         lengths = np.linalg.norm(vectors, axis=0)
         return np.asarray(vectors[:, lengths > _DEPENDENT] / lengths[lengths > _DEPENDENT])
+    squares, axes = np.linalg.eigh(vectors.T @ vectors)  # a tenth of the cost of the SVD
+    if squares[0] > max(_WELL_CONDITIONED * squares[-1], _DEPENDENT):
+        return np.asarray((axes / np.sqrt(squares)).T @ vectors.T).T
     left, values, _ = np.linalg.svd(vectors, full_matrices=False)
     return np.asarray(left[:, values > _DEPENDENT])
 
@@ -40,13 +48,13 @@ class Projection:
     def __init__(self, design: Design, weights: Array | None = None) -> None:
         self.design, rows = design, int(design.starts[-1])
         self.weights = np.ones(rows) if weights is None else weights
+        self._weighted = weights is not None
         self.sqrt_weights, self.basis = np.sqrt(self.weights), np.empty((rows, 0))
         if design.covariates is not None:
             self.basis = self.beyond(design.covariates)
         if design.strata == 1:
-            self.basis = np.column_stack(
-                [self.sqrt_weights / np.linalg.norm(self.sqrt_weights), self.basis]
-            )
+            intercept = self.sqrt_weights / np.linalg.norm(self.sqrt_weights)
+            self.basis = np.vstack([intercept, self.basis.T]).T
 
     @property
     def rank(self) -> int:
@@ -64,44 +72,65 @@ class Projection:
 
     def beyond(self, vectors: Array) -> Array:
         """An orthonormal basis of what some complete vectors add."""
-        vectors = vectors - vectors[0]
+        vectors = np.subtract(vectors, vectors[0], order="F")
         vectors = vectors / np.maximum(np.abs(vectors).max(axis=0, initial=0), 1e-300)
         lengths = np.maximum(np.linalg.norm(vectors * self.sqrt_weights[:, None], axis=0), 1e-300)
         vectors = self.design.centre(vectors / lengths, self.weights) * self.sqrt_weights[:, None]
         for _ in range(2):
-            vectors -= self.basis @ (self.basis.T @ vectors)
+            vectors -= (vectors.T @ self.basis @ self.basis.T).T
         return orthonormal(vectors)
 
-    def fit(
-        self, panel: Array, centre: Array, complete: bool, tested: Array
-    ) -> tuple[Array, Array]:
-        """`partial_fits` of a panel's columns, and their squares before the covariates' fit.
-
-        `centre` is near each column's mean. `tested` (rows, vectors) comes from `beyond`.
-        """
-        if self.design.strata > 1:
-            panel, centre = self.design.centre(panel, self.weights), np.zeros(len(centre))
+    def testing(self, tested: Array) -> Regression:
+        """On the basis, and then on some vectors (rows, vectors) that come from `beyond`."""
         basis = np.hstack([self.basis, tested])
-        sums = np.ascontiguousarray(weighted_sums(panel, centre, basis.T * self.sqrt_weights).T)
-        squares = weighted_sums(panel, centre, self.weights[None], squared=True)[0].copy()
-        fits = self._solve(sums, squares, None if complete else panel != panel, basis)
-        return fits, squares
+        return Regression(self.design, self.weights, basis, self.basis.shape[1])
+
+    @lazy
+    def regression(self) -> Regression:
+        return self.testing(np.empty((len(self.basis), 0)))
+
+    @lazy
+    def _lines(self) -> Array:
+        return padded_lines(self.basis / self.sqrt_weights[:, None])
 
     def residuals(self, values: Array) -> Array:
-        """Of each column on its own rows, with NaN in the others."""
-        values = to_panel(self.design.centre(values, self.weights) * self.sqrt_weights[:, None])
-        absent = values != values
-        filled = np.where(absent, 0, values) if absent.any() else values
-        coefficients = filled.T @ self.basis
-        if filled is not values:
-            self._solve(coefficients, np.zeros(len(coefficients)), absent, self.basis)
-        values -= self.basis @ coefficients.T
-        if filled is not values and self.design.strata > 1:
-            values = (
-                self.design.centre(values / self.sqrt_weights[:, None], self.weights)
-                * self.sqrt_weights[:, None]
+        """Of each column on its own rows, with NaN in the others. They are column-major."""
+        block = Block(values, range(values.shape[1]))
+        fit = self.regression.fit(block)
+        left = self._residuals(block, fit, fit.moments.unit, np.nan)[0]
+        return left * self.sqrt_weights[:, None] if self._weighted else left
+
+    def unit_residuals(self, block: Block) -> tuple[Array, Array]:
+        """Residuals whose weighted squares add up to one, with zeros in the gaps; and which values
+        are present. They are not held times the weights' roots.
+        """
+        fit = self.regression.fit(block)
+        squares = fit.results[LEFT]
+        return self._residuals(block, fit, np.where(squares > 0, squares, np.inf) ** -0.5, 0.0)
+
+    def _residuals(
+        self, block: Block, fit: Fit, scales: Array | float, blank: float
+    ) -> tuple[Array, Array]:
+        design, rows, within = self.design, len(self.basis), self.design.strata > 1
+        out, present = (blank_lines(block.width, rows, kind) for kind in (np.float64, bool))
+        origins = fit.moments.planes[PIVOT, 0] * (not within)
+        fits = np.vstack([scales * np.ones(block.width), origins, fit.coefficients]).T
+        for places, values, code in tiles(block.in_units(fit.moments), 8 if within else 1):
+            if within:
+                values, code = design.centre(decoded(values, code), self.weights), np.nan
+            write_residuals(
+                Columns.of(values, code),
+                self._lines,
+                fits[places],
+                blank,
+                out[places],
+                present[places],
             )
-        return values
+        out, present = out[:, :rows].T, present[:, :rows].T
+        if within and not present.all():  # the basis is not centred on a column's own rows
+            centred = design.centre(np.where(present, out, np.nan), self.weights)
+            np.copyto(out, centred, where=present)
+        return out, present
 
     def orthonormal_terms(self, terms: Array) -> Array:
         """What each column's terms (terms, rows, columns) add to the design; zeros for the rest."""
@@ -114,26 +143,6 @@ class Projection:
             )
             gram *= real[:, None] * real[:, :, None]
         return np.asarray(np.einsum("cdm,mic->dic", whiten(gram), left))
-
-    def _solve(self, sums: Array, squares: Array, absent: Array | None, basis: Array) -> Array:
-        design, size = self.design, basis.shape[1]
-        columns, gaps = np.nonzero(np.empty((0, 0)) if absent is None else absent.T)
-        starts, out = columns.searchsorted(np.arange(len(sums) + 1)), np.zeros((7, len(sums)))
-        strata = design.codes if design.strata > 1 else np.empty(0, np.intp)
-        partial_fits(
-            sums,
-            squares,
-            starts,
-            gaps.copy(),
-            np.ascontiguousarray(basis),
-            self.basis.shape[1],
-            strata,
-            self.sqrt_weights,
-            design.totals(self.weights),
-            np.empty((size + 3, size + 1)),
-            out,
-        )
-        return out
 
 
 def least_squares(outcome: Outcome) -> Projection:

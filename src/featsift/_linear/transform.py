@@ -11,7 +11,7 @@ from .._data.outcome import Outcome
 from .._kernels.jit import Array
 
 Coding = Literal["values", "ranks", "signed ranks", "levels"]
-_TERM_CELLS = 2**21
+TERM_CELLS = 2**21
 _MOST_CELLS = 2**27  # of one column's indicators
 
 
@@ -43,7 +43,7 @@ class Transform(NamedTuple):
                     int(counts.argmax()), "has too many levels to adjust. Merge the rare ones."
                 )
         for count in np.unique(counts).tolist():
-            alike, size = np.flatnonzero(counts == count), max(_TERM_CELLS // (rows * count), 1)
+            alike, size = np.flatnonzero(counts == count), max(TERM_CELLS // (rows * count), 1)
             for columns in np.split(alike, range(size, len(alike), size)):
                 some = block if len(columns) == block.width else block.take(columns)
                 if self.column == "levels":

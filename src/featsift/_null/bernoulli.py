@@ -12,6 +12,7 @@ from scipy.special import expit
 from .._data.design import Design
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
+from .._kernels.sums.residuals import power_sums
 from .._kernels.tails.independent_sums import independent_tails
 from .._lazy import lazy
 from .._linear.adjusted import TESTED_BASIS
@@ -19,7 +20,16 @@ from .._linear.forms import QuadraticForm, as_contrasts, whitened
 from .._linear.projection import Projection, class_marks, least_squares
 from .._linear.shapes import NullShape, ramp
 from .._linear.sums import Sums
-from .fitted import Direction, FittedNull, Terms, best_fit, gaps_filled, no_further, variance_ratio
+from .fitted import (
+    Direction,
+    FittedNull,
+    Terms,
+    best_fit,
+    no_further,
+    totals_present,
+    unit_terms,
+    variance_ratio,
+)
 
 _LUMPY = 0.03, 0.15  # excess kurtosis from which a few rows decide the score
 _DRIFT = 0.05  # of a class's log odds among a column's own rows, beyond which those get their own
@@ -85,20 +95,29 @@ class Bernoulli(FittedNull):
         projection = (
             self.weighted if sums.transform.likelihood else self.outcome.derived(least_squares)
         )
-        for places, terms in sums.transform.terms(sums.block.take(columns), self.outcome):
-            values = projection.orthonormal_terms(terms)
-            values /= projection.sqrt_weights[:, None]
-            yield gaps_filled(columns[places], values)
+        for terms in unit_terms(projection, sums, columns):
+            drifted = self._class_sizes(terms.present)[1]
+            if drifted.all() or not drifted.any():
+                yield terms
+                continue
+            for some in (drifted, ~drifted):  # so that the others can share their probabilities
+                yield Terms(terms.columns[some], terms.values[:, :, some], terms.present[:, some])
+
+    def _class_sizes(self, present: Array) -> tuple[Array, Array]:
+        """Each column's (classes, columns), and whether they are far from the expected ones."""
+        sizes, expected = (
+            np.array([totals_present(row[:, None], present) for row in part]) + 0.5
+            for part in (self.marks, self.probabilities)
+        )
+        return sizes, (np.abs(np.log(sizes / expected)) > _DRIFT).any(axis=0)
 
     def _on_own_rows(self, present: Array) -> Array:
         """Probabilities (classes, rows, columns or 1) that add up to each column's class sizes."""
         probabilities = self.probabilities[:, :, None]
         if present.all():
             return probabilities
-        sizes, expected = (
-            np.einsum("ki,ic->kc", part, present) + 0.5 for part in (self.marks, self.probabilities)
-        )
-        drifted = np.flatnonzero((np.abs(np.log(sizes / expected)) > _DRIFT).any(axis=0))
+        sizes, far = self._class_sizes(present)
+        drifted = np.flatnonzero(far)
         if not len(drifted):
             return probabilities
         own = np.repeat(probabilities, len(drifted), axis=2)
@@ -113,36 +132,38 @@ class Bernoulli(FittedNull):
         probabilities, columns = self._on_own_rows(terms.present), terms.columns
         if sums.transform.likelihood:
             errors, by_class = self.marks[1, :, None] - probabilities[1], np.array([[0.0], [1.0]])
-            cross = (terms.values * errors).sum(axis=1)
-            along = cross / np.linalg.norm(cross, axis=0) if len(cross) > 1 else np.ones_like(cross)
-            scores = np.einsum("tic,tc->ic", terms.values, np.nan_to_num(along))
+            cross = np.array([power_sums(term, 1, errors) for term in terms.values])
+            scores, along = terms.values[0], np.ones_like(cross)
+            if len(cross) > 1:
+                along = cross / np.linalg.norm(cross, axis=0)
+                scores = np.einsum("tic,tc->ic", terms.values, np.nan_to_num(along))
         else:
             scores, combination, share = best_fit(terms.values, self._linear[0])
             by_class, curved = (
                 np.einsum("km,mc->kc", part, combination) for part in self._linear[1:]
             )
         gaps = by_class[:, None] - (probabilities * by_class[:, None]).sum(axis=0)
-        second, third, fourth = ((probabilities * gaps**power).sum(axis=0) for power in (2, 3, 4))
-        squares = scores * scores
-        variance, fourths = (squares * second).sum(axis=0), squares * squares
+        powers = probabilities * gaps * gaps
+        second, third, fourth = (
+            part.sum(axis=0) for part in (powers, powers * gaps, powers * gaps**2)
+        )
+        variance = power_sums(scores, 2, second)
         shape = NullShape.of_cumulants(
             variance,
-            (squares * scores * third).sum(axis=0),
-            (fourths * (fourth - 3 * second * second)).sum(axis=0),
-            sums.block.may_tie(columns) * np.sqrt((fourths * fourth).sum(axis=0) / variance),
+            power_sums(scores, 3, third),
+            power_sums(scores, 4, fourth - 3 * second * second),
+            sums.block.may_tie(columns) * np.sqrt(power_sums(scores, 4, fourth) / variance),
         )
         if sums.transform.likelihood:
-            z = (cross * along).sum(axis=0) / np.sqrt(
-                (squares * second * self._inflation).sum(axis=0)
-            )
+            inflated = power_sums(scores, 2, second * self._inflation)
+            z = (cross * along).sum(axis=0) / np.sqrt(inflated)
             share = np.ones(1)
         else:
             z = share * np.sqrt(
                 sums.chi2[columns] / variance_ratio(scores, second + curved**2, terms.present)
             )
-            drawn = (scores * np.einsum("ki,kic->ic", self.marks, gaps)).sum(axis=0) / np.sqrt(
-                variance
-            )
+            drawn = power_sums(scores, 1, np.einsum("ki,kic->ic", self.marks, gaps))
+            drawn /= np.sqrt(variance)
             z += (no_further(z, drawn) - z) * ramp(np.abs(shape.excess), *_LUMPY)
 
         def log_tail(places: Array, both: bool) -> Array:

@@ -11,9 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.jit import Array
+from .._kernels.sums.residuals import power_sums
 from .._linear.forms import MOST_CONTRASTS, QuadraticForm
+from .._linear.projection import Projection
 from .._linear.shapes import NullShape
 from .._linear.sums import Sums
+from .._linear.transform import TERM_CELLS
 from .model import NullModel, ScoreNull, critical_ratio
 from .tails import Tails, normal_equivalent, shrunk
 
@@ -82,6 +85,22 @@ def gaps_filled(columns: Array, values: Array) -> Terms:
     return Terms(columns, np.where(present, values, 0), present)
 
 
+def unit_terms(projection: Projection, sums: Sums, columns: Array) -> Iterator[Terms]:
+    """What the columns add to the design. They are orthonormal under the projection's weights."""
+    transform, outcome = sums.transform, sums.outcome
+    if transform.column == "levels":
+        for places, terms in transform.terms(sums.block.take(columns), outcome):
+            values = projection.orthonormal_terms(terms) / projection.sqrt_weights[:, None]
+            yield gaps_filled(columns[places], values)
+        return
+    size = max(TERM_CELLS // len(outcome.values), 1)
+    for first in range(0, len(columns), size):
+        block = sums.block.take(some := columns[first : first + size])
+        numbers = block if transform.column == "values" else transform.numbers(block, outcome)
+        values, present = projection.unit_residuals(numbers)
+        yield Terms(some, values[None], present[:, :1] if present.all() else present)
+
+
 def best_fit(terms: Array, residuals: Array) -> tuple[Array, Array, Array]:
     """For orthonormal terms and the outcome's residuals (rows, vectors): the terms' combination
     (rows, columns), the residuals' (vectors, columns or 1), and its signed share of the score.
@@ -106,5 +125,12 @@ def no_further(z: Array, drawn: Array) -> Array:
 
 def variance_ratio(scores: Array, variances: Array, present: Array) -> Array:
     """The variance of scores of unit length, over what the mean of the rows' variances gives."""
-    usual = (variances * present).sum(axis=0) / present.sum(axis=0)
-    return np.asarray((scores * scores * variances).sum(axis=0) / usual)
+    usual = totals_present(variances, present) / totals_present(np.ones((len(present), 1)), present)
+    return np.asarray(power_sums(scores, 2, variances) / usual)
+
+
+def totals_present(values: Array, present: Array) -> Array:
+    """Sums of values (rows, columns or 1) over the rows that each column has."""
+    if present.shape[1] == 1:
+        return np.asarray(present[:, 0] @ values)
+    return power_sums(present.view(np.int8), 1, values)

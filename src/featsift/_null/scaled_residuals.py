@@ -21,7 +21,7 @@ from .._linear.projection import Projection, least_squares, orthonormal
 from .._linear.shapes import NullShape, of_values
 from .._linear.sums import Sums
 from .._linear.transform import Coding
-from .fitted import Direction, FittedNull, Terms, best_fit, gaps_filled, no_further, variance_ratio
+from .fitted import Direction, FittedNull, Terms, best_fit, no_further, unit_terms, variance_ratio
 from .permutation.draws import Batch, DrawnWeights
 
 _UNEQUAL = 0.05  # the level of Koenker's test, beyond which the variance gets a model
@@ -96,8 +96,7 @@ class ScaledResiduals(FittedNull):
         )
 
     def terms(self, sums: Sums, columns: Array) -> Iterator[Terms]:
-        for places, terms in sums.transform.terms(sums.block.take(columns), sums.outcome):
-            yield gaps_filled(columns[places], self.projection.orthonormal_terms(terms))
+        return unit_terms(self.projection, sums, columns)
 
     def _variance_ratio(self, scores: Array, residuals: Array, present: Array) -> Array:
         scaled = self.design.centre(residuals / self.deviations)

@@ -17,6 +17,7 @@ from ..statistics import Statistic
 from .plan import Plan
 
 _LEAST_CELLS = 2**20
+_STREAMED_CELLS = 2**24  # with fewer, threads queue for the interpreter
 _SUMMARY_CELLS = 2**17  # groups times columns in a block, so that its summaries stay in cache
 
 
@@ -54,10 +55,13 @@ def _tasks(plan: Plan, cells: int | None, reused: bool) -> Iterator[tuple[Task, 
     matrix, outcome = plan.matrix, plan.outcome
     groups = outcome.design.strata * (outcome.class_count + 2 * (outcome.contrasts - 1))
     for statistic, (kind, columns, source) in plan.groups:
+        streams = not reused and statistic._streams(outcome)
+        most = _STREAMED_CELLS if streams else statistic.block_cells
         reader = Reader(
             missing=None if source.coded or kind == "boolean" else matrix.missing,
             rows=outcome.kept,
-            cells=min(cells or statistic.block_cells, statistic.block_cells),
+            cells=min(cells or most, most),
+            streams=streams,
             dense=outcome.design.subjects is None
             and not (statistic.sparse and outcome.design.covariates is None),
             subjects=outcome.design.subjects,

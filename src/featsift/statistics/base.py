@@ -136,6 +136,10 @@ class Statistic:
         """Whether sparse columns are best left so, however few zeros they have."""
         return False
 
+    def _streams(self, outcome: Outcome) -> bool:
+        """Whether it reads values as they are stored, so that even a block of int8 may be large."""
+        return False
+
     def _fits(self, kind: ColumnKind, outcome: OutcomeKind) -> bool:
         return outcome in self.outcomes and (kind == "boolean" or kind in self.columns)
 

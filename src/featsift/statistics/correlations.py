@@ -14,7 +14,7 @@ from .._null.refinement import refine
 from .._null.tails import Tails
 from .._null.textbook import Alternative, log_student
 from .base import Measures
-from .linear import LinearStatistic
+from .linear import LinearStatistic, is_scan
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,9 @@ class Pearson(_Correlation):
     name = "pearson"
     transform = Transform("values", "values")
     block_cells = 2**23
+
+    def _streams(self, outcome: Outcome) -> bool:
+        return is_scan(outcome) and self._built_in("measure")
 
     def _refine(
         self,

@@ -136,6 +136,13 @@ class LinearStatistic(Statistic):
         return sums.critical(columns, z)
 
 
+def is_scan(outcome: Outcome) -> bool:
+    """Whether there is one outcome, and covariates are all of its design."""
+    design = outcome.design
+    alone = design.strata == outcome.contrasts == 1 and design.subjects is None
+    return alone and design.covariates is not None
+
+
 def where_tested(statistic: Array, values: Array) -> Array:
     """The values, with NaN where there is no statistic."""
     return np.where(statistic == statistic, values, np.nan)

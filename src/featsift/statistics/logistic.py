@@ -11,7 +11,7 @@ from .._linear.likelihood import LikelihoodSums, LogisticFit, null_fit
 from .._linear.sums import ExchangeableSums, Sums
 from .._linear.transform import Transform
 from .base import Measures, Statistic
-from .linear import LinearStatistic
+from .linear import LinearStatistic, is_scan
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,13 @@ class Logistic(_Logistic):
     def _for_report(self, measures: Measures) -> Measures:
         if not isinstance(sums := measures.details, LikelihoodSums | ExchangeableSums):
             return measures
-        effect, stderr = null_fit(sums.outcome).effects(
-            sums.block, sums.score / np.sqrt(sums.information), sums.information
-        )
+        z = sums.score / np.sqrt(sums.information)
+        whole = sums.whole if isinstance(sums, LikelihoodSums) else None
+        effect, stderr = null_fit(sums.outcome).effects(sums.block, z, sums.information, whole)
         return replace(measures, effect=effect, stderr=stderr)
+
+    def _streams(self, outcome: Outcome) -> bool:
+        return is_scan(outcome) and self._built_in("measure")
 
 
 @dataclass(frozen=True)

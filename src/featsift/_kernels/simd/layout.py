@@ -90,6 +90,23 @@ def _decode(flat: Array, step: int, width: int, code: float, decoded: Array) -> 
             store(decoded[i], j, where(value == code, np.nan, value))
 
 
+def some_rows(matrix: Array, rows: Array) -> Array:
+    """``matrix[rows]``. Of column-major bytes NumPy would take ten times as long."""
+    if type(matrix) is not np.ndarray or matrix.itemsize > 1 or not matrix.flags.f_contiguous:
+        return matrix[rows]
+    out = np.empty((matrix.shape[1], len(rows)), np.int8)
+    _pick_bytes(*flatten(matrix.T.view(np.int8)), rows, out)
+    return out.T.view(matrix.dtype)
+
+
+@kernel
+def _pick_bytes(flat: Array, step: int, rows: Array, out: Array) -> None:
+    for j in range(len(out)):
+        column, picked = flat[j * step :], out[j]
+        for i in range(len(rows)):
+            picked[i] = column[np.uint64(rows[i])]
+
+
 def some_columns(panel: Array, columns: Array) -> Array:
     """A few columns of a panel, as the rows of a float64 matrix."""
     out = np.empty((len(columns), len(panel)))

@@ -4,10 +4,41 @@ A missing row is a rank-one downdate of the basis's Gram matrix. If the basis is
 strata, each stratum that lacks rows takes one more, for its shifted mean.
 """
 
+import numpy as np
+
 from ..jit import Array, kernel, step
 from ..simd.algebra import DEPENDENT, add_multiple, factor, solve_upper
+from ..simd.vectors import lane_numbers, load, multiply_add, splat, store, where
+from .carriers import Gaps
 
-ALONG, LENGTH, TESTED, LEFT, DF, LOST, DRIFT = range(7)
+RESULTS = 7
+ALONG, LENGTH, TESTED, LEFT, DF, LOST, DRIFT = range(RESULTS)
+_SIDE = 4  # of the squares in which a Gram matrix is summed
+
+
+def partial_fits(
+    sums: Array,
+    squares: Array,
+    gaps: Gaps,
+    basis: Array,
+    nuisance: int,
+    strata: Array,
+    roots: Array,
+    weights: Array,
+) -> Array:
+    """The basis is `padded_rows`, and starts with `nuisance` vectors. `sums` (columns, size) holds
+    products with it, and receives the coefficients of those vectors in a fit to them alone.
+
+    With strata, the rows have those codes and the `roots` of their weights, and the strata have
+    `weights` in all.
+
+    Rows of the result: the component along the first tested vector, and that vector's length; the
+    tested and the residual squares; the tested and the nuisance rank; and the share of the first
+    tested vector's squares that the nuisance explains on these rows.
+    """
+    gram, out = np.empty((basis.shape[1] + 3, basis.shape[1] + 1)), np.zeros((RESULTS, len(sums)))
+    _fit(sums, squares, *gaps, basis, nuisance, strata, roots, weights, gram, out)
+    return out
 
 
 @step
@@ -16,8 +47,24 @@ def _downdate(gram: Array, vector: Array, weight: float) -> None:
         add_multiple(gram[k], -weight * vector[k], vector, k + 1)
 
 
+@step
+def _without_rows(gram: Array, basis: Array, rows: Array) -> None:
+    """The lower triangle of the identity less some rows' outer products, summed in registers."""
+    pitch = basis.shape[1]
+    for k in range(0, pitch, _SIDE):
+        for m in range(0, k + 1, _SIDE):
+            a = b = c = d = splat(0.0, _SIDE)
+            for row in rows:
+                line, x = load(basis, row * pitch + m, _SIDE), basis[np.uint64(row), np.uint64(k) :]
+                a, b = multiply_add(line, x[0], a), multiply_add(line, x[1], b)
+                c, d = multiply_add(line, x[2], c), multiply_add(line, x[3], d)
+            for i, total in enumerate((a, b, c, d)):
+                diagonal = where(lane_numbers(_SIDE) == k + i - m, splat(1.0, _SIDE), 0.0)
+                store(gram[k + i], m, diagonal - total)
+
+
 @kernel
-def partial_fits(
+def _fit(
     sums: Array,
     squares: Array,
     starts: Array,
@@ -30,41 +77,27 @@ def partial_fits(
     gram: Array,
     out: Array,
 ) -> None:
-    """The basis (rows, size) starts with `nuisance` vectors. `sums` (columns, size) holds products
-    with it, and receives the coefficients of those vectors in a fit to them alone.
-
-    Column j lacks the ascending rows ``gaps[starts[j]:starts[j + 1]]``. With strata, the rows have
-    those codes and the `roots` of their weights, and the strata have `weights` in all.
-
-    Rows of `out`: the component along the first tested vector, and that vector's length; the
-    tested and the residual squares; the tested and the nuisance rank; and the share of the first
-    tested vector's squares that the nuisance explains on these rows.
-    """
-    size = basis.shape[1]
-    own, shifted = gram[size], gram[size + 2, :size]
+    size = sums.shape[1]
+    own, shifted = gram[size], gram[-1, :size]
     for j in range(len(sums)):
         complete, drift = starts[j] == starts[j + 1], 0.0
-        for k in range(size):
-            own[k] = sums[j, k]
         if not complete:
-            for k in range(size):
-                shifted[k] = 0.0
-                for m in range(k + 1):
-                    gram[k, m] = k == m
+            _without_rows(gram, basis, gaps[starts[j] : starts[j + 1]])
+        for k in range(size):
+            own[k], shifted[k] = sums[j, k], 0.0
+        if not complete:
             lost = 0.0
-            for at in range(starts[j], starts[j + 1]):
+            for at in range(starts[j], starts[j + 1] if len(strata) else 0):
                 row = gaps[at]
-                _downdate(gram, basis[row], 1.0)
-                if len(strata):
-                    add_multiple(shifted, roots[row], basis[row], size)
-                    lost += roots[row] ** 2
-                    if at + 1 == starts[j + 1] or strata[gaps[at + 1]] != strata[row]:
-                        left = weights[strata[row]] - lost
-                        weight = 1 / left if left > 1e-9 * lost else 0.0
-                        _downdate(gram, shifted, weight)
-                        drift += weight * shifted[nuisance] ** 2 if nuisance < size else 0.0
-                        for k in range(size):
-                            shifted[k] = lost = 0.0
+                add_multiple(shifted, roots[row], basis[row], size)
+                lost += roots[row] ** 2
+                if at + 1 == starts[j + 1] or strata[gaps[at + 1]] != strata[row]:
+                    left = weights[strata[row]] - lost
+                    weight = 1 / left if left > 1e-9 * lost else 0.0
+                    _downdate(gram, shifted, weight)
+                    drift += weight * shifted[nuisance] ** 2 if nuisance < size else 0.0
+                    for k in range(size):
+                        shifted[k] = lost = 0.0
             for k in range(size):
                 gram[k, k] *= gram[k, k] > DEPENDENT
             own[size] = squares[j]

@@ -1,0 +1,81 @@
+"""Write out columns' residuals, column by column, and sum their powers."""
+
+import numpy as np
+
+from ..jit import Array, kernel, round_up
+from ..simd.vectors import add_lanes, convert, load, load_within, multiply_add, splat, store, where
+from .carriers import Columns
+
+_LANES = 16
+_CACHED = 2**11  # values of the basis that stay in the first-level cache
+
+
+def padded_lines(matrix: Array) -> Array:
+    """The columns of a matrix as rows of whole vectors. An odd number of those spreads the rows
+    over the cache's sets.
+    """
+    lines = blank_lines(matrix.shape[1], len(matrix), np.float64)
+    lines[:, : len(matrix)], lines[:, len(matrix) :] = matrix.T, 0
+    return lines
+
+
+def blank_lines(count: int, rows: int, dtype: type) -> Array:
+    return np.empty((count, round_up(rows, _LANES) | _LANES), dtype)
+
+
+def write_residuals(
+    columns: Columns, lines: Array, fits: Array, blank: float, out: Array, present: Array
+) -> None:
+    """Row j of `fits` holds a scale, an origin, and coefficients of the `padded_lines`. Row j of
+    `out` receives scale * (column j - origin - its fit), with `blank` where it is not `present`.
+    """
+    tile = round_up(_CACHED // max(len(lines), 1) + 1, _LANES)
+    _write(columns, lines, np.ascontiguousarray(fits), blank, tile, out, present.view(np.int8))
+
+
+@kernel
+def _write(
+    columns: Columns, lines: Array, fits: Array, blank: float, tile: int, out: Array, present: Array
+) -> None:
+    pitch = out.shape[1]
+    for left in range(0, columns.width, 8):  # few enough streams for the processor to follow
+        for first in range(0, columns.rows, tile):
+            for j in range(left, min(left + 8, columns.width)):
+                scale, origin, coefficients = fits[j, 0], fits[j, 1], fits[j, 2:]
+                for i in range(first, min(first + tile, columns.rows), _LANES):
+                    x = convert(load_within(columns.flat, j * columns.step + i, _LANES), np.float64)
+                    fit = splat(0.0, _LANES)
+                    for k in range(len(lines)):
+                        fit = multiply_add(load(lines, k * pitch + i, _LANES), coefficients[k], fit)
+                    seen = (x == x) & (x != columns.code)
+                    store(out, j * pitch + i, where(seen, (x - origin - fit) * scale, blank))
+                    store(present, j * pitch + i, seen)
+
+
+def power_sums(values: Array, power: int, weights: Array) -> Array:
+    """Each column's sum of its values to a power, from 1 to 4, times weights (rows, columns or 1).
+
+    Column-major arrays are read in place.
+    """
+    out = np.empty(values.shape[1])
+    _power_sums(Columns.of(values), power, Columns.of(weights), out)
+    return out
+
+
+@kernel
+def _power_sums(values: Columns, power: int, weights: Columns, out: Array) -> None:
+    whole = values.rows // _LANES * _LANES
+    for j in range(values.width):
+        a, b = values.flat[j * values.step :], weights.flat[j % weights.width * weights.step :]
+        total = splat(0.0, _LANES)
+        for i in range(0, whole, _LANES):
+            x, term = convert(load(a, i, _LANES), np.float64), load(b, i, _LANES)
+            if power > 2:
+                term *= x * x
+            total = multiply_add(term, x if power % 2 else x * x, total)
+        out[j] = add_lanes(total)
+        for i in range(whole, values.rows):
+            last = b[i]
+            for _ in range(power):
+                last *= a[i]
+            out[j] += last
