@@ -49,7 +49,8 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Array, code: float = np.nan) -> "Columns":
-        return cls(*flatten(to_panel(matrix.T)), *matrix.shape, float(code))
+        rows, width = matrix.shape
+        return cls(*flatten(to_panel(matrix.T)), rows, width, float(code))
 
 
 class Gaps(NamedTuple):
