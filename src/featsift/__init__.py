@@ -13,13 +13,14 @@ from ._screening.screen import screen
 from ._screening.warm_up import warm_up
 
 if TYPE_CHECKING:
-    from . import plot
+    from . import models, plot
     from ._evaluation.nested import nested_cv
     from ._evaluation.plsda import PLSDA
     from ._evaluation.redundancy import redundancy
     from ._evaluation.resampling import Bootstrap
     from ._selectors.annealing import AnnealingSelector
     from ._selectors.best_first import BestFirstSelector
+    from ._selectors.brain_damage import BrainDamageSelector
     from ._selectors.exhaustive import ExhaustiveSelector
     from ._selectors.filter import FilterSelector
     from ._selectors.filter_cv import FilterSelectorCV
@@ -34,6 +35,7 @@ __all__ = [
     "AnnealingSelector",
     "BestFirstSelector",
     "Bootstrap",
+    "BrainDamageSelector",
     "ExhaustiveSelector",
     "FilterSelector",
     "FilterSelectorCV",
@@ -43,6 +45,7 @@ __all__ = [
     "Screening",
     "SequentialSelector",
     "adjust",
+    "models",
     "nested_cv",
     "plot",
     "redundancy",
@@ -59,6 +62,7 @@ _LAZY = {
     "AnnealingSelector": "._selectors.annealing",
     "BestFirstSelector": "._selectors.best_first",
     "Bootstrap": "._evaluation.resampling",
+    "BrainDamageSelector": "._selectors.brain_damage",
     "ExhaustiveSelector": "._selectors.exhaustive",
     "FilterSelector": "._selectors.filter",
     "FilterSelectorCV": "._selectors.filter_cv",
@@ -73,8 +77,8 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return importlib.import_module(".plot", __name__)
+    if name in ("models", "plot"):
+        return importlib.import_module(f".{name}", __name__)
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(_LAZY[name], __name__), name)

@@ -1,0 +1,58 @@
+"""Checks that the models share."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from .._data.matrix import per_row, read_matrix
+from .._data.missing_codes import refuse_undeclared_code
+from .._kernels.jit import Array
+from .._search.estimator import load_features, read_target
+from .._selectors.base import refuse_survival
+
+
+def read_numbers(model: Any, X: Any, *, reset: bool) -> Any:
+    """X in float64, as an array or a CSR matrix. Either may be the user's own."""
+    X = load_features(X).values
+    if isinstance(X, np.ma.MaskedArray):  # scikit-learn would read what lies under the mask
+        X = X.astype(np.float64).filled(np.nan)
+    numbers = validate_data(model, X, accept_sparse="csr", dtype=np.float64, reset=reset)
+    if numbers.min() < 0:
+        refuse_undeclared_code(read_matrix(X))
+    return numbers
+
+
+def read_training(model: Any, X: Any, y: Any) -> tuple[Any, Array]:
+    """X as `read_numbers` gives it, and one outcome."""
+    numbers = read_numbers(model, X, reset=True)
+    refuse_survival(y)
+    values = read_target(per_row(X, y, "y"), numbers.shape[0], model)
+    y = column_or_1d(y if np.ndim(y) == 2 else values, warn=True)
+    if is_classifier(model):
+        check_classification_targets(y)
+    return numbers, y
+
+
+def check_number(value: Any, name: str, rule: str, least: float, most: float = math.inf) -> None:
+    """`rule` words the bounds, which are allowed themselves."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not (is_number and least <= value <= most):
+        raise ValueError(f"{name} must be {rule}, not {value!r}.")
+
+
+def require_memory(cells: int, job: str, advice: str) -> None:
+    """Refuse a job whose float64 arrays would not fit."""
+    from psutil import virtual_memory
+
+    needed, free = 8 * cells, virtual_memory().available
+    if needed > free:
+        raise ValueError(
+            f"{job} needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free. "
+            f"{advice}"
+        )
