@@ -38,9 +38,11 @@ nav:
   - Screening: screening.md
   - Jobs:
       - designs.md
+      - single_cell.md
       - permutations.md
       - selectors.md
       - search.md
+      - models.md
       - evaluation.md
       - parkinsons.md
       - coming_from.md

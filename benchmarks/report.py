@@ -31,6 +31,7 @@ SECTIONS = {
     "outcomes": "Other outcomes, and small calls",
     "search": "Searches",
     "filters": "Other filters",
+    "sparse_models": "Sparse models",
     "evaluation": "Nested cross-validation",
 }
 

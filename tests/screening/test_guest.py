@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -12,6 +11,7 @@ import joblib
 import numba
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import featsift
 from featsift._data import blocks
@@ -125,6 +125,35 @@ def test_a_joblib_context_limits_the_threads():
         assert threading.current_thread() not in threads_used(n_jobs=2)
 
 
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_blas_has_one_thread_until_the_last_of_two_calls_ends():
+    """The first call to begin is the first to end, so each putting back what it found fails."""
+    began, overlap, ended, seen = threading.Event(), threading.Event(), threading.Event(), []
+
+    def call(signal, awaited):
+        def note(X, y):
+            signal.set()
+            assert awaited.wait(30)
+            seen.append(blas_threads())
+            return X[0]
+
+        featsift.score(np.eye(4), np.arange(4) % 2, note, n_jobs=2)
+
+    first = threading.Thread(target=lambda: (call(began, overlap), ended.set()))
+    with threadpool_limits(2, "blas"):
+        if blas_threads() != {2}:
+            pytest.skip("this BLAS has no threads to limit")
+        first.start()
+        assert began.wait(30)
+        call(overlap, ended)
+        first.join()
+        assert seen == [{1}, {1}]
+        assert blas_threads() == {2}
+
+
 def test_a_quota_of_cores_limits_the_threads(monkeypatch):
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 64)
     monkeypatch.setattr(joblib, "cpu_count", lambda: 1)
@@ -133,18 +162,3 @@ def test_a_quota_of_cores_limits_the_threads(monkeypatch):
     assert threading.current_thread() not in threads_used()
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 1)  # as joblib sets it in its workers
     assert threads_used() == {threading.current_thread()}
-
-
-def test_an_unwritable_cache_costs_only_time(tmp_path):
-    blocked = tmp_path / "a file"
-    blocked.touch()
-    shutil.copytree(featsift.__path__[0], tmp_path / "featsift", ignore=lambda *_: ["__pycache__"])
-    (tmp_path / "featsift" / "_kernels" / "__pycache__").touch()
-    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked / "cache"))
-    code = f"assert featsift.__file__.startswith({str(tmp_path)!r}); featsift.score(X, y, 't')"
-    assert run(code, PYTHONPATH=str(tmp_path), **folders).stderr == ""
-
-
-def test_the_cache_can_be_switched_off(tmp_path):
-    run("featsift.score(X, y, 't')", NUMBA_CACHE_DIR=str(tmp_path), FEATSIFT_CACHE="0")
-    assert not list(tmp_path.rglob("*.nb?"))

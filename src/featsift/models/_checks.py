@@ -10,7 +10,9 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from .._data.matrix import per_row, read_matrix
+from .._data.blocks import plain
+from .._data.frames import is_frame
+from .._data.matrix import Matrix, per_row, read_matrix
 from .._data.missing_codes import refuse_undeclared_code
 from .._kernels.jit import Array
 from .._search.estimator import load_features, read_target
@@ -22,10 +24,22 @@ def read_numbers(model: Any, X: Any, *, reset: bool) -> Any:
     X = load_features(X).values
     if isinstance(X, np.ma.MaskedArray):  # scikit-learn would read what lies under the mask
         X = X.astype(np.float64).filled(np.nan)
+    if is_frame(X):
+        _refuse_labels(read_matrix(X))
     numbers = validate_data(model, X, accept_sparse="csr", dtype=np.float64, reset=reset)
     if numbers.min() < 0:
         refuse_undeclared_code(read_matrix(X))
     return numbers
+
+
+def _refuse_labels(matrix: Matrix) -> None:
+    """scikit-learn names the label that it cannot read, but not its column."""
+    for part in matrix.parts:
+        if part.kind == "categorical":
+            raise ValueError(
+                f"Column {plain(matrix.names[part.columns[0]])!r} holds labels, and this model "
+                "takes numbers. Put an Encoder before it."
+            )
 
 
 def read_training(model: Any, X: Any, y: Any) -> tuple[Any, Array]:
