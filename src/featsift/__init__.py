@@ -87,6 +87,8 @@ _LAZY = {
 def __getattr__(name: str) -> Any:
     if name in ("models", "plot"):
         return importlib.import_module(f".{name}", __name__)
+
+
 def _load(name: str) -> Any:
     if name == "plot":
         return importlib.import_module(".plot", __name__)

@@ -16,8 +16,8 @@ MODELS = [Winnow(), RelevanceVectorRegressor(), RelevanceVectorClassifier()]
     [
         *MODELS,
         Winnow(balanced=False),
-        RelevanceVectorRegressor("rbf", tol=0.1),
-        RelevanceVectorClassifier("precomputed"),
+        RelevanceVectorRegressor("precomputed", tol=0.1),
+        RelevanceVectorClassifier("rbf", tol=0.1),
         featsift.BrainDamageSelector(Ridge()),
         featsift.BrainDamageSelector(LogisticRegression()),
     ]

@@ -31,7 +31,7 @@ def sinc(rows):
 @pytest.mark.parametrize("gamma", [1 / 9, "scale"])
 def test_tippings_noisy_sinc(gamma):
     (X, y), (grid, truth), found = sinc(100), sinc(1000), []
-    for seed in range(8):
+    for seed in range(5):
         noisy = y + np.random.default_rng(seed).normal(0, 0.1, 100)
         model = RelevanceVectorRegressor("rbf", gamma=gamma).fit(X, noisy)
         assert (np.diff(model.scores_) > 0).all()

@@ -63,7 +63,9 @@ def test_long_texts():
     assert_allclose(subsequence_kernel(["a" * 3000], k=2, decay=0.9, normalize=False), weight**2)
 
 
-@pytest.mark.parametrize("model", [SVC(kernel="precomputed"), RelevanceVectorClassifier("precomputed")])
+@pytest.mark.parametrize(
+    "model", [SVC(kernel="precomputed"), RelevanceVectorClassifier("precomputed")]
+)
 def test_feeds_kernel_machines(model):
     """The classes have the same letters, in another order."""
     y = np.arange(80) % 2

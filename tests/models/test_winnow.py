@@ -59,7 +59,7 @@ def test_negative_evidence_needs_no_setting():
 def test_units_storage_and_batches_change_nothing():
     X, y = load_wine(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(y))
-    X, y = (X * (X > X.mean(axis=0)))[order], y[order]
+    X, y = (X * (X.mean(axis=0) < X))[order], y[order]
     expected, units = Winnow().partial_fit(X, y), 2.0 ** np.arange(-60, 70, 10)
     assert_allclose(Winnow().partial_fit(X * units, y).coef_ * units, expected.coef_)
     halves = sparse.csr_array(X / 2)

@@ -73,12 +73,19 @@ def test_saliencies_equal_finite_differences(model, classes, group):
         assert_allclose(saliency, np.diff(losses, 2) / 1e-8 / 2, rtol=1e-4, atol=3e-7)
 
 
-@pytest.mark.parametrize(("model", "classes"), [(Ridge(50, tol=1e-9), 0), (LogisticRegression(tol=1e-9, max_iter=999), 3)])
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [(Ridge(50, tol=1e-9), 0), (LogisticRegression(tol=1e-9, max_iter=999), 3)],
+)
 def test_units_and_storage_change_nothing(model, classes):
     X, y = problem(classes)
     X[abs(X) < 0.4], X[::17, 0] = 0, np.nan
     expected = BrainDamageSelector(model).fit(X, y)
-    assert expected.ranking_[:3].tolist() == [1, 1, 1] and sorted(expected.ranking_[3:]) == [2, 3, 4]
+    assert expected.ranking_[:3].tolist() == [1, 1, 1] and sorted(expected.ranking_[3:]) == [
+        2,
+        3,
+        4,
+    ]
     for other in ((X + 100) * 10.0 ** np.arange(9, -9, -3), sparse.csr_array(X), pd.DataFrame(X)):
         found = BrainDamageSelector(make_pipeline(StandardScaler(), model)).fit(other, y)
         assert_array_equal(found.ranking_, expected.ranking_)

@@ -5,7 +5,7 @@ derivative by t, which at a minimum is what dropping the term costs, to second o
 that is their h w² / 2. The derivatives are carried forward through the layers, so they are exact.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from scipy.special import expit, softmax
 from sklearn import linear_model
 from sklearn.base import is_classifier
 from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.utils.class_weight import compute_sample_weight
 
 from .._kernels.jit import Array
 
@@ -90,10 +91,14 @@ def _targets(model: Any, y: Array, outputs: int) -> Array:
     return y.reshape(len(y), -1)
 
 
-def saliencies(
-    model: Any, X: Any, y: Array, sizes: Array, centres: Array, row_weights: Array
-) -> Array:
-    """Of each term, for a fitted model's mean loss. X has the terms' `sizes` columns in order."""
+class Terms(NamedTuple):
+    columns: Array  # of X, term by term
+    sizes: Array
+    centres: Array  # of X's columns
+
+
+def saliencies(model: Any, X: Any, y: Array, terms: Terms, sample_weight: Array | None) -> Array:
+    """Of each term, for a fitted model's mean loss."""
     network = _read_network(model)
     hidden, layers = _ACTIVATIONS[network.hidden], []
     logits = X @ network.weights[0] + network.biases[0]
@@ -107,7 +112,7 @@ def saliencies(
         predictions = _ACTIVATIONS[network.output].value(logits)
         variances = _ACTIVATIONS[network.output].slope(predictions)
     # The loss's gradient by each hidden unit, times that unit's bend, is its own curvature.
-    gradient, curvatures = predictions - _targets(model, y, logits.shape[1]), []
+    gradient, curvatures = predictions - _targets(model, y, logits.shape[1]), list[Array]()
     for slope, bend, weights in reversed(layers):
         gradient = gradient @ weights.T
         curvatures.insert(0, gradient * bend)
@@ -123,18 +128,26 @@ def saliencies(
             change = change - np.vecdot(predictions, change)[..., None]
         return np.asarray(total + (variances * change * change).sum(axis=2))
 
-    starts, result = np.append(0, sizes.cumsum()), np.empty(len(sizes))
-    batch = max(_CELLS // (len(y) * max(weights.shape[1] for weights in network.weights)), 1)
-    for first in range(0, len(sizes), batch):
+    row_weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    if class_weight := getattr(model, "class_weight", None):
+        row_weights = row_weights * compute_sample_weight(class_weight, y)
+    changes = _first_changes(X, terms, network)
+    totals = np.concatenate([second_derivatives(change) @ row_weights for change in changes])
+    return np.asarray(totals / row_weights.sum() / 2)
+
+
+def _first_changes(X: Any, terms: Terms, network: _Network) -> Iterator[Array]:
+    """What each term adds to the first layer's sums, for a batch of terms at a time."""
+    starts, widest = np.append(0, terms.sizes.cumsum()), max(w.shape[1] for w in network.weights)
+    batch = max(_CELLS // (X.shape[0] * widest), 1)
+    for first in range(0, len(terms.sizes), batch):
         bounds = starts[first : first + batch + 1]
-        span = slice(bounds[0], bounds[-1])
-        values = (X[:, span].toarray() if issparse(X) else X[:, span]) - centres[span]
-        weights = network.weights[0][span]
-        if len(weights) == len(bounds) - 1:
-            change = values.T[:, :, None] * weights[:, None]
+        columns = terms.columns[bounds[0] : bounds[-1]]
+        values = (X[:, columns].toarray() if issparse(X) else X[:, columns]) - terms.centres[
+            columns
+        ]
+        weights, cuts = network.weights[0][columns], bounds[1:-1] - bounds[0]
+        if len(columns) == len(bounds) - 1:
+            yield values.T[:, :, None] * weights[:, None]
         else:
-            cuts = bounds[1:-1] - bounds[0]
-            terms = zip(np.hsplit(values, cuts), np.vsplit(weights, cuts), strict=True)
-            change = np.array([columns @ outgoing for columns, outgoing in terms])
-        result[first : first + batch] = second_derivatives(change) @ row_weights
-    return np.asarray(result / row_weights.sum() / 2)
+            yield np.array([*map(np.matmul, np.hsplit(values, cuts), np.vsplit(weights, cuts))])

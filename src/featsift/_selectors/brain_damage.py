@@ -9,14 +9,13 @@ from scipy.sparse import issparse
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.class_weight import compute_sample_weight
 
 from .._data.matrix import per_row
 from .._kernels.jit import Array
 from .._progress import Progress, reporting
 from .._search.estimator import read_target, unwrap
 from .._search.model_matrix import read_model_matrix
-from .._search.saliency import require_known_loss, saliencies
+from .._search.saliency import Terms, require_known_loss, saliencies
 from .._warnings import warn_caller
 from .base import Selector, refuse_survival
 
@@ -88,7 +87,7 @@ class BrainDamageSelector(MetaEstimatorMixin, Selector):
         if sample_weight is not None:
             given["sample_weight"] = np.asarray(per_row(X, sample_weight, "sample_weight"), float)
         if not len(terms := np.flatnonzero(matrix.varies)):
-            raise ValueError("No column of X varies among its samples, so there is none to keep.")
+            raise ValueError(f"No column of X varies in its {matrix.rows} sample(s).")
         counts = list(self._counts(len(terms)))
         has_intercept = getattr(model, "fit_intercept", True)
         values, centres = _standardised(matrix.values, has_intercept, given)
@@ -98,12 +97,11 @@ class BrainDamageSelector(MetaEstimatorMixin, Selector):
                 order = terms[np.argsort(-saliency[terms], kind="stable")]
                 ranking[order] = np.maximum(np.arange(len(order)) - counts[-1] + 2, 1)
                 terms = np.sort(order[:count])
-                columns = matrix.columns(terms)
-                inputs, sizes = values[:, columns], matrix.sizes[terms]
+                columns = np.sort(members := matrix.columns(terms))
+                inputs = values[:, columns]
                 fitted = clone(model).fit(inputs, y, **given)
-                weights = compute_sample_weight(getattr(model, "class_weight", None), y)
-                weights *= given.get("sample_weight", 1)
-                saliency[terms] = saliencies(fitted, inputs, y, sizes, centres[columns], weights)
+                layout = Terms(columns.searchsorted(members), matrix.sizes[terms], centres[columns])
+                saliency[terms] = saliencies(fitted, inputs, y, layout, given.get("sample_weight"))
                 advance(1)
         self.estimator_ = fitted
         self.saliencies_, self.ranking_ = saliency[matrix.terms], ranking[matrix.terms]
@@ -144,8 +142,9 @@ def _standardised(values: Any, centre: bool, given: dict[str, Array]) -> tuple[A
     values = scaler.fit_transform(values.astype(np.float64), **given)
     means = np.nan_to_num(scaler.mean_ / scaler.scale_) * (not scaler.with_mean)
     if issparse(values):
-        gaps = np.isnan(values.data)
-        values.data[gaps] = means.repeat(np.diff(values.indptr))[gaps]
+        values = values.tocsr()
+        values.data = np.where(np.isnan(values.data), means[values.indices], values.data)
+        values = values.tocsc()
     else:
         values = np.where(np.isnan(values), means, values)
     return values, means * centre

@@ -23,7 +23,7 @@ def read_numbers(model: Any, X: Any, *, reset: bool) -> Any:
     """X in float64, as an array or a CSR matrix. Either may be the user's own."""
     X = load_features(X).values
     if isinstance(X, np.ma.MaskedArray):  # scikit-learn would read what lies under the mask
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if is_frame(X):
         _refuse_labels(read_matrix(X))
     numbers = validate_data(model, X, accept_sparse="csr", dtype=np.float64, reset=reset)
@@ -47,7 +47,7 @@ def read_training(model: Any, X: Any, y: Any) -> tuple[Any, Array]:
     numbers = read_numbers(model, X, reset=True)
     refuse_survival(y)
     values = read_target(per_row(X, y, "y"), numbers.shape[0], model)
-    y = column_or_1d(y if np.ndim(y) == 2 else values, warn=True)
+    y = column_or_1d(y if np.asarray(y).ndim == 2 else values, warn=True)
     if is_classifier(model):
         check_classification_targets(y)
     return numbers, y

@@ -62,7 +62,9 @@ def _shortlist(likelihood: Gaussian) -> Array:
     values = values[columns] / np.sqrt(squares[columns, None])
     while len(columns) > max(len(y) // 2, 1):
         covariance = values.T @ values
-        np.fill_diagonal(covariance, covariance.diagonal() + _LOW_NOISE * covariance.trace() / len(y))
+        np.fill_diagonal(
+            covariance, covariance.diagonal() + _LOW_NOISE * covariance.trace() / len(y)
+        )
         root = np.linalg.inv(np.linalg.cholesky(covariance))
         whitened = values @ root.T
         factors = abs(whitened @ (root @ y)) / np.sqrt(np.vecdot(whitened, whitened))

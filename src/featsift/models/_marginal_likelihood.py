@@ -2,7 +2,8 @@
 
 A column that is left out has an infinite precision. With the other precisions held, the best one
 for a column follows from its *sparsity* s and *quality* q: it is s² / (q² - s), or infinite if
-q² <= s. So a move adds a column, drops one, or revises one's precision, and its gain is known ahead.
+q² <= s. So a move adds a column, drops one, or revises one's precision, and its gain is known
+ahead.
 
 For classes that gain is approximate, and for nearly dependent columns it is spoiled by rounding. So
 each posterior is computed afresh, and a move stands only if the marginal likelihood did rise.
@@ -50,7 +51,7 @@ def _best_moves(
 
 def _revisions(posterior: Posterior) -> list[_Move]:
     """Moves of the columns that are in the model."""
-    prior, variances = posterior.prior, (posterior.root[:, 1:] ** 2).sum(axis=0)
+    prior, variances = posterior.prior, posterior.variances
     sparsity, quality = 1 / variances - prior.precisions, posterior.mean[1:] / variances
     return _best_moves(prior.columns, sparsity, quality, prior.precisions)
 

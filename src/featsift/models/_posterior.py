@@ -13,6 +13,7 @@ from scipy.special import expit
 from .._kernels.jit import Array
 
 MIN_NOISE = 1e-8  # of y's variance; an exact fit would have no greatest likelihood
+_SETTLED = 1.0  # after an estimate of the noise that gains less, the next gains next to nothing
 _NEWTON_STEPS = 50  # from the last mode, two or three are usual
 
 
@@ -58,6 +59,11 @@ class Posterior(NamedTuple):
     gradient: Array  # of the log likelihood, by each row's prediction
     score: float  # the log marginal likelihood
 
+    @property
+    def variances(self) -> Array:
+        """Of the weights."""
+        return np.asarray((self.root[:, 1:] ** 2).sum(axis=0))
+
 
 class Products(NamedTuple):
     """Of every candidate, with the rows weighted by their precisions."""
@@ -96,11 +102,18 @@ class Gaussian:
         gram = prior.design.T @ prior.design
         if self.held_precision:
             return self._given_noise(prior, gram, self.held_precision)
-        held = self._given_noise(prior, gram, last.row_precisions if last else 1.0)
-        determined = len(held.mean) - prior.precisions @ (held.root[:, 1:] ** 2).sum(axis=0)
-        squares = held.gradient @ held.gradient / held.row_precisions**2
-        noise = max(squares / max(len(self.y) - determined, MIN_NOISE), MIN_NOISE)  # MacKay's
-        return max(held, self._given_noise(prior, gram, 1 / noise), key=lambda found: found.score)
+        found = self._given_noise(prior, gram, last.row_precisions if last else 1.0)
+        while True:
+            better = self._given_noise(prior, gram, 1 / self._noise(found))
+            if not better.score > found.score + _SETTLED:
+                return max(found, better, key=lambda posterior: posterior.score)
+            found = better
+
+    def _noise(self, posterior: Posterior) -> float:
+        """MacKay's estimate: the residual squares over the degrees of freedom that are left."""
+        used = len(posterior.mean) - posterior.prior.precisions @ posterior.variances
+        residuals = posterior.gradient / posterior.row_precisions
+        return float(max(residuals @ residuals / max(len(self.y) - used, MIN_NOISE), MIN_NOISE))
 
     def _given_noise(self, prior: Prior, gram: Array, precision: float) -> Posterior:
         root = _inverse_root(precision * gram, prior)
@@ -118,7 +131,9 @@ class Gaussian:
         }
         with_design = np.array(list(self._with_column.values()))
         with_residuals = self._with_y - posterior.mean @ with_design
-        return Products(precision * with_design, precision * self._squares, precision * with_residuals)
+        return Products(
+            precision * with_design, precision * self._squares, precision * with_residuals
+        )
 
 
 class Bernoulli:

@@ -195,7 +195,7 @@ class RelevanceVectorRegressor(RegressorMixin, _RelevanceVectors):
     >>> y = 2 * X[:, 5] - X[:, 1500] + rng.normal(size=100) / 2
     >>> model = RelevanceVectorRegressor().fit(X, y)
     >>> model.relevance_, model.weights_.round(1)
-    (array([   5, 1500]), array([ 2., -1.]))
+    (array([   5, 1500]), array([ 2. , -0.9]))
     """
 
     def fit(self, X: Any, y: Any) -> Self:

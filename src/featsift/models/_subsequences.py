@@ -56,7 +56,7 @@ def subsequence_kernel(
     --------
     >>> from featsift.models import subsequence_kernel
     >>> subsequence_kernel(["cat"], ["car", "cart", "dog"], k=2, decay=0.5).round(3)
-    array([[0.444, 0.573, 0.   ]])
+    array([[0.444, 0.574, 0.   ]])
     """
     check_count(k, "k")
     check_number(decay, "decay", "a number above 0 and at most 1", math.ulp(0), 1)

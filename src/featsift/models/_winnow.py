@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from .._data.seeds import read_seed
 from .._kernels.jit import Array
-from .._kernels.models.winnow import Rows, learn, new_learner
+from .._kernels.models.winnow import Learner, Rows, learn, new_learner
 from .._selectors.base import check_count
 from ._checks import check_number, read_numbers, read_training
 
@@ -64,6 +64,9 @@ class Winnow(ClassifierMixin, BaseEstimator):
     array([  7, 300])
     """
 
+    _learners: list[Learner]
+    _mistakes: Array  # of each
+
     def __init__(
         self,
         *,
@@ -91,7 +94,7 @@ class Winnow(ClassifierMixin, BaseEstimator):
         rows, fewest = _as_rows(X), math.inf
         for passes in range(1, self.max_iter + 1):
             self._learn(rows, codes, generator.permutation(len(y)) if self.shuffle else None)
-            errors = np.count_nonzero(_best_class(self._scores(X)) != codes)
+            errors = int((_best_class(self._scores(X)) != codes).sum())
             if errors <= fewest:
                 fewest, kept = errors, copy.deepcopy((self._learners, self._mistakes))
             self.n_iter_ = passes
