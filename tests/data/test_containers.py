@@ -111,7 +111,8 @@ expected = functools.cache(functools.partial(run, GAPS))
 
 @pytest.fixture(params=CONTAINERS)
 def container(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("featsift._data.sources._SLAB_BYTES", 12_000)
+    for module in ("sources", "spills"):
+        monkeypatch.setattr(f"featsift._data.{module}.SLAB_BYTES", 12_000)
     options = {"missing": -127} if "code" in request.param else {}
     return CONTAINERS[request.param](GAPS, tmp_path), options
 

@@ -12,7 +12,8 @@ from .._kernels.jit import Array
 from .blocks import ColumnKind, Header, Names, pick
 from .frames import HARMLESS, Part, column_names, index_columns, is_frame, read_frame, take_columns
 from .labels import as_array
-from .sources import Chunked, Source, Stored, StoredCompressed, as_columns, sparse_source
+from .sources import Chunked, Source, Stored, StoredCompressed, as_columns, is_dask, sparse_source
+from .spills import DenseSpill, SparseSpill, has_row_chunks
 
 _LARGE_MAP = 2**30
 
@@ -170,16 +171,18 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 def _source(X: Any) -> Source:
     if isinstance(X, np.memmap) and X.nbytes > _LARGE_MAP:
-        return Stored(X)
+        return DenseSpill(X) if has_row_chunks(X) else Stored(X)
     if isinstance(X, np.ndarray):
         return Source(X if isinstance(X, np.ma.MaskedArray) else np.asarray(X))
     if issparse(X):
         return sparse_source(X)
     if hasattr(X, "coords"):  # xarray
         return _source(X.data)
-    if hasattr(X, "__dask_graph__"):
-        return Chunked(X)
-    return StoredCompressed(X) if hasattr(X, "group") and hasattr(X, "format") else Stored(X)
+    if hasattr(X, "group") and hasattr(X, "format"):  # AnnData's sparse matrices on disk
+        return StoredCompressed(X) if X.format == "csc" else SparseSpill(X)
+    if has_row_chunks(X):
+        return SparseSpill(X) if is_dask(X) and issparse(X._meta) else DenseSpill(X)
+    return Chunked(X) if is_dask(X) else Stored(X)
 
 
 def column_mask(given: Any, names: Names, argument: str) -> Array:

@@ -16,7 +16,7 @@ from .sources import COPIED_CELLS, in_memory
 def refuse_undeclared_code(matrix: Matrix) -> None:
     """Raise what a screening would, if int8 genotypes hold the usual code for no value."""
     for kind, columns, source in matrix.parts:
-        if source.coded or source.load(columns[:1]).dtype != np.int8:
+        if source.coded or source.dtype_of(columns) != np.int8:
             continue
         for slab in source.slabs(columns, COPIED_CELLS):
             for block in Reader().blocks(in_memory(source.load(slab)), matrix.header(slab, kind)):

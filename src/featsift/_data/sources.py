@@ -1,6 +1,7 @@
 """Where X's values come from. A source is read in *slabs*: columns that suit its storage."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,12 +11,14 @@ from scipy import sparse
 from .._kernels.jit import Array, round_up
 from .._kernels.simd.layout import is_panel
 from .._kernels.sums.sparse import count_columns, cut_columns
+from .._threads import Threads
 from .blocks import KERNEL_DTYPES
+from .capacity import check_memory
 
 Columns = range | Array
 COPIED_CELLS = 2**21  # the most cells in a block that has to be copied
 _STRIP = 32
-_SLAB_BYTES = 2**27  # what a thread may hold of a matrix on disk
+SLAB_BYTES = 2**27  # what a thread may hold of a matrix on disk
 _STORED_VALUES = 2**18
 
 
@@ -58,11 +61,26 @@ def by_load(columns: Columns, loads: Array, most: float) -> Iterator[Columns]:
     return (columns[a:b] for a, b in itertools.pairwise([0, *borders.tolist(), len(columns)]))
 
 
+def is_dask(values: Any) -> bool:
+    return hasattr(values, "__dask_graph__")
+
+
+def _check_loading(size: int) -> None:
+    check_memory(
+        size,
+        "Loading X",
+        "Keep fewer columns first, with `FilterSelector`, which reads it in slabs.",
+    )
+
+
 def in_memory(values: Any) -> Any:
     """All of a matrix as an estimator takes it: sparse, or a plain array with NaN for a mask."""
     if hasattr(values, "to_memory"):  # AnnData's sparse matrices on disk
+        _check_loading(values.group["data"].shape[0] * (values.dtype.itemsize + 4))
         values = values.to_memory()
-    elif hasattr(values, "__dask_graph__"):
+    elif hasattr(type(values), "chunks") and not sparse.issparse(getattr(values, "_meta", None)):
+        _check_loading(math.prod(values.shape) * values.dtype.itemsize)
+    if is_dask(values):
         values = values.compute()
     if np.ma.is_masked(values):
         return values.astype(np.float64).filled(np.nan)
@@ -78,6 +96,12 @@ class Source:
 
     def __init__(self, values: Any) -> None:
         self.values = values
+
+    def stage(self, threads: Threads) -> None:
+        """Do on threads whatever must precede the first slab."""
+
+    def dtype_of(self, columns: Columns) -> Any:
+        return self.load(columns[:1]).dtype
 
     def slabs(self, columns: Columns, cells: int) -> Iterator[Columns]:
         values = self.values
@@ -158,7 +182,7 @@ class Stored(Source):
         return np.asarray((starts[:, None] + np.arange(0, max(chunk, step), step)).ravel())
 
     def slabs(self, columns: Columns, cells: int) -> Iterator[Columns]:
-        most = max(_SLAB_BYTES // (self.values.shape[0] * self.values.dtype.itemsize), 1)
+        most = max(SLAB_BYTES // (self.values.shape[0] * self.values.dtype.itemsize), 1)
         places = np.searchsorted(columns, [*self._borders(most), self.values.shape[1]]).tolist()
         return (columns[a:b] for a, b in itertools.pairwise(places) if b > a)
 
@@ -168,28 +192,19 @@ class Stored(Source):
         return slab if isinstance(columns, range) else slab[:, columns - first]
 
     def _read(self, span: slice) -> Any:
+        _check_loading(self.values.shape[0] * (span.stop - span.start) * self.values.dtype.itemsize)
         return np.ascontiguousarray(self.values[:, span])
 
 
 class StoredCompressed(Stored):
-    """AnnData's sparse matrices on disk. Compressed rows are scanned once for each slab."""
+    """AnnData's compressed columns on disk."""
 
     def _borders(self, most: int) -> Array:
-        group, width = self.values.group, self.values.shape[1]
-        if self.values.format == "csc":
-            counts, most = np.diff(group["indptr"][:]), 2**22
-        else:
-            counts, most = np.zeros(width, np.intp), _SLAB_BYTES // 16
-            for start in range(0, group["indices"].shape[0], 2**22):
-                counts += np.bincount(group["indices"][start : start + 2**22], minlength=width)
-        return np.array([run[0] for run in by_load(range(width), counts + 1, most)])
+        counts = np.diff(self.values.group["indptr"][:])
+        return np.array([run[0] for run in by_load(range(len(counts)), counts + 1, 2**22)])
 
     def _read(self, span: slice) -> Any:
-        if self.values.format == "csc":
-            return self.values[:, span]
-        rows = self.values.shape[0]
-        step = max(rows * 2**22 // max(self.values.group["indices"].shape[0], 1), 1)
-        return sparse.vstack([self.values[i : i + step][:, span] for i in range(0, rows, step)])
+        return self.values[:, span]
 
 
 class Chunked(Stored):

@@ -1,11 +1,13 @@
 """Run a job over all blocks, and put their summaries together."""
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.blocks import Block, pick
+from .._data.capacity import check_memory
 from .._data.sources import index
 from .._kernels.jit import Array
 from .._null.permutation.stepdown import Thresholds, step_down
@@ -32,6 +34,7 @@ class Job:
 
     results: tuple[int, ...] = ()  # the shape of what each column gets
     permuting: Permuting | None = None
+    least_fields = 4  # a statistic, its strength, its rows and a method
 
     @property
     def reuses_blocks(self) -> bool:
@@ -48,6 +51,10 @@ def collect(plan: Plan, job: Job, threads: Threads, progress: Progress = False) 
         cells = max(
             _PERMUTED_CELLS * (2 if plan.outcome.labels is None else 1), min(160 * rows, 2**21)
         )
+    results = math.prod(job.results) * width
+    check_memory(
+        results * job.least_fields * 8, f"{results:,} results", "Take fewer columns at a time."
+    )
     spare = list(
         np.empty((_FIELDS, *job.results, width))
     )  # one allocation gets large pages, and fewer faults

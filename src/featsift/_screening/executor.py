@@ -79,6 +79,8 @@ def map_blocks(
     workers: list[Worker] | None = None,
 ) -> Iterator[tuple[Columns, Any]]:
     """Each block's columns and result. `workers` receives the workers once all is done."""
+    for _, part in plan.groups:
+        part.source.stage(threads)
     tasks, workers = list(_tasks(plan, cells, reused)), [] if workers is None else workers
     if tasks and tasks[0][1].lazy:
         from .dask_executor import run_tasks

@@ -113,6 +113,7 @@ class ScoringJob(Job):
     """The bare statistic, for several outcomes of the same rows."""
 
     outcomes: list[Outcome]
+    least_fields = 1
 
     @property
     def results(self) -> tuple[int, ...]:  # type: ignore[override]
