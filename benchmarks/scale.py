@@ -1,15 +1,19 @@
-"""Screen an 8 GB matrix on disk, and see how time grows with rows and columns. Linux only.
+"""Screen 8 GB matrices on disk, and see how time grows with rows and columns. Linux only.
 
-The matrix is written to the temporary folder, which must be on a disk with room for it.
+They are written to the temporary folder, which must be on a disk with 16 GB free.
 """
 
+import json
 import tempfile
 import timeit
 from pathlib import Path
 
+import anndata
 import h5py
 import numpy as np
+import pandas as pd
 from footprint import run
+from scipy import sparse
 from workloads import labels, matrix
 
 import featsift
@@ -32,7 +36,54 @@ def on_disk() -> str:
             for start in range(0, X.shape[1], 10_000):
                 X[:, start : start + 10_000] = np.roll(slab, start // 10_000, axis=0)
         cost = run(ON_DISK.format(path=path))
-    return f"`auc` on 2,000 x 1,000,000 float32 in HDF5 (8 GB) takes {cost}."
+    return f"`auc` on 2,000 x 1,000,000 float32 in HDF5 (8 GB) takes {cost}.\n\n{backed()}"
+
+
+BACKED = """
+import json, re, time, anndata, featsift
+cells = anndata.read_h5ad({path!r}, backed="r")
+featsift.screen_each_class(cells.X[:2000], cells.obs["cluster"][:2000])  # loads the kernels
+began = time.perf_counter()
+featsift.screen_each_class(cells, "cluster")
+peak = int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1024
+print(json.dumps([time.perf_counter() - began, peak]))
+"""
+
+
+def write_cells(path: str, gigabytes: float) -> int:
+    """Log counts of 20,000 genes as CSR, about 7% filled, and return the number of cells.
+
+    Each of 20 clusters raises 2% of the genes. Blocks of cells are drawn from one pool.
+    """
+    rng, genes = np.random.default_rng(0), 20_000
+    raised = rng.exponential(1, (20, genes)) * (rng.random((20, genes)) < 0.02)
+    means, clusters = np.exp(rng.normal(-3.4, 1.3, genes) + raised), np.arange(2000) % 20
+    pool = sparse.csr_matrix(np.log1p(rng.poisson(means[clusters]), dtype=np.float32))
+    picks = rng.integers(0, len(clusters), (round(gigabytes * 1e9 / 8 / pool.nnz), len(clusters)))
+    obs = pd.DataFrame({"cluster": pd.Categorical(clusters[picks.ravel()])}).rename(index=str)
+    anndata.AnnData(obs=obs, var=pd.DataFrame(index=map(str, range(genes)))).write_h5ad(path)
+    with h5py.File(path, "a") as file:
+        anndata.io.write_elem(file, "X", pool[picks[0]], dataset_kwargs={"chunks": (2**16,)})
+        X = anndata.io.sparse_dataset(file["X"])
+        for some in picks[1:]:
+            X.append(pool[some])
+    return len(obs)
+
+
+def backed() -> str:
+    lines = [
+        "| markers of 20 clusters, backed CSR | time | for each GB | peak of the whole process |",
+        "| --- | --- | --- | --- |",
+    ]
+    for gigabytes in (1, 8):
+        with tempfile.TemporaryDirectory() as folder:
+            cells = write_cells(path := str(Path(folder, "cells.h5ad")), gigabytes)
+            taken, peak = [json.loads(run(BACKED.format(path=path))) for _ in range(2)][-1]
+        lines.append(
+            f"| {cells:,} x 20,000, {gigabytes} GB | {taken:.1f} s | {taken / gigabytes:.1f} s "
+            f"| {peak:.0f} MiB |"
+        )
+    return "\n".join(lines)
 
 
 def seconds(name: str, rows: int, columns: int) -> float:

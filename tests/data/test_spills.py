@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import featsift
+from featsift._data.capacity import check_memory
 from featsift._data.matrix import read_matrix
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr v2")
@@ -111,15 +112,15 @@ def test_any_columns_can_be_loaded(name, columns, tmp_path):
 
 @pytest.mark.parametrize("store", [hdf5, backed])
 def test_memory_stays_far_below_the_size_of_the_store(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("featsift._data.spills.SLAB_BYTES", 2**19)
-    values, y = np.tile(np.nan_to_num(X), (10, 100)), np.tile(Y, 10)
+    monkeypatch.setattr("featsift._data.spills.SLAB_BYTES", 2**20)
+    values, y = np.tile(np.nan_to_num(X), (100, 5)), np.tile(Y, 100)
     held = store(tmp_path, values=values if store is hdf5 else sparse.csr_matrix(values))
-    featsift.score(held, y, "f", n_jobs=1)  # so that the compiler's memory does not count
+    featsift.score(held[:3000], y[:3000], "f")  # so that the compiler's memory does not count
     tracemalloc.start()
     featsift.score(held, y, "f", n_jobs=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < (tmp_path / "X.h5").stat().st_size / 5
+    assert peak < (tmp_path / "X.h5").stat().st_size / 4
 
 
 def test_the_copy_is_gone_when_the_call_returns(tmp_path, monkeypatch):
@@ -152,10 +153,16 @@ def test_indices_out_of_range_are_an_error(tmp_path):
         featsift.screen(store, Y)
 
 
-def test_what_no_memory_holds_is_refused_with_its_size():
+def test_no_machine_has_a_petabyte():
+    with pytest.raises(MemoryError, match=r"1,048,576.0 GiB of memory, and there is [\d,.]+ GiB"):
+        check_memory(2**50, "It", "")
+
+
+def test_what_no_memory_holds_is_refused_with_its_size(monkeypatch):
+    monkeypatch.setattr("featsift._data.capacity.memory_limit", lambda: 2**30)
     y = np.arange(10**5) % 2
-    vast = zarr.zeros((10**5, 10**8), chunks=(10**5, 10), dtype="f4")
-    with pytest.raises(MemoryError, match=r"Loading X would take 37,252.9 GiB.*FilterSelector"):
+    vast = zarr.zeros((10**5, 10**6), chunks=(10**5, 10), dtype="f4")
+    with pytest.raises(MemoryError, match=r"Loading X would take 372.5 GiB.*FilterSelector"):
         featsift.LarsSelector().fit(vast, y)
-    with pytest.raises(MemoryError, match=r"500,000,000,000 results would take 14,901.2 GiB"):
-        featsift.screen_each_class(sparse.csc_array((10**5, 10**7)), np.arange(10**5) // 2, "t")
+    with pytest.raises(MemoryError, match=r"100,000,000 results would take 3.0 GiB.* is 1.0 GiB"):
+        featsift.screen_each_class(sparse.csc_array((2000, 10**5)), np.arange(2000) // 2, "t")

@@ -139,7 +139,8 @@ def test_tasks_on_dasks_threads_end(monkeypatch):
         ended.set()
 
     monkeypatch.setattr(Task, "run", watched)
-    interrupter.screen(da.from_array(X), y, lambda X, y: (interrupter(), X[0])[1], permutations=50)
+    tall_chunks = da.from_array(X, (-1, 1))
+    interrupter.screen(tall_chunks, y, lambda X, y: (interrupter(), X[0])[1], permutations=50)
     assert ended.wait(PATIENCE)
     assert endings == ["cancelled"]
 
