@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from . import statistics
 from ._null.adjustment import adjust
 from ._screening.each_class import screen_each_class
+from ._screening.each_outcome import screen_each_outcome
 from ._screening.result import Screening
 from ._screening.score import score
 from ._screening.score_func import score_func
@@ -17,9 +18,11 @@ if TYPE_CHECKING:
     from ._evaluation.nested import nested_cv
     from ._evaluation.plsda import PLSDA
     from ._evaluation.redundancy import redundancy
+    from ._evaluation.report import Report
     from ._evaluation.resampling import Bootstrap
     from ._selectors.annealing import AnnealingSelector
     from ._selectors.best_first import BestFirstSelector
+    from ._selectors.encoder import Encoder
     from ._selectors.exhaustive import ExhaustiveSelector
     from ._selectors.filter import FilterSelector
     from ._selectors.filter_cv import FilterSelectorCV
@@ -34,12 +37,14 @@ __all__ = [
     "AnnealingSelector",
     "BestFirstSelector",
     "Bootstrap",
+    "Encoder",
     "ExhaustiveSelector",
     "FilterSelector",
     "FilterSelectorCV",
     "LarsSelector",
     "MRMRSelector",
     "MarkovBlanketSelector",
+    "Report",
     "Screening",
     "SequentialSelector",
     "adjust",
@@ -50,6 +55,7 @@ __all__ = [
     "score_func",
     "screen",
     "screen_each_class",
+    "screen_each_outcome",
     "statistics",
     "warm_up",
 ]
@@ -59,6 +65,7 @@ _LAZY = {
     "AnnealingSelector": "._selectors.annealing",
     "BestFirstSelector": "._selectors.best_first",
     "Bootstrap": "._evaluation.resampling",
+    "Encoder": "._selectors.encoder",
     "ExhaustiveSelector": "._selectors.exhaustive",
     "FilterSelector": "._selectors.filter",
     "FilterSelectorCV": "._selectors.filter_cv",
@@ -66,6 +73,7 @@ _LAZY = {
     "MRMRSelector": "._selectors.mrmr",
     "MarkovBlanketSelector": "._selectors.markov_blanket",
     "PLSDA": "._evaluation.plsda",
+    "Report": "._evaluation.report",
     "SequentialSelector": "._selectors.sequential",
     "nested_cv": "._evaluation.nested",
     "redundancy": "._evaluation.redundancy",
