@@ -78,10 +78,8 @@ def test_untestable_columns_leave_a_lone_column_unchanged(name, design):
     result, expected = (featsift.screen(v, y, alone(name), **options) for v in (X, x))
     assert np.isfinite(expected.pvalue_fwer)
     assert_same(result, expected, [0], (*FIELDS, "pvalue_fwer"))
-    for field in (*FIELDS, "pvalue_fwer", "effect", "stderr"):  # as in limma, a prior gives t = 0
-        assert np.isnan(
-            getattr(result, field)[[2, 4] if name == "moderated_t" else slice(1, 6)]
-        ).all()
+    for field in (*FIELDS, "pvalue_fwer", "effect", "stderr"):
+        assert np.isnan(getattr(result, field)[1:]).all()
     assert np.isnan(featsift.screen(X[:, [2]], y, name, **options).pvalue_fwer)
 
 
@@ -142,7 +140,7 @@ def test_collinear_and_constant_covariates_add_nothing(name, design):
     expected = featsift.screen(X, y, name, **options)
     options["covariates"] = np.c_[np.full(ROWS, 0.21), AGE, 3 - AGE / 7, options.get("strata", AGE)]
     assert_same(featsift.screen(X, y, name, **options), expected)
-    if name not in ("auc", "kruskal", "spearman", "chi2", "moderated_t"):
+    if name not in ("auc", "kruskal", "spearman", "chi2"):
         assert np.isnan(featsift.screen(np.c_[AGE / 10, X], y, name, **options).statistic[0])
 
 

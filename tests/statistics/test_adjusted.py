@@ -77,8 +77,5 @@ def test_moderated_t_with_gaps_is_that_of_limma(design):
     answers = answers[answers.design == design]
     y = ROWS[: len(X)] % 2
     result = featsift.screen(X, y, "moderated_t", method="asymptotic", **LIMMA[design])
-    if "covariates" in LIMMA[design]:  # with those, a column needs a residual df of its own
-        terms = 2 + X.notna().groupby(LIMMA[design].get("strata", 0 * ROWS)).any().sum()
-        answers = answers.where(pd.Series((X.count() > terms).to_numpy(), answers.index), axis=0)
     assert_allclose(result.statistic, answers.statistic, 1e-6, 1e-12)
     assert_allclose(result.pvalue, answers.pvalue, 1e-6)

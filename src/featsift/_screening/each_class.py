@@ -22,6 +22,7 @@ from .job import SidesJob
 from .markers import Comparison, EachClass
 from .origin import read_origin
 from .plan import Plan, checked_request, plan_for, warn_if_powerless
+from .pooled import pooled_contrasts, pools_classes
 
 _APART = "The class shares no stratum with what it is compared with."
 _FEW_ROWS = 40  # with more, two classes can always differ significantly
@@ -92,6 +93,8 @@ def screen_each_class(
         )
     else:
         found = _one_by_one(matrix, outcome, request, alternative, study, options)
+    if pools_classes(matrix, outcome, request):
+        found = pooled_contrasts(matrix, outcome, request, alternative, study, options, found)
     labels = [outcome.pair(k)[1] for k in outcome.wanted]
     return EachClass(dict(zip(labels, found, strict=True)), origin)
 

@@ -15,7 +15,7 @@ from .gam import GAM
 from .information import MutualInfo
 from .logistic import Logistic
 from .means import F, PooledT, WelchT
-from .moderated import ModeratedT
+from .moderated import ModeratedF, ModeratedT
 from .ranks import AUC, Kruskal, SignedRank
 from .relief import Relief
 from .tables import Chi2
@@ -38,6 +38,7 @@ __all__ = [
     "Kruskal",
     "Logistic",
     "Measures",
+    "ModeratedF",
     "ModeratedT",
     "MutualInfo",
     "OddsRatio",
