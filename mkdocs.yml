@@ -39,6 +39,8 @@ nav:
   - Jobs:
       - designs.md
       - single_cell.md
+      - bulk.md
+      - survival.md
       - permutations.md
       - selectors.md
       - search.md

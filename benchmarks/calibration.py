@@ -142,7 +142,10 @@ def design_rates(design: object, runs: int, method: str = "auto") -> tuple[float
     """The level of `pvalue_fdr`, that of `pvalue_fwer`, and the power."""
 
     def screen(study: Study, **options: object) -> featsift.Screening:
-        return featsift.screen(study.X, study.y, method=method, **study.options, **options)
+        options |= {"method": method, **study.options}
+        if "reference" in options:
+            return featsift.screen_each_class(study.X, study.y, classes=[1], **options)[1]
+        return featsift.screen(study.X, study.y, **options)
 
     alarms, found = [], []
     for run, rng in enumerate(np.random.default_rng(3).spawn(runs)):

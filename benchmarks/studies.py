@@ -4,11 +4,14 @@ Each takes a generator and an effect. With an effect of 0 no column matters, giv
 1 the first tenth of the columns do, by about as much as a good test finds half of the time.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+
+from featsift.statistics import ModeratedF, ModeratedT
 
 WIDTH = 500
 
@@ -36,6 +39,19 @@ def _genotypes(rng, size, by_row, frequency=0.3) -> np.ndarray:
 def _survival(rng, hazard, follow_up) -> np.ndarray:
     event, censoring = rng.exponential(1 / hazard), rng.exponential(follow_up, len(hazard))
     return np.rec.fromarrays([event < censoring, np.fmin(event, censoring)])
+
+
+def _log_counts(rng, size, by_row) -> np.ndarray:
+    """Bulk RNA-seq: genes of 5 to 2,000 reads, each with its own dispersion, at unequal depths."""
+    reads, depths = (
+        np.tile(np.geomspace(5, 2000, 50), WIDTH // 50),
+        rng.uniform(0.7, 1.3, len(by_row)),
+    )
+    means, shape = (
+        np.outer(depths, reads) * np.exp(_shifts(size, by_row)),
+        rng.chisquare(20, WIDTH) * 2,
+    )
+    return np.log2(rng.negative_binomial(shape, shape / (shape + means)) / depths[:, None] + 2)
 
 
 def one_sex(rng, effect):
@@ -121,6 +137,30 @@ def ageing(rng, effect):
     )
 
 
+def three_against_three(rng, effect, trend=True):
+    treated = np.arange(6) % 2
+    X = _log_counts(rng, 0.6 * effect, treated)
+    return Study(X, treated, {"statistic": ModeratedT(trend=trend)})
+
+
+def four_groups(rng, effect):
+    group = np.arange(12) % 4
+    X = _log_counts(rng, 0.5 * effect, group == 1)
+    return Study(X, group, {"statistic": ModeratedF(trend=True)})
+
+
+def doses(rng, effect):
+    dose, batch = np.arange(12) % 4 / 3, np.arange(12) // 4
+    X = _log_counts(rng, 0.5 * effect, dose)
+    return Study(X, dose, {"statistic": ModeratedT(trend=True), "strata": batch})
+
+
+def contrasts(rng, effect):
+    group = np.arange(12) % 4
+    X = _log_counts(rng, 0.55 * effect, group == 1)
+    return Study(X, group, {"statistic": ModeratedT(trend=True), "reference": 0})
+
+
 DESIGNS = {
     "a disease of one sex": one_sex,
     "a strong covariate": strong_covariate,
@@ -135,4 +175,9 @@ DESIGNS = {
     "20 pairs": pairs,
     "survival, carriers followed longer": longer_follow_up,
     "survival, columns that track age": ageing,
+    "counts, 3 against 3, `moderated_t`": partial(three_against_three, trend=False),
+    "the same with `trend=True`": three_against_three,
+    "counts, 4 groups of 3, `moderated_f` with a trend": four_groups,
+    "counts, 4 doses in 3 batches, `moderated_t` with a trend": doses,
+    "counts, 4 groups of 3, a pooled contrast with a trend": contrasts,
 }

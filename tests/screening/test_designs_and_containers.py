@@ -69,6 +69,10 @@ def test_each_class_equals_its_own_screening(name, design, reference):
         results = featsift.screen_each_class(hold(X), y, name, reference, **DESIGNS[design])
         assert list(results) == [k for k in range(3) if k != reference]
         for k, ours in results.items():
+            if name == "moderated_t" and reference is not None:  # all classes share one model
+                alone = featsift.screen_each_class(X, y, name, 1, classes=[k], **DESIGNS[design])
+                assert_same(ours, alone[k], f"class {k}")
+                continue
             rows = (y == k) | (y == reference) | (reference is None)
             own = {key: values[rows] for key, values in DESIGNS[design].items()}
             assert_same(ours, featsift.screen(X[rows], y[rows] == k, name, **own), f"class {k}")

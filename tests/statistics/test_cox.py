@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize
 from sklearn.base import BaseEstimator
 from statsmodels.duration.hazard_regression import PHReg
 
@@ -61,3 +63,36 @@ def test_selectors_use_the_censoring_or_refuse(monkeypatch):
     ):
         with pytest.raises(ValueError, match="censoring"):
             selector.fit(X, Y)
+
+
+AGE = X[:, 0] - 100 - TIME / 5
+
+
+def test_hazard_ratios_of_the_full_fit():
+    ours = featsift.screen(X[:, 1:], Y, featsift.statistics.Cox(full_fit=True), covariates=AGE)
+    frame = ours.to_frame()[["hazard_ratio", "interval_low", "interval_high"]]
+    for x, found in zip(X.T[1:], frame.to_numpy(), strict=True):
+        fit = PHReg(TIME, np.c_[x, AGE], EVENT, ties="efron").fit()
+        assert_allclose(found[0], np.exp(fit.params[0]), 1e-4)
+        assert_allclose(found[1:], np.exp(fit.conf_int()[0]), 2e-3)
+
+
+@pytest.mark.parametrize("covariates", [None, AGE])
+@pytest.mark.parametrize("carriers", [~EVENT & (TIME > 5), EVENT & (TIME == 1)])
+def test_a_column_that_separates_gets_firths_estimate(carriers, covariates):
+    """No carrier has the event, or only they have it at the first time."""
+    terms = np.c_[carriers * 1.0] if covariates is None else np.c_[carriers, covariates]
+    model = PHReg(TIME, terms, EVENT, ties="efron")
+    firth = minimize(
+        lambda b: -model.loglike(b) - np.linalg.slogdet(-model.hessian(b))[1] / 2,
+        np.zeros(terms.shape[1]),
+    ).x
+    ours = featsift.screen(terms[:, :1], Y, covariates=covariates)
+    assert_allclose(ours.effect, firth[0], 0.02)
+    assert_allclose(ours.stderr**2, np.linalg.inv(-model.hessian(firth))[0, 0], 0.05)
+    assert 0 < ours.interval_low < ours.hazard_ratio < ours.interval_high < np.inf
+
+
+def test_a_frame_of_events_and_times_is_told_what_to_do():
+    with pytest.raises(ValueError, match="to_records"):
+        featsift.screen(X, pd.DataFrame(Y))

@@ -13,7 +13,7 @@ from .._warnings import warn_caller
 from .design import Design
 from .labels import Labels
 from .strays import Role, numbers_as_strings, read_tidy_labels, reads_as_number
-from .survival import is_survival, read_survival
+from .survival import SURVIVAL_FORM, is_survival, read_survival
 
 Reading = Literal["auto", "classes", "numeric"]
 OutcomeKind = Literal["two classes", "many classes", "numeric", "survival"]
@@ -210,6 +210,10 @@ def read_outcome(
         if reading != "auto" or positive is not None:
             raise ValueError("A survival outcome takes neither outcome= nor positive=.")
         return _read_survival(y, rows, usable)
+    if getattr(y, "shape", None) == (rows, 2):
+        raise ValueError(
+            f"y must have one value per row, but it has two. Is it survival? {SURVIVAL_FORM}"
+        )
     given = read_y(y, rows, reading)
     if usable is not None and not usable.all():
         used, codes = np.unique(

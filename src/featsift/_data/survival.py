@@ -10,7 +10,8 @@ from .strays import tidy_labels
 
 SURVIVAL_FORM = (
     "Pass y as a structured array of the event (True or 1 if it happened, False or 0 if censored) "
-    "and then the time (a number), such as np.array(list(zip(event, time)), '?,f8')."
+    "and then the time (a number), such as np.rec.fromarrays([event, time]) or "
+    "frame[['event', 'time']].to_records(index=False)."
 )
 _TIME_TOLERANCE = 2.0**-26  # of the mean time: the root of float64's precision, as in R's survival
 

@@ -79,9 +79,11 @@ class NullFit:
             out[:, first : first + size] = fit_columns(*model, values, np.full(len(values), full))
         return out
 
-    def effects(self, block: Block, z: Array, information: Array) -> tuple[Array, Array]:
-        """Coefficients and their standard errors: by one step, or where that errs by the
-        full fit.
+    def effects(
+        self, block: Block, z: Array, information: Array, full: bool = False
+    ) -> tuple[Array, Array]:
+        """Coefficients and their standard errors: by one step, or else by the `full` fit, which is
+        always taken where that step errs.
         """
         moments = block.moments(self.outcome)
         shape, stderr = shape_of_values(moments.merged().central()), information**-0.5
@@ -89,7 +91,7 @@ class NullFit:
         error = size * shape.skew[0] * self.lean / 2 + size * size * (shape.excess[0] + 3) / 6
         effect = z * stderr
         stderr[z != z] = np.nan
-        if len(columns := np.flatnonzero(error > _ONE_STEP)):
+        if len(columns := np.flatnonzero(error > (-1 if full else _ONE_STEP))):
             fits = self.refit(block.in_units(moments), columns, True)
             effect[columns], stderr[columns] = fits[COEFFICIENT], fits[STDERR]
         return effect / moments.unit, stderr / moments.unit

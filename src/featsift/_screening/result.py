@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SHOWN = 10
-_EXTRAS = "slope", "slope_stderr", "interval_low", "interval_high"  # shown where there are any
+# Shown where there are any.
+_EXTRAS = "slope", "slope_stderr", "hazard_ratio", "interval_low", "interval_high"
 
 
 class Screening:
@@ -43,7 +44,9 @@ class Screening:
         Of a numeric outcome on the column, given any strata and covariates, in their own units.
         NaN unless the test is that of a linear model, as for "pearson".
     interval_low, interval_high : ndarray
-        The statistic's 95% confidence limits; NaN where there are none.
+        95% confidence limits of an odds ratio or a hazard ratio; NaN where there are none.
+    hazard_ratio : ndarray
+        Per unit of the column, for a survival outcome; otherwise NaN.
     pvalue, log10_pvalue, method : ndarray
         The logarithm stays finite where the p-value underflows. `method` says how each came about.
     pvalue_fdr : ndarray
@@ -72,6 +75,9 @@ class Screening:
         self._tests = [(statistic.name, part.columns) for statistic, part in plan.groups]
         self._strength_ranges = {chosen.name: chosen.strength_range for chosen, _ in plan.groups}
         self._reasons, self._untestable = plan.matrix.reasons, untestable
+        if plan.outcome.survival:
+            with np.errstate(over="ignore"):
+                fields["hazard_ratio"] = np.exp(self.effect)
         self._extras = [name for name in _EXTRAS if name in fields]
         self.statistic, self.strength = self._optional("statistic"), self._optional("strength")
         self.log10_pvalue = self._optional("log10_pvalue")
@@ -103,6 +109,10 @@ class Screening:
     @property
     def slope_stderr(self) -> Array:
         return self._optional("slope_stderr")
+
+    @property
+    def hazard_ratio(self) -> Array:
+        return self._optional("hazard_ratio")
 
     @property
     def interval_low(self) -> Array:

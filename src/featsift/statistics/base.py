@@ -33,7 +33,7 @@ class Measures:
     df : ndarray, optional
         The degrees of freedom of a statistic that is about chi-squared.
     interval_low, interval_high : ndarray, optional
-        The statistic's 95% confidence limits.
+        95% confidence limits: of the statistic, or of a hazard ratio.
     slope, slope_stderr : ndarray, optional
         Of a numeric outcome on the column, in the user's units.
     tie_break : ndarray, optional

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from .._kernels.jit import Array
 from .._linear.likelihood import null_fit
@@ -11,13 +12,22 @@ from .._linear.transform import Transform
 from .base import Measures
 from .linear import LinearStatistic
 
+_Z_95 = ndtri(0.975)
+
 
 @dataclass(frozen=True)
 class Cox(LinearStatistic):
     """The score chi-squared of Cox's model, with Efron's ties. y is a structured (event, time).
 
     Its effect is the log hazard ratio per unit. Strata get risk sets of their own. With covariates
-    it tests the column given their fit.
+    it tests the column given their fit. The result also has each `hazard_ratio`, and its Wald
+    limits as `interval_low` and `interval_high`.
+
+    Parameters
+    ----------
+    full_fit : bool
+        Whether to fit every column's model in full. By default that is done only where one step
+        from the covariates' fit would be several percent off. It changes no p-value.
 
     Examples
     --------
@@ -27,6 +37,7 @@ class Cox(LinearStatistic):
     array([2.57])
     """
 
+    full_fit: bool = False
     name = "cox"
     outcomes = ("survival",)
     transform = Transform("values", "levels", likelihood=True)
@@ -42,6 +53,7 @@ class Cox(LinearStatistic):
         if not isinstance(sums := measures.details, Sums):
             return measures
         effect, stderr = null_fit(sums.outcome).effects(
-            sums.block, sums.score / np.sqrt(sums.variance), sums.variance
+            sums.block, sums.score / np.sqrt(sums.variance), sums.variance, self.full_fit
         )
-        return replace(measures, effect=effect, stderr=stderr)
+        low, high = np.exp(effect - _Z_95 * stderr), np.exp(effect + _Z_95 * stderr)
+        return replace(measures, effect=effect, stderr=stderr, interval_low=low, interval_high=high)

@@ -148,7 +148,7 @@ def _pairs(outcome: Outcome) -> list[tuple[Array, Outcome]]:
     assert isinstance(outcome, Versus)
     pairs = []
     for k in outcome.wanted.tolist():
-        rows = np.flatnonzero(np.isin(outcome.values, (k, outcome.reference)))
+        rows = np.flatnonzero((outcome.values == k) | (outcome.values == outcome.reference))
         marks = (outcome.values[rows] == k).astype(np.intp)
         pairs.append((rows, Outcome(marks, outcome.pair(k), design=outcome.design.take(rows))))
     return pairs
