@@ -205,6 +205,9 @@ class Screening:
         permuted = ["pvalue_permutation", "pvalue_fwer"] if self.permutations else []
         return [*names.split(), *self._extras, *tests, *permuted, "reason"]
 
+    def _count_untested(self) -> int:
+        return int(np.isnan(self.statistic).sum())
+
     @property
     def _test_names(self) -> list[str]:
         return list(dict.fromkeys(name for name, _ in self._tests))
@@ -216,7 +219,7 @@ class Screening:
             (self.alternative != "two-sided", f"alternative {self.alternative!r}"),
             (self.enumerated, f"all {self.permutations:,} relabellings"),
             (self.permutations and not self.enumerated, f"{self.permutations:,} permutations"),
-            (untested := np.isnan(self.statistic).sum(), f"{untested:,} untested"),
+            (untested := self._count_untested(), f"{untested:,} untested"),
             (self.dropped, f"{self.dropped:,} rows dropped for a missing outcome or design"),
         ]
         return ", ".join(text for applies, text in notes if applies)
