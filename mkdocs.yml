@@ -44,6 +44,7 @@ nav:
       - permutations.md
       - selectors.md
       - search.md
+      - models.md
       - evaluation.md
       - parkinsons.md
       - coming_from.md

@@ -1,11 +1,13 @@
 """Run a job over all blocks, and put their summaries together."""
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.blocks import Block, pick
+from .._data.capacity import check_memory
 from .._data.sources import index
 from .._kernels.jit import Array
 from .._null.permutation.stepdown import Thresholds, step_down
@@ -18,6 +20,7 @@ from .plan import Plan
 
 _PERMUTED_CELLS = 2**20
 _FIELDS = 16  # the most that blocks report
+_LEAST_FIELDS = 4  # of a screening: a statistic, its strength, its rows and a method
 
 
 class Summary(NamedTuple):
@@ -48,6 +51,10 @@ def collect(plan: Plan, job: Job, threads: Threads, progress: Progress = False) 
         cells = max(
             _PERMUTED_CELLS * (2 if plan.outcome.labels is None else 1), min(160 * rows, 2**21)
         )
+    results = math.prod(job.results) * width
+    check_memory(
+        results * _LEAST_FIELDS * 8, f"{results:,} results", "Take fewer columns at a time."
+    )
     spare = list(
         np.empty((_FIELDS, *job.results, width))
     )  # one allocation gets large pages, and fewer faults
