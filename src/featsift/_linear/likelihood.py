@@ -89,11 +89,15 @@ class NullFit:
         return out
 
     def effects(
-        self, block: Block, z: Array, information: Array, whole: Moments | None = None
+        self,
+        block: Block,
+        z: Array,
+        information: Array,
+        full: bool = False,
+        whole: Moments | None = None,
     ) -> tuple[Array, Array]:
-        """Coefficients and their standard errors: by one step, or where that errs by a fit.
-
-        `whole` spares a pass for the columns' moments.
+        """Coefficients and their standard errors: by one step, or else by the `full` fit, which is
+        always taken where that step errs. `whole` spares a pass for the columns' moments.
         """
         whole = whole or block.moments(self.outcome).merged()
         shape, stderr = shape_of_values(whole.central()), information**-0.5
@@ -101,7 +105,7 @@ class NullFit:
         error = size * shape.skew[0] * self.lean / 2 + size * size * (shape.excess[0] + 3) / 6
         effect = z * stderr
         stderr[z != z] = np.nan
-        if len(columns := np.flatnonzero(error > _ONE_STEP)):
+        if len(columns := np.flatnonzero(error > (-1 if full else _ONE_STEP))):
             effect[columns], stderr[columns] = self._coefficients(block.in_units(whole), columns)
         return effect / whole.unit, stderr / whole.unit
 

@@ -56,7 +56,9 @@ class Logistic(_Logistic):
             return measures
         z = sums.score / np.sqrt(sums.information)
         whole = sums.whole if isinstance(sums, LikelihoodSums) else None
-        effect, stderr = null_fit(sums.outcome).effects(sums.block, z, sums.information, whole)
+        effect, stderr = null_fit(sums.outcome).effects(
+            sums.block, z, sums.information, whole=whole
+        )
         return replace(measures, effect=effect, stderr=stderr)
 
     def _streams(self, outcome: Outcome) -> bool:
