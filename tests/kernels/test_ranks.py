@@ -22,11 +22,14 @@ def test_any_values_rank_as_in_scipy(X):
     assert_array_equal(rank_columns(X, dense=True), expected(X, "dense"))
 
 
-@pytest.mark.parametrize("rows", [*range(1, 18), 63, 65, 511, 512, 513, 1025, 4097, 9000, 40_000])
+@pytest.mark.parametrize(
+    "rows", [*range(1, 18), 48, 49, 63, 65, 511, 512, 513, 1025, 4097, 9000, 40_000]
+)
 def test_the_network_sorts_any_number_of_rows(rows):
     X = np.random.default_rng(rows).normal(size=(rows, 9))
     X[:, 1] = X[:, 1].round(1)
     assert_array_equal(rank_columns(X), expected(X))
+    assert_array_equal(rank_columns(X, dense=True), expected(X, "dense"))
 
 
 CROWDED = {
@@ -46,6 +49,9 @@ CROWDED = {
         rng.random(shape) < 0.1, np.inf, rng.normal(size=shape)
     ),
     "gaps": lambda rng, shape: np.where(rng.random(shape) < 0.3, np.nan, rng.normal(size=shape)),
+    "counts": lambda rng, shape: np.log1p(rng.poisson(np.geomspace(0.05, 30, shape[1]), shape)),
+    "few values": lambda rng, shape: rng.choice([-np.inf, -1, -0.0, 0, 2, np.inf, np.nan], shape),
+    "zeros and noise": lambda rng, shape: rng.normal(size=shape).clip(0),
     "plain": lambda rng, shape: rng.normal(size=shape),
 }
 

@@ -4,6 +4,8 @@ import mpmath as mp
 import numpy as np
 import pytest
 
+from featsift._null.exact_ranks import _rank_sum_table
+from featsift._null.tails import rank_sum_tails
 from featsift._null.textbook import log_chi2, log_f, log_student
 
 
@@ -62,3 +64,15 @@ def test_edges():
     t, df = np.array([0, np.inf, -np.inf, np.nan]), np.full(4, 5.0)
     np.testing.assert_allclose(np.exp(log_student(t, df, "two-sided")), [1, 0, 0, np.nan])
     np.testing.assert_allclose(np.exp(log_student(t, df, "greater")), [0.5, 0, 1, np.nan])
+
+
+@pytest.mark.parametrize(("rows", "drawn"), [(130, 45), (300, 12), (160, 80)])
+@pytest.mark.parametrize("both", [False, True])
+def test_interpolated_rank_sum_tails_are_near_the_exact_ones(rows, drawn, both):
+    table = _rank_sum_table(drawn, rows - drawn)
+    places = np.arange(0, int(0.4 * len(table)), 7)
+    z = ((len(table) - 1) / 2 - places) / np.sqrt(drawn * (rows - drawn) * (rows + 1) / 12)
+    log_p = rank_sum_tails(rows, np.full(len(z), float(drawn)), z, both)
+    served = log_p == log_p
+    assert served.mean() > 0.8 and (np.diff(log_p[served]) > 0).all()
+    assert_allclose(log_p[served], table[places[served]] + both * np.log(2), 0.01, 0.03)

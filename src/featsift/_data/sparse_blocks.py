@@ -24,9 +24,17 @@ _FEW_LEVELS = 16
 
 
 def take_sparse_rows(stored: Any, rows: Array) -> Any:
-    """Sorted CSC of some rows, in any order."""
-    ascending = (rows[1:] > rows[:-1]).all()
-    return stored[rows] if ascending else stored.tocsr()[rows].tocsc()
+    """Sorted CSC of some distinct rows, in any order."""
+    runs = np.append(0, (rows[1:] < rows[:-1]).cumsum())
+    if runs[-1] * stored.shape[1] > stored.nnz or stored.dtype.itemsize > 8:
+        return stored.tocsr()[rows].tocsc()
+    moves = np.full((stored.shape[0], 2), runs[-1] + 1, stored.indices.dtype)
+    moves[rows, 0], moves[rows, 1] = np.arange(len(rows)), runs
+    old = stored.indptr, stored.indices, stored.data.view(f"i{stored.dtype.itemsize}")
+    starts, places, data = new = np.zeros_like(old[0]), np.empty_like(old[1]), np.empty_like(old[2])
+    sparse.move_rows(old, moves, np.empty(runs[-1] + 2, np.intp), new)
+    kept = data[: starts[-1]].view(stored.dtype), places[: starts[-1]], starts
+    return csc_array(kept, (len(rows), stored.shape[1]))
 
 
 class SparseBlock(Block):

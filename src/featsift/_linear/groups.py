@@ -37,6 +37,7 @@ from .terms import Term, level_terms, rank_term, value_term, weighted_form
 from .transform import Transform
 
 _UNTIED = 1e-9  # a share of the squares of ranks below what one tie takes, up to 1,000 rows
+_FEW_TIES = 1e-4  # the same of ties among 5% of the rows, which hardly change the null
 _OUTLIER = 0.3  # fourth powers over squared squares; one value then holds over half the variance
 _OUTLIER_ROWS = 20  # among fewer, normal values do that too
 _CENTRING = 2.2  # fourth powers about a mean are at most 1 + 2 / sqrt(3) times those about a pivot
@@ -230,6 +231,14 @@ class GroupSums(ExchangeableSums):
         n, squares, score = self.n[columns], self.total[columns], self.score[columns]
         return Samples(places, *values, n, pivot + (total - score) / drawn, squares, drawn, score)
 
+    def rank_samples(self, columns: Array) -> tuple[Array, Array]:
+        if not self.ranked or len(self.moments.n) != 2:
+            return super().rank_samples(columns)
+        n = self.n[columns]
+        few_ties = tied_share(n, self.total[columns]) < _FEW_TIES
+        places = np.flatnonzero(few_ties & (n == len(self.outcome.values)))
+        return places, self.moments.n[1, columns[places]]
+
     def _values(self, columns: Array) -> tuple[Array, Array] | None:
         """A matrix that holds those columns in the units of the sums, and their places in it."""
         return self.block.in_units(self.moments).holding(columns)
@@ -342,6 +351,14 @@ class LevelSums(GroupSums):
 
     def _may_tie(self, columns: Array) -> Array:
         return np.full(len(columns), len(self.outcome.ties) <= len(self.outcome.values))
+
+    def rank_samples(self, columns: Array) -> tuple[Array, Array]:
+        if not self.ranked or len(self.moments.n) != 2:
+            return super().rank_samples(columns)
+        n = self.n[columns]
+        few_ties = tied_share(n, self.total[columns]) < _FEW_TIES
+        places = np.flatnonzero(few_ties & (n == len(self.outcome.values)))
+        return places, self.moments.n[1, columns[places]]
 
     def _values(self, columns: Array) -> None:
         return None

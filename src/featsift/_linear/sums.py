@@ -176,6 +176,12 @@ class ExchangeableSums(Sums):
         """Those of some columns that are plain samples of continuous values."""
         return None
 
+    def rank_samples(self, columns: Array) -> tuple[Array, Array]:
+        """The places of the columns that are ranks of all rows in two classes, with next to no
+        ties; and the size of one class.
+        """
+        return np.empty(0, np.intp), np.empty(0)
+
     def groupings(self, columns: Array) -> tuple[Histograms, Array]:
         """For several dimensions without strata: one side, and the other's sizes (groups,
         columns).

@@ -12,7 +12,7 @@ from .._linear.forms import QuadraticForm
 from .._linear.sums import ExchangeableSums, Sums
 from .._linear.tables import TableSums
 from .model import NullModel, ScoreNull, critical_ratio
-from .tails import Tails, group_tails, margin_tails, normal_equivalent, shrunk
+from .tails import Tails, group_tails, margin_tails, normal_equivalent, rank_sum_tails, shrunk
 
 
 class Exchangeable(NullModel):
@@ -31,10 +31,14 @@ class Exchangeable(NullModel):
 
 
 def _single_tails(sums: ExchangeableSums, columns: Array, both: bool) -> Tails:
-    """For one degree of freedom. Smooth sums need no histograms."""
+    """For one degree of freedom. Smooth sums, and ranks without ties, need no histograms."""
     tails, outcome = Tails.blank(len(columns)), sums.outcome
     if (samples := sums.samples(columns)) is not None:
         tails.log_p[samples.places] = smooth_tails(*samples[1:], both)
+    places, drawn = sums.rank_samples(columns)
+    if len(places):
+        z = (sums.score / np.sqrt(sums.variance))[columns[places]]
+        tails.log_p[places] = rank_sum_tails(len(outcome.values), drawn, z, both)
     if len(left := np.flatnonzero(np.isnan(tails.log_p))):
         margins = sums.directions(columns[left])[0]
         tails.fill(left, margin_tails(margins, outcome.design.strata, len(outcome.values), both))

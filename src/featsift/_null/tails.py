@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln, ndtri_exp
 
 from .._kernels.jit import Array
-from .._kernels.sums.histograms import Histograms
+from .._kernels.sums.histograms import Histograms, untied_histograms
 from .._kernels.tails.product_sums import product_tails
 from .._kernels.tails.quadratic import CONVOLVED, LEAST, quadratic_tails
 from .._kernels.tails.sample_sums import sample_tails
@@ -16,6 +16,9 @@ from .methods import CONVOLUTION, EXACT, SADDLEPOINT
 from .textbook import log_chi2
 
 _EFFORT = 32  # saddlepoints that one tail may take; with more, errors hardly shrink
+# Of rank sums: the step between nodes in the log distance from the greatest sum, and the share of
+# that distance at which they stop. With a lesser greatest sum, nodes could coincide.
+_SPACING, _NEAR_TOP, _LEAST_TOP = 0.04, 0.1, 500
 
 
 class Tails(NamedTuple):
@@ -92,6 +95,27 @@ def _sample_tails(scores: Histograms, drawn: Array, gaps: Array, rows: float, bo
     problems = scores.take(first), drawn[first], gaps[first]
     log_p, exact = sample_tails(*problems, both, _EFFORT, log_factorials(rows))
     return Tails(log_p, np.where(exact, EXACT, SADDLEPOINT)).take(kinds)
+
+
+def rank_sum_tails(n: int, drawn: Array, z: Array, both: bool) -> Array:
+    """Log tails of the sum of `drawn` of n untied ranks; NaN near the greatest sum, which is
+    counted. How far they are from normal is interpolated between fixed nodes, which columns share.
+    """
+    top, sd = drawn * (n - drawn) / 2, np.sqrt(drawn * (n - drawn) * (n + 1) / 12)
+    log_p, short = np.full(len(z), np.nan), 1 - np.abs(z) * sd / top
+    if not len(places := np.flatnonzero((short > _NEAR_TOP) & (top > _LEAST_TOP))):
+        return log_p
+    drawn, top, sd, z = drawn[places], top[places], sd[places], np.abs(z[places])
+    nodes = np.floor(np.log(short[places]) / -_SPACING) + np.array([[0], [1]])
+    gaps = top - np.floor(top * np.exp(-_SPACING * nodes))
+    sizes = np.tile(drawn, 2)
+    ranks = untied_histograms(np.array([n])).take(np.zeros(len(sizes), np.intp))
+    at_nodes = _sample_tails(ranks, sizes, np.maximum(gaps, 1).ravel(), n, both).log_p
+    normal = log_chi2(np.append(gaps / sd, z) ** 2, np.ones(3 * len(z))).reshape(3, -1)
+    near, far = at_nodes.reshape(2, -1) - normal[:2]
+    share = (z * sd - gaps[0]) / (gaps[1] - gaps[0])
+    log_p[places] = np.minimum(normal[2] + near + share * (far - near), 0)
+    return log_p
 
 
 def group_tails(scores: Histograms, sizes: Array, chi2: Array, df: Array, table: bool) -> Tails:

@@ -54,8 +54,8 @@ class PairedClassesJob(Job):
     def __call__(self, reading: Statistic, block: Block, worker: Worker) -> Summary:
         statistic = next(chosen for chosen, part in self.plan.groups if part.kind == block.kind)
         fields: dict[str, Array] = defaultdict(lambda: np.empty((*self.results, block.width)))
-        complete = block.plain_sums(self.outcome).n.sum() == block.width * len(self.outcome.values)
         numbers = block.kind != "categorical" and not statistic.reads_levels
+        complete = block.moments(self.outcome).n.sum() == block.width * len(self.outcome.values)
         for places, outcome, means in (self._together if complete and numbers else self._in_turn)(
             statistic, block
         ):

@@ -21,9 +21,12 @@ from ..simd.vectors import (
 )
 from ..sums.moments import class_moments
 from .keys import blank_keys, make_keys, untangle
+from .levels import FEWEST_ROWS, sum_by_levels
 from .sorting import LANES, padded_rows, schedule, sort_strip
 
 _TALL = 2**15  # more rows leave too few bits in a narrow key
+_COMPARED = 48  # rows, up to which comparing every pair is quicker than a sort
+_PAUSE = 8  # strips that are sorted after counting has failed twice running
 
 
 def rank_columns(panel: Array, dense: bool = False, wide: bool = False) -> Array:
@@ -114,6 +117,18 @@ def _number(
 
 
 @step
+def _compare_all(values: Array, rows: int, ranks: Array) -> None:
+    """A mid-rank is the mean of the counts of the lesser values, and of those that are no more."""
+    zero = convert(splat(0, LANES), values.dtype)
+    for i in range(rows):
+        value, less, no_more = load(values, i * LANES, LANES), zero, zero - 1
+        for other in range(rows):
+            less += where(load(values, other * LANES, LANES) < value, zero + 1, zero)
+            no_more += where(load(values, other * LANES, LANES) <= value, zero + 1, zero)
+        store(ranks, i * LANES, where(value == value, (less + no_more) * 0.5, np.nan))
+
+
+@step
 def _add_up(ranks: Array, start: int, stop: int, middle: float, totals: Array, at: int) -> None:
     count, total, squares = splat(np.int32(0), LANES), splat(0.0, LANES), splat(0.0, LANES)
     for i in range(start, stop):
@@ -160,22 +175,30 @@ def _rank(
     totals: Array,
 ) -> None:
     rows, padded = len(order), ranks.shape[1]
+    counted = 0 if 0 < FEWEST_ROWS * (len(bounds) - 1) <= rows else len(patience)
     for j in range(0, len(patience), LANES):
         for i in range(rows):
             prefetch(flat, order[i] * step + j + 3 * LANES)
             store(values, i * LANES, load_within(flat, order[i] * step + j, LANES))
-        shift, absent = make_keys(values, rows, keys)
-        sort_strip(sortable, sweeps)
-        tied = untangle(keys, values, rows, shift, absent, ordered, patience[j:])
-        gaps = bits(load(keys, (rows - 1) * LANES, LANES) >> shift == absent)
-        if len(bounds) == 3 and not (tied or gaps):
-            _add_up_two(keys, rows, shift, bounds[1], totals, j)
-            continue
-        _number(keys, ordered, rows, shift, absent, tied, dense, numbers)
-        for i in range(rows):
-            for lane in range(LANES):
-                at = np.uint64(i * LANES + lane)
-                strip[np.uint64(keys[at])] = numbers[at]
+        if j >= counted:
+            if sum_by_levels(values, bounds, ordered, numbers, totals, j):
+                continue
+            counted = j + LANES * (1 if j > counted else _PAUSE)
+        if rows <= _COMPARED and not dense:
+            _compare_all(values, rows, strip)
+        else:
+            shift, absent = make_keys(values, rows, keys)
+            sort_strip(sortable, sweeps)
+            tied = untangle(keys, values, rows, shift, absent, ordered, patience[j:])
+            gaps = bits(load(keys, (rows - 1) * LANES, LANES) >> shift == absent)
+            if len(bounds) == 3 and not (tied or gaps):
+                _add_up_two(keys, rows, shift, bounds[1], totals, j)
+                continue
+            _number(keys, ordered, rows, shift, absent, tied, dense, numbers)
+            for i in range(rows):
+                for lane in range(LANES):
+                    at = np.uint64(i * LANES + lane)
+                    strip[np.uint64(keys[at])] = numbers[at]
         for k in range(len(bounds) - 1):
             _add_up(
                 strip, bounds[k], bounds[k + 1], (rows - 1) / 2, totals, j + k * totals.shape[2]

@@ -60,6 +60,32 @@ def cut_columns(
 
 
 @kernel
+def move_rows(
+    old: tuple[Array, Array, Array], moves: Array, ends: Array, new: tuple[Array, Array, Array]
+) -> None:
+    """Compressed columns (starts, rows, values) of some rows, in another order.
+
+    moves (rows, 2) has each row's new place, and the ascending run of old rows that it lies in.
+    Dropped rows form the last run, which the next column overwrites.
+    """
+    (starts, rows, values), (new_starts, new_rows, new_values) = old, new
+    for j in range(len(starts) - 1):
+        span, passed = range(np.uint64(starts[j]), np.uint64(starts[j + 1])), new_starts[j]
+        for run in range(len(ends)):
+            ends[run] = 0
+        for at in span:
+            ends[np.uint64(moves[np.uint64(rows[at]), 1])] += 1
+        for run in range(len(ends)):
+            ends[run], passed = passed, passed + ends[run]
+        new_starts[j + 1] = ends[-1]
+        for at in span:
+            row = np.uint64(rows[at])
+            to = np.uint64(ends[np.uint64(moves[row, 1])])
+            new_rows[to], new_values[to] = moves[row, 0], values[at]
+            ends[np.uint64(moves[row, 1])] += 1
+
+
+@kernel
 def class_moments(
     starts: Array, rows: Array, values: Array, classes: Array, sizes: Array, totals: Array
 ) -> None:
