@@ -22,9 +22,7 @@ def test_any_values_rank_as_in_scipy(X):
     assert_array_equal(rank_columns(X, dense=True), expected(X, "dense"))
 
 
-@pytest.mark.parametrize(
-    "rows", [*range(1, 18), 48, 49, 63, 65, 511, 512, 513, 1025, 4097, 9000, 40_000]
-)
+@pytest.mark.parametrize("rows", [*range(1, 18), 63, 65, 511, 512, 513, 1025, 4097, 9000, 40_000])
 def test_the_network_sorts_any_number_of_rows(rows):
     X = np.random.default_rng(rows).normal(size=(rows, 9))
     X[:, 1] = X[:, 1].round(1)

@@ -3,6 +3,7 @@ import itertools
 import mpmath as mp
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 from featsift._null.exact_ranks import _rank_sum_table
 from featsift._null.tails import rank_sum_tails
