@@ -87,11 +87,12 @@ class Design:
     def centre(self, values: Array, weights: Array | None = None) -> Array:
         """Columns less their means within strata, in float64. NaN is skipped and stays NaN."""
         shifted = np.subtract(values, self.expand(values[self.starts[:-1]]), dtype=np.float64)
-        if weights is None or (weights == 1).all():
-            means = self.totals(shifted) / self.sizes.reshape(-1, *[1] * (values.ndim - 1))
-            if not np.isnan(means).any():
-                shifted -= self.expand(means)
-                return np.asarray(shifted)
+        uniform = weights is None or (weights == 1).all()
+        totals = self.totals(shifted if uniform else (shifted.T * weights).T)
+        sizes = self.sizes if weights is None else np.maximum(self.totals(weights), 1e-300)
+        if not np.isnan(totals).any():
+            shifted -= self.expand((totals.T / sizes).T)
+            return np.asarray(shifted)
         values = values - self.expand(np.fmax.reduceat(values, self.starts[:-1], dtype=np.float64))
         present = values == values
         filled, counts = np.where(present, values, 0), present

@@ -63,9 +63,8 @@ class QuadraticForm:
     table: Table | None = None  # with this, the root of its G statistic stands for the first sum
 
     def __post_init__(self) -> None:
-        self.terms = [
-            np.ascontiguousarray(t) if isinstance(t, np.ndarray) else t for t in self.terms
-        ]
+        if self.weights is None and isinstance(self.terms[0], np.ndarray):  # look-ups go by rows
+            self.terms = [np.ascontiguousarray(term) for term in self.terms]
 
     def take(self, keep: Array) -> "QuadraticForm":
         def some(contrast: Contrast) -> Contrast:

@@ -1,15 +1,19 @@
 """Batches of draws, and the counts under them against plain products of the same draws."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import designs
 import numpy as np
 import pytest
 import twins
 from designs import DESIGNS, crossed
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import sparse, stats
 
 import featsift
 from featsift._data.outcome import read_outcome
+from featsift._data.sparse_blocks import SparseBlock
 from featsift._data.study import read_study, with_study
 from featsift._null.bernoulli import Bernoulli
 from featsift._null.permutation import draws as module
@@ -162,3 +166,47 @@ def test_the_default_divides_each_column_by_its_critical_ratio(name, design):
     assert_array_equal(result.pvalue_permutation, [each.pvalue_permutation[0] for each in alone])
     assert_array_equal(np.rint(result.pvalue_fwer * 201) - 1, adjusted)
     assert_allclose(result.null_max, maxima, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("rows", "permutations", "count"),
+    [(100, 10**13, "10,000,000,000,000"), (40, 10**12, "137,846,528,820")],
+)
+def test_a_job_beyond_memory_is_refused_with_its_size(rows, permutations, count, monkeypatch):
+    """The second would list all the arrangements that there are."""
+    monkeypatch.setattr("featsift._data.capacity.memory_limit", lambda: 2**34)
+    X, y = np.arange(float(rows))[:, None], np.arange(rows) % 2
+    with pytest.raises(MemoryError, match=f"{count} permutations .* GiB .*'adaptive'"):
+        featsift.screen(X, y, permutations=permutations)
+
+
+def test_a_thread_that_would_wait_for_a_batch_draws_the_next():
+    first, second = Batch(Draws(8, designed(np.arange(30) % 2), 0), 0, 8).pieces(4)
+    begun, ahead, made = threading.Event(), threading.Event(), []
+
+    def make(batch):
+        made.append(batch.start)
+        (begun if batch == first else ahead).set()
+        assert ahead.wait(60)
+        return np.array(batch.start)
+
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(first.kept, "start", make)
+        begun.wait(60)
+        assert first.kept("start", make) == other.result() == 0
+    assert second.kept("start", make) == 4
+    assert made == [0, 4]
+
+
+@pytest.mark.parametrize("name", ["auc", "t", "chi2", "pearson", "spearman"])
+def test_sparse_columns_stay_sparse_within_strata(name, monkeypatch):
+    rng, strata = np.random.default_rng(0), np.arange(200) % 4
+    X = rng.binomial(2, 0.05, (200, 40)).astype(float)
+    y = X[:, 0] + rng.normal(size=200)
+    y = y if name in ("pearson", "spearman") else y > 0
+    options = {"strata": strata, "permutations": 100, "random_state": 0}
+    expected = featsift.screen(X, y, name, **options)
+    monkeypatch.setattr(SparseBlock, "values", property(lambda _: pytest.fail("made dense")))
+    result = featsift.screen(sparse.csc_array(X), y, name, **options)
+    assert_array_equal(result.pvalue_permutation, expected.pvalue_permutation)
+    assert_array_equal(result.pvalue_fwer, expected.pvalue_fwer)

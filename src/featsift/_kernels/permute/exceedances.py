@@ -50,6 +50,7 @@ TIE_CENTRE, TIE_DISTANCE, PLANES, KEY = 10, 11, 12, 4096
 # Columns of `unresolved`; each is one draw of one column.
 DRAW, COLUMN, START, END, STATUS = range(5)
 SETTLED, OPEN_END, OPEN_COUNT = range(3)
+FILTERED = 128  # draws at a time, whose values stay in the first-level cache
 LEAST_ROOM = 1e-12  # below this, 1 - curvature * |u| is rounding error: separation is perfect
 _LEAST_DIVISOR = 1e-20  # keeps u finite whatever the rounding
 
@@ -69,14 +70,16 @@ class Program(NamedTuple):
 
 class State(NamedTuple):
     limits: Array  # (strips, planes, STRIP)
+    rough_limits: Array  # the same in float32
     least_thresholds: Array  # of each strip
     max_error: Array  # the greatest shift, stretch and curvature of any column, in float32
     alive: Array  # per strip, a bit per column; cleared when wider lanes would be cheaper
     counts: Array  # per column, the certain exceedances
     doubts: Array  # per column, those left open
     patience: float  # the share of a column's comparisons that may be
+    values: Array  # scratch: a strip's u in float32, under FILTERED draws
     gates: Array  # scratch: two float32 per draw, for the main interval's end and the maximum
-    unclear: Array  # scratch: per draw its number, its unclear columns and those counted
+    unclear: Array  # scratch: which of those draws the filter leaves unclear
 
 
 @step
@@ -128,69 +131,92 @@ def _set_gates(state: State, b: int, main: Array, draw: int) -> None:
         state.gates[k, b] = gate if value > 0 else -math.inf
 
 
-@step
-def _filter_float32(
-    sums: Array, strip: int, first: int, program: Program, state: State, main: Array
-) -> int:
-    """Count the clear exceedances among sums (sums, draws, STRIP), and list what is unclear."""
-    count, weights, limits = sums.shape[1], program.rough_weights[strip], state.limits[strip]
-    zero, missed, found = splat(np.float32(0), STRIP), splat(np.int32(0), STRIP), 0
-    clearly, hardly = (
-        load_like(limits, CLEARLY * STRIP, zero),
-        load_like(limits, HARDLY * STRIP, zero),
-    )
-    centre, distance = (
-        load_like(limits, TIE_CENTRE * STRIP, zero),
-        load_like(limits, TIE_DISTANCE * STRIP, zero),
-    )
-    thresholds, least_threshold, live = (
-        load_like(limits, THRESHOLD * STRIP, zero),
-        state.least_thresholds[strip],
-        state.alive[strip],
-    )
-    living, starts = convert(0 - ((live >> lane_numbers(STRIP)) & 1), np.int32), main[0, first:]
-    # The two commonest shapes keep their weights at hand: one sum, and a second contrast of that
-    # sum and another (three levels, three classes, Welch's divisor).
-    sources, entries, gap = program.sources, len(program.sources), count * STRIP
-    two = entries == 3 and program.ends[0] == 1 and len(program.ends) == 2
-    two = two and sources[2] == sources[0]
-    at, to = sources[0] * gap, sources[1 if two else 0] * gap
+@routine
+def _evaluate_float32(
+    sums: Array, first: int, count: int, program: Program, strip: int, state: State
+) -> None:
+    """Write state.values: u under `count` draws, from sums (sums, draws, STRIP).
+
+    The commonest shapes have loops of their own, which keep their weights at hand: one sum, and a
+    second contrast of that sum and another (three levels, three classes, Welch's divisor).
+    """
+    sources, entries, gap = program.sources, len(program.sources), sums.shape[1] * STRIP
+    weights, limits, out = program.rough_weights[strip], state.rough_limits[strip], state.values
+    zero, at = splat(np.float32(0), STRIP), sources[0] * gap + first * STRIP
     w0, c0 = load(weights, 0, STRIP), load(weights, entries * STRIP, STRIP)
-    w1, w2 = load(weights, two * STRIP, STRIP), load(weights, two * 2 * STRIP, STRIP)
-    c1 = load(weights, two * 4 * STRIP, STRIP)
-    for b in range(count):
-        if entries == 1:
-            z = multiply_add(load_like(sums, at + b * STRIP, zero), w0, c0)
-            u = z * (absolute(z) if program.signed else z)
-            excess = u - clearly
-        elif two:
-            x, y = load_like(sums, at + b * STRIP, zero), load_like(sums, to + b * STRIP, zero)
-            z, second = multiply_add(x, w0, c0), multiply_add(x, w2, multiply_add(y, w1, c1))
-            if program.divided:
-                u = z * (absolute(z) if program.signed else z) / greater(second, _LEAST_DIVISOR)
-                excess = u - clearly
-            else:
-                u = multiply_add(second, second, z * z)
-                excess = where(
-                    absolute(multiply_add(x, KEY, y) - centre) == distance, 0, u - clearly
-                )
-        else:
-            u = _evaluate(sums, b * STRIP, gap, program, weights, 0, zero)
-            excess = u - clearly
-        # Sign bits stand in for comparisons, whose masks the compiler would pack and unpack.
-        short, near = reinterpret(excess, np.int32), reinterpret(u - hardly, np.int32) ^ -1
-        beyond, missed = reinterpret(state.gates[0, b] - u, np.int32), missed + (short >> 31)
+    kept = np.int32(2**31 - 1 if program.signed else -1)  # z times these bits of it is u
+    if entries == 1:
+        for i in range(0, count * STRIP, STRIP):
+            z = multiply_add(load_like(sums, at + i, zero), w0, c0)
+            store(out, i, z * reinterpret(reinterpret(z, np.int32) & kept, np.float32))
+        return
+    two = entries == 3 and program.ends[0] == 1 and len(program.ends) == 2
+    if not (two and sources[2] == sources[0]):
+        for i in range(0, count * STRIP, STRIP):
+            store(out, i, _evaluate(sums, first * STRIP + i, gap, program, weights, 0, zero))
+        return
+    w1, w2 = load(weights, STRIP, STRIP), load(weights, 2 * STRIP, STRIP)
+    c1, to = load(weights, 4 * STRIP, STRIP), sources[1] * gap + first * STRIP
+    if program.divided:
+        for i in range(0, count * STRIP, STRIP):
+            x, y = load_like(sums, at + i, zero), load_like(sums, to + i, zero)
+            z, divisor = multiply_add(x, w0, c0), multiply_add(x, w2, multiply_add(y, w1, c1))
+            u = z * reinterpret(reinterpret(z, np.int32) & kept, np.float32)
+            store(out, i, u / greater(divisor, _LEAST_DIVISOR))
+        return
+    clearly = load_like(limits, CLEARLY * STRIP, zero)
+    centre = load_like(limits, TIE_CENTRE * STRIP, zero)
+    distance = load_like(limits, TIE_DISTANCE * STRIP, zero)
+    for i in range(0, count * STRIP, STRIP):
+        x, y = load_like(sums, at + i, zero), load_like(sums, to + i, zero)
+        z, second = multiply_add(x, w0, c0), multiply_add(x, w2, multiply_add(y, w1, c1))
+        u, tied = multiply_add(second, second, z * z), absolute(multiply_add(x, KEY, y) - centre)
+        store(out, i, where(tied == distance, greater(u, clearly), u))
+
+
+@routine
+def _filter_float32(first: int, count: int, strip: int, starts: Array, state: State) -> np.int64:
+    """Count the clear exceedances among state.values. List the draws that need a closer look.
+
+    Sign bits stand in for comparisons, whose masks the compiler would pack and unpack.
+    """
+    limits, values, gates, listed = (
+        state.rough_limits[strip],
+        state.values,
+        state.gates,
+        state.unclear,
+    )
+    zero, missed, found = splat(np.float32(0), STRIP), splat(np.int32(0), STRIP), np.uint64(0)
+    clearly = load_like(limits, CLEARLY * STRIP, zero)
+    hardly = load_like(limits, HARDLY * STRIP, zero)
+    living = convert(0 - ((state.alive[strip] >> lane_numbers(STRIP)) & 1), np.int32)
+    least_threshold = state.least_thresholds[strip]
+    for i in range(count):
+        u, b = load(values, i * STRIP, STRIP), np.uint64(first + i)
+        short, near = reinterpret(u - clearly, np.int32), reinterpret(u - hardly, np.int32) ^ -1
+        beyond, missed = reinterpret(gates[0, b] - u, np.int32), missed + (short >> 31)
         low, high = halves((short & near | beyond) & living)
         lower, upper = halves(low | high)
-        if bits(lower | upper < 0) or starts[b] > least_threshold:
-            below = reinterpret(np.float32(starts[b]) - thresholds, np.int32) ^ -1
-            matters = near & (short | beyond | below) | reinterpret(state.gates[1, b] - u, np.int32)
-            state.unclear[found, 0], state.unclear[found, 1] = b, bits(matters < 0) & live
-            state.unclear[found, 2] = bits(short >= 0)
-            found += 1
+        listed[found] = i
+        found += np.uint64((bits(lower | upper < 0) != 0) | (starts[b] > least_threshold))
     exceeded = convert(missed + count, np.float64)
     store(state.counts, strip * STRIP, load(state.counts, strip * STRIP, STRIP) + exceeded)
-    return found
+    return np.int64(found)
+
+
+@routine
+def _unclear_lanes(i: int, b: int, strip: int, start: float, state: State) -> tuple[int, int]:
+    """Of row i of state.values, as bits: the columns that may change a count, the main interval or
+    the maximum; and those that the filter has counted.
+    """
+    limits, u = state.rough_limits[strip], load(state.values, i * STRIP, STRIP)
+    short = reinterpret(u - load(limits, CLEARLY * STRIP, STRIP), np.int32)
+    near = reinterpret(u - load(limits, HARDLY * STRIP, STRIP), np.int32) ^ -1
+    below = reinterpret(np.float32(start) - load(limits, THRESHOLD * STRIP, STRIP), np.int32) ^ -1
+    beyond = reinterpret(state.gates[0, b] - u, np.int32)
+    highest = reinterpret(state.gates[1, b] - u, np.int32)
+    matters = near & (short | beyond | below) | highest
+    return bits(matters < 0) & state.alive[strip], bits(short >= 0)
 
 
 @routine
@@ -253,23 +279,29 @@ def count_exceedances(
     sums (strips, sums, draws, STRIP) start at strip `origin` and at draw `first`.
     main (3, all draws) holds the main interval's start and end, and the maximum.
     """
-    count, found = sums.shape[2], np.int64(0)
+    count, found, one_lane = sums.shape[2], np.int64(0), splat(0.0, 1)
     for b in range(count):
         _set_gates(state, b, main, first + b)
     while strip < origin + len(sums) and found + 2 * STRIP * count <= len(unresolved):
         tile, weights = sums[strip - origin], program.weights[strip]
-        for i in range(_filter_float32(tile, strip, first, program, state, main)):
-            b, lanes = state.unclear[i, 0], state.unclear[i, 1] & state.alive[strip]
-            end, top = main[1, first + b], main[2, first + b]
-            while lanes:
-                lane, lanes = lowest_bit(lanes), lanes & lanes - 1
-                u = _evaluate(tile, b * STRIP, count * STRIP, program, weights, lane, splat(0.0, 1))
-                counted, column = state.unclear[i, 2] >> lane & 1 != 0, strip * STRIP + lane
-                found = _check_float64(
-                    add_lanes(u), counted, first + b, column, state, main, unresolved, found
-                )
-            if main[1, first + b] != end or main[2, first + b] != top:
-                _set_gates(state, b, main, first + b)
+        for offset in range(0, count, FILTERED):
+            draws = min(FILTERED, count - offset)
+            _evaluate_float32(tile, offset, draws, program, strip, state)
+            for i in state.unclear[: _filter_float32(offset, draws, strip, main[0, first:], state)]:
+                b, draw = offset + i, first + offset + i
+                lanes, counted = _unclear_lanes(i, b, strip, main[0, draw], state)
+                while lanes:
+                    lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+                    u = _evaluate(tile, b * STRIP, count * STRIP, program, weights, lane, one_lane)
+                    before = main[0, draw], main[1, draw], main[2, draw]
+                    column, known = strip * STRIP + lane, counted >> lane & 1 != 0
+                    found = _check_float64(
+                        add_lanes(u), known, draw, column, state, main, unresolved, found
+                    )
+                    if before != (main[0, draw], main[1, draw], main[2, draw]):
+                        _set_gates(state, b, main, draw)
+                        if lanes:
+                            lanes &= _unclear_lanes(i, b, strip, main[0, draw], state)[0]
         strip += 1
     return strip, found
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..jit import Array, kernel, step
-from ..simd.vectors import convert, gather, greater, lesser, load, splat, square_root, store
+from ..simd.vectors import gather, greater, lesser, load, load_like, splat, square_root, store
 from .subset_sums import STRIP
 
 _LANES = 8
@@ -25,12 +25,15 @@ def rounding_of_g(counts: Array) -> Array:
 
 
 @step
-def _lanes(sums: Array, cut: int, term: int, b: int) -> Any:
-    """Of sums (cuts, terms, draws, STRIP). What lies beyond a table's edge does not vary."""
-    cuts, terms, count, _ = sums.shape
-    if 0 <= cut < cuts and 0 <= term < terms:
-        return convert(load(sums, ((cut * terms + term) * count + b) * STRIP, STRIP), np.int32)
-    return splat(np.int32(0), STRIP)
+def _across(sums: Array, cut: int, level: int, levels: int, b: int) -> Any:
+    """What varies of a level's count before a cut, from sums (cuts, terms, draws, STRIP)."""
+    (cuts, terms, count, _), total = sums.shape, splat(np.int32(0), STRIP)
+    at = ((cut * terms + level) * count + b) * STRIP
+    if 0 <= cut < cuts and level > 0:
+        total += load_like(sums, at - count * STRIP, total)
+    if 0 <= cut < cuts and level < levels - 1:
+        total -= load_like(sums, at, total)
+    return total
 
 
 @kernel
@@ -51,9 +54,8 @@ def root_of_g(
                 for m in range(levels):
                     offset, out = load(offsets[s, k, m], 0, STRIP), cells[k * levels + m]
                     for i in range(draws):
-                        b = first + i
-                        cell = offset + _lanes(own, k, m - 1, b) - _lanes(own, k, m, b)
-                        cell += _lanes(own, k - 1, m, b) - _lanes(own, k - 1, m - 1, b)
+                        cell = offset + _across(own, k, m, levels, first + i)
+                        cell -= _across(own, k - 1, m, levels, first + i)
                         # Columns that pad a strip may hold anything.
                         store(out, i * STRIP, lesser(greater(cell, 0), len(entropies) - 1))
             for at in range(0, draws * STRIP, _LANES):

@@ -12,6 +12,7 @@ from ..simd.vectors import bits, convert, greater, load, prefetch, store, where
 from .subset_sums import PITCH, STRIP, SWEEP, top_of
 
 _USUAL = 4  # steps taken without asking, since a wrong guess of the loop's end costs more
+_FEW_GAPS = 8  # rows of a stratum in which a strip has one; a second step is then rare
 
 
 @step
@@ -94,6 +95,7 @@ def move_within_strata(
             for row in range(bounds[s * (cuts + 1)], bounds[(s + 1) * (cuts + 1)]):
                 gaps[found] = row
                 found += bits(load(marks, top + row * PITCH, STRIP) != 0) != 0
+            usual = 1 if found <= _FEW_GAPS else 2
             for k in range(cuts if found else 0):
                 cut, true = bounds[s * (cuts + 1) + k + 1], load(lacking[strip, s, k], 0, STRIP)
                 for b in range(count):
@@ -109,7 +111,7 @@ def move_within_strata(
                             & -picked
                         )
                     total, i = load(sums, at, STRIP), 0
-                    while i < 2 or bits(surplus != 0):
+                    while i < usual or bits(surplus != 0):
                         before, after = _beside(orders[b], cut, i)
                         lost, won = (
                             load(strips, top + before, STRIP),

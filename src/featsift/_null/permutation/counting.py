@@ -129,6 +129,8 @@ class _Tally:
         which, columns = which.astype(np.intp), columns.astype(np.intp)
         unsure = np.flatnonzero(status != exceedances.SETTLED)
         if len(unsure):
+            # A column's values then stay in cache. Short keys get a radix sort.
+            unsure = unsure[columns[unsure].astype(np.uint16).argsort(kind="stable")]
             end[unsure] = self.observed.drawn(batch, which[unsure] - batch.start, columns[unsure])
             exceeded = columns[(status == exceedances.OPEN_COUNT) & (end >= start)]
             self.state.counts[:] += np.bincount(exceeded, minlength=len(self.state.counts))

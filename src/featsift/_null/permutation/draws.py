@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from ..._data.capacity import check_memory
 from ..._data.outcome import Outcome
 from ..._kernels.jit import Array
 from ..._kernels.permute.shuffles import hand_out, shuffle
@@ -24,6 +25,8 @@ BATCH = 2560  # draws to a pass, so that their codes and sums stay in cache
 _SEEDED_CELLS = 2**18  # draws times rows that share a stream of random numbers
 _CODED_CELLS, _ORDERED_CELLS = 2**28, 2**23  # in a batch of bits, and in any other
 _LEAST_KEPT, _MOST_KEPT = 2**27, 2**30  # bytes
+# Measured peaks: maxT's for each draw, and for each row of a permutation that is listed.
+_DRAW_BYTES, _GIVEN_BYTES, _ENUMERATED_BYTES = 170, 12, 30
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
@@ -81,15 +84,22 @@ class Draws:
         self.rows, self.seed = len(outcome.values), seed if isinstance(permutations, int) else None
         self.dtype = np.uint16 if self.rows <= 2**16 else np.uint32
         self.listed: Array | None = None
-        self.enumerated = False
-        if not isinstance(permutations, int):
-            self.listed = given_orders(permutations, outcome).astype(self.dtype, order="C")
-        elif total := count_arrangements(outcome, permutations):
-            self.listed, self.enumerated = (
-                enumerate_orders(outcome, total, seed).astype(self.dtype),
-                True,
-            )
-        self._count = int(permutations) if self.listed is None else len(self.listed)
+        given = not isinstance(permutations, int)
+        total = None if given else count_arrangements(outcome, int(permutations))
+        self._count = total or (len(np.asarray(permutations)) if given else int(permutations))
+        self.enumerated = total is not None
+        cell = _GIVEN_BYTES if given else _ENUMERATED_BYTES * self.enumerated
+        check_memory(
+            self._count * (_DRAW_BYTES + cell * self.rows),
+            f"{self._count:,} permutations of {self.rows:,} rows",
+            "Pass a smaller number. For small p-values, permutations='adaptive' draws many only "
+            "for the columns that need them.",
+        )
+        if given:
+            orders = given_orders(np.asarray(permutations), outcome)
+            self.listed = orders.astype(self.dtype, order="C")
+        elif total:
+            self.listed = enumerate_orders(outcome, total, seed).astype(self.dtype)
         self.store = _Store(min(max(4 * cells, _LEAST_KEPT), _MOST_KEPT))
         self.unshuffled = outcome.order.astype(self.dtype)
 

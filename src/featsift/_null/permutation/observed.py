@@ -10,7 +10,7 @@ from ..._kernels.jit import Array, round_up
 from ..._kernels.permute.exact_sums import sum_coded_pairs, sum_ordered_pairs, weigh_pairs
 from ..._kernels.permute.lanes import describe
 from ..._kernels.permute.subset_sums import MOST_CUTS, STRIP, SWEEP
-from ..._kernels.simd.layout import some_columns
+from ..._kernels.simd.layout import is_panel, some_columns
 from ..._kernels.sums.weighted import weighted_sums
 from ..._lazy import lazy
 from ..._linear.forms import QuadraticForm
@@ -114,12 +114,12 @@ class Observed:
             np.empty((len(weights.values), len(form.terms), width)),
             np.empty((len(form.terms), width)),
         )
-        for t, term in enumerate(form.terms):
+        for t, term in enumerate(form.terms if self.sparse else self.by_column):
             if self.sparse:
                 sums[:, t], squares[t] = weights.values @ term, (term * term).sum(axis=0)
             else:
-                sums[:, t] = weighted_sums(term, np.zeros(width), weights.values)
-                squares[t] = weighted_sums(term, np.zeros(width), np.ones((1, rows)), squared=True)
+                sums[:, t] = np.einsum("ki,ci->kc", weights.values, term)
+                squares[t] = np.einsum("ci,ci->c", term, term)
         self.expected, self.largest_sum = np.zeros(sums.shape), np.sqrt(squares)
         errors = (_EPS * rows + 2 * weights.rounding * rows**0.5) * self.largest_sum
         if form.rounding is not None:
@@ -129,7 +129,11 @@ class Observed:
     @lazy
     def by_column(self) -> list[Array]:
         """Dense terms in float64, each shaped (columns, rows)."""
-        return [some_columns(term, np.arange(term.shape[1])) for term in self.form.terms]
+        every = np.arange(len(self.form.columns))
+        return [
+            some_columns(term, every) if is_panel(term) else np.array(term.T, np.float64, order="C")
+            for term in self.form.terms
+        ]
 
     def drawn(self, batch: Batch, which: Array, columns: Array) -> Array:
         """The value of each pair of one of a batch's draws and a column, from float64 sums."""

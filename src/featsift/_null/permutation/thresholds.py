@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._kernels.jit import Array
+from ..._kernels.jit import Array, aligned_empty
 from ..._kernels.permute import exceedances
 from ..._kernels.permute.subset_sums import STRIP
 from .backend import SumBackend, in_strips
@@ -80,14 +80,16 @@ def open_state(
     strips = in_strips(limits)
     return exceedances.State(
         limits=strips,
+        rough_limits=strips.astype(np.float32),
         least_thresholds=in_strips(observed.threshold, np.inf).min(axis=1),
         max_error=np.max([*squared(*slack + rough), limits[exceedances.CURVATURE]], axis=1),
         alive=(in_strips(suited) << np.arange(STRIP)).sum(axis=1),
         counts=np.zeros(len(strips) * STRIP),
         doubts=np.zeros(len(strips) * STRIP),
         patience=2 * backend.widest_margin,
+        values=aligned_empty(exceedances.FILTERED * STRIP, np.float32),
         gates=np.empty((2, BATCH), np.float32),
-        unclear=np.empty((BATCH, 3), np.int64),
+        unclear=np.empty(exceedances.FILTERED, np.int64),
     )
 
 
