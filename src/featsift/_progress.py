@@ -13,10 +13,12 @@ _PATIENCE = 1.0  # seconds of work before an unrequested bar appears
 
 
 @contextmanager
-def reporting(progress: Progress, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
+def reporting(
+    progress: Progress, total: int | None, unit: str, note: Callable[[], str] = str
+) -> Iterator[Callable[[int], None]]:
     """Give a function to be called, from one thread, with each amount of finished work.
 
-    `total` is None where it cannot be known ahead.
+    `total` is None where it cannot be known ahead. The bar ends with what `note` returns.
     """
     if not (progress is None or isinstance(progress, bool) or callable(progress)):
         raise ValueError(f"progress must be None, True, False or a callable, not {progress!r}.")
@@ -28,9 +30,12 @@ def reporting(progress: Progress, total: int | None, unit: str) -> Iterator[Call
         if callable(progress):
             progress(done, total)
         elif bar is not None:
+            bar.set_postfix_str(note(), refresh=False)
             bar.update(amount)
         elif progress or (progress is None and done != total and _awaited(began)):
-            bar = _open_bar(total=total, initial=done, unit=unit, leave=bool(progress))
+            bar = _open_bar(
+                total=total, initial=done, unit=unit, postfix=note() or None, leave=bool(progress)
+            )
 
     try:
         yield advance

@@ -4,14 +4,18 @@ import numpy as np
 
 from .evaluator import Evaluator
 from .objective import Scored, SearchSpace, moved
+from .sequential import while_improving
 
 _PROPOSALS = 16  # scored together; fixed, so that the result does not depend on the cores
 _FINAL_COOLING = 1e-3  # of the typical change in score, at which the walk is all but greedy
 _RECENT = 100  # changes that set the typical one
 
 
-def anneal(evaluator: Evaluator, space: SearchSpace, steps: int, seed: int) -> list[Scored]:
-    """Each new best subset in turn.
+def anneal(
+    evaluator: Evaluator, space: SearchSpace, steps: int, seed: int, tol: float | None
+) -> list[Scored]:
+    """Each new best subset in turn, and then the last of them less the terms that do not earn their
+    places.
 
     A step proposes some additions, drops or swaps, and picks one of them or stays, with
     Boltzmann's weights. The temperature is a falling multiple of the typical change in score
@@ -49,5 +53,6 @@ def anneal(evaluator: Evaluator, space: SearchSpace, steps: int, seed: int) -> l
         pick = int((options + temperature * rng.gumbel(size=len(options))).argmax())
         if pick < len(moves):
             subset, score = moved(base, moves[pick]), float(scores[pick])
-    evaluator.require(path[-1])
+    last = evaluator.require(path.pop())
+    path += while_improving(evaluator, space, False, False, tol and -tol, last)
     return [scored for scored in path if np.isfinite(scored.score)]

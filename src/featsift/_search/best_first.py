@@ -9,6 +9,7 @@ import numpy as np
 from .._kernels.jit import Array
 from .evaluator import Evaluator
 from .objective import Scored, SearchSpace, Subset, moved
+from .stopping import LeastGain
 
 
 class _Child(NamedTuple):
@@ -24,13 +25,22 @@ class _Open(NamedTuple):
     siblings: Iterator[_Child]
 
 
-def best_first(evaluator: Evaluator, space: SearchSpace, patience: int) -> list[Scored]:
+def best_first(
+    evaluator: Evaluator, space: SearchSpace, patience: int, tol: float | None
+) -> list[Scored]:
     """Each new best subset in turn. It stops after `patience` expansions in a row find none.
 
     A required size is first reached greedily, and only subsets of that size can be the best.
+    Otherwise a larger subset is better only if its further terms earn their places.
     """
     waiting: list[_Open] = []
     expanded: set[Subset] = set()
+    least_gain = LeastGain(evaluator, space, tol)
+
+    def improves(found: Scored) -> bool:
+        if path and len(found.subset) > len(path[-1].subset):
+            return least_gain.is_met(path[-1], found)
+        return evaluator.beats(found, path[-1] if path else None)
 
     def enqueue(children: Iterator[_Child], family: int) -> None:
         if (child := next(children, None)) is not None:
@@ -46,10 +56,11 @@ def best_first(evaluator: Evaluator, space: SearchSpace, patience: int) -> list[
         drops = space.removable(subset if len(subset) > 1 else ())
         for adding, moves in enumerate((drops, space.additions(subset))):
             if len(moves):
-                scores, found = evaluator.neighbours(subset, moves)
+                scores, found = (evaluator.additions if adding else evaluator.neighbours)(
+                    subset, moves
+                )
                 enqueue(_children(subset, moves, scores), 2 * len(expanded) + adding)
-                large_enough = len(found.subset) >= space.min_size
-                if large_enough and evaluator.beats(found, path[-1] if path else None):
+                if len(found.subset) >= space.min_size and improves(found):
                     path.append(found)
                     following, fruitless = found.subset, 0
                 elif adding and not path:

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -13,7 +14,15 @@ from sklearn.model_selection import (
     TunedThresholdClassifierCV,
 )
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import (
+    Binarizer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    PowerTransformer,
+    QuantileTransformer,
+    RobustScaler,
+    StandardScaler,
+)
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import has_fit_parameter
@@ -34,6 +43,17 @@ _WRAPPERS = (
     RandomizedSearchCV,
     TransformedTargetRegressor,
     TunedThresholdClassifierCV,
+)
+# These treat each column alone.
+_COLUMNWISE = (
+    Binarizer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    PowerTransformer,
+    QuantileTransformer,
+    RobustScaler,
+    SimpleImputer,
+    StandardScaler,
 )
 
 
@@ -56,6 +76,18 @@ def unwrap(estimator: Any) -> Unwrapped:
         if len(steps) == 2 and type(steps[0]) is StandardScaler:
             return Unwrapped(steps[1], bool(steps[0].with_std))
     return Unwrapped(estimator, False)
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """Those of a pipeline and of the pipelines within it, or else the estimator alone."""
+    if type(estimator) is not Pipeline:
+        return [estimator]
+    steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
+    return [inner for step in steps for inner in steps_of(step)]
+
+
+def treats_columns_alone(step: Any) -> bool:
+    return type(step) in _COLUMNWISE and not getattr(step, "add_indicator", False)
 
 
 def is_bare(estimator: Any) -> bool:

@@ -10,10 +10,13 @@ from .objective import STAY, Advance, Objective, Scored, Subset, moved
 
 _TIE = 1e-10  # scores this close, relatively, differ by the order of their sums
 _SCORES_AT_ONCE = 2**22  # 32 MB, however many folds there are
+_MANY_ADDITIONS = 1000  # with fewer, all are scored
+_FIRST_BATCH = 32
+_HOPELESS = 0.5  # of the best gain; a batch that stays below this ends the scoring
 
 
 class Neighbours(NamedTuple):
-    scores: Array  # of each move; minus infinity where undefined
+    scores: Array  # of each move; minus infinity where undefined or set aside
     best: Scored  # of tied moves, the earliest
 
 
@@ -47,6 +50,38 @@ class Evaluator:
             best = found if best is None or self.beats(found, best) else best
         assert best is not None
         return Neighbours(np.concatenate(means), best)
+
+    def additions(self, subset: Subset, terms: Array) -> Neighbours:
+        """As `neighbours`, but of very many terms the hopeless ones may be set aside.
+
+        They are scored in order of promise, in batches that double. Gains count from the score of
+        the least promising, which is that of a term that changes nothing.
+        """
+        promise = self.objective.promise(subset, terms) if len(terms) >= _MANY_ADDITIONS else None
+        if promise is None or np.isfinite(promise).sum() < _MANY_ADDITIONS // 2:
+            return self.neighbours(subset, terms)
+        scores, bests = np.full(len(terms), -np.inf), list[Scored]()
+
+        def score(places: Array) -> float:
+            places = np.sort(places)
+            scores[places], best = self.neighbours(subset, terms[places])
+            bests.append(best)
+            return best.score
+
+        order = np.argsort(-promise)
+        order, least = order[:-3], order[-3:]
+        score(least)
+        start, size = 0, _FIRST_BATCH
+        stop, baseline = np.isinf(promise).sum() + size, np.median(scores[least])
+        while start < len(order):
+            gain = score(order[start:stop]) - baseline
+            start, stop, size = stop, stop + size, 2 * size
+            if gain < _HOPELESS * (scores.max() - baseline):
+                break
+        self.advance(len(order[start:]))
+        top = max(bests, key=lambda best: best.score)
+        tied = [best for best in bests if not self.beats(top, best)]
+        return Neighbours(scores, min(tied, key=lambda best: best.subset))
 
     def require(self, scored: Scored | None) -> Scored:
         """The same, if it has a score."""

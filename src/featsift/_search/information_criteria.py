@@ -1,7 +1,8 @@
 """Akaike's and Schwarz's criteria, as R's `step` has them.
 
-Each is n log(RSS / n), or a logistic model's deviance, plus a penalty per independent parameter.
-Chen and Chen's (2008) extended BIC adds twice the log of the number of subsets of the same size.
+A row counts as often as its weight says. Each is n log(RSS / n), or a logistic model's deviance,
+plus a penalty per independent parameter. Chen and Chen's (2008) extended BIC adds twice the log of
+the number of subsets of the same size.
 """
 
 import math
@@ -11,10 +12,11 @@ import numpy as np
 from scipy.special import betaln
 
 from .._kernels.jit import Array
-from .batched import Update, score_by_update
+from .batched import Updates, score_by_update
 from .models import LEAST_SQUARES, logistic
 from .objective import STAY, Advance, Objective, Scored, Subset, uncounted
 from .problem import Problem
+from .score_test import ScoreTest
 
 CRITERIA = ("aic", "bic", "ebic")
 _PERFECT = 1e-20  # a smaller share of the variance is rounding error
@@ -25,15 +27,14 @@ class InformationCriterion(Objective):
 
     fold_count = 1
     resolution = 1e-7
-    scores_empty = True
+    scores_empty = penalises_size = True
 
-    def __init__(
-        self, criterion: str, problem: Problem, update: Update | None, fixed: Subset
-    ) -> None:
+    def __init__(self, criterion: str, problem: Problem, updates: Updates, fixed: Subset) -> None:
         self._extended, self._fixed = criterion == "ebic", len(fixed)
         self._free = int(np.delete(problem.matrix.varies, list(fixed)).sum())
-        self.problem, self.update = problem, update
-        self.penalty = 2.0 if criterion == "aic" else math.log(len(problem.y))
+        self.problem, self.updates, self.rows = problem, updates, float(problem.weights.sum())
+        self._score_test = ScoreTest(problem, logistic(0.0))
+        self.penalty = 2.0 if criterion == "aic" else math.log(self.rows)
         self.name = "logistic" if problem.classes else LEAST_SQUARES.name
         self._linear = replace(problem, classes=0)  # for classes too, least squares gives the ranks
 
@@ -51,9 +52,10 @@ class InformationCriterion(Objective):
         )
 
     def fold_scores(self, subset: Subset, moves: Array, advance: Advance = uncounted) -> Array:
-        problem, rows = self.problem, len(self.problem.y)
-        mean_squares = -score_by_update(self.update, problem, subset, moves).ravel()
-        ranks = np.full(len(moves), len(problem.matrix.columns(subset)) + 1)
+        problem, rows = self.problem, self.rows
+        changes = np.where(np.isin(moves, subset), -1, moves != STAY)
+        mean_squares = -score_by_update(self.updates, problem, subset, moves).ravel()
+        ranks = len(problem.matrix.columns(subset)) + changes
         if len(unscored := np.flatnonzero(np.isnan(mean_squares))):
             linear = self._linear.run_kernel(LEAST_SQUARES, subset, moves[unscored])
             mean_squares[unscored], ranks[unscored] = -linear.scores.ravel(), linear.ranks
@@ -62,10 +64,14 @@ class InformationCriterion(Objective):
         else:
             deviance = rows * np.log(np.maximum(mean_squares, _PERFECT * problem.y.var()))
         criterion = deviance + self.penalty * (ranks + 1) * max(problem.classes - 1, 1)
-        changes = np.where(np.isin(moves, subset), -1, moves != STAY)
         criterion += self.size_penalty(np.arange(3) + len(subset) - 1)[changes + 1]
         advance(len(moves))
-        return np.where(ranks + 1 < rows, -criterion, np.nan)[:, None]
+        return np.where(ranks + 1 < min(rows, len(problem.folds[0][0])), -criterion, np.nan)[
+            :, None
+        ]
+
+    def promise(self, subset: Subset, terms: Array) -> Array | None:
+        return self._score_test(subset, terms) if self.problem.classes else None
 
     def reported(self, scored: Scored) -> Scored:
         return Scored(scored.subset, -scored.score, np.empty(0))
@@ -73,5 +79,6 @@ class InformationCriterion(Objective):
     def why_undefined(self) -> str:
         return (
             "The model has as many parameters as there are rows (samples), so AIC and BIC are "
-            "undefined. Search forward for fewer features, or use criterion='cv'."
+            "undefined. A row counts as often as its weight. Search forward for fewer features, or "
+            "use criterion='cv'."
         )

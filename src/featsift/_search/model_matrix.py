@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import hstack, issparse
 
 from .._data.blocks import Names
 from .._data.constants import constant_columns
@@ -72,6 +73,15 @@ class ModelMatrix:
         features = self.coding.source_columns[columns]
         return self.coding.for_model(self.values[:, columns], features, columns)
 
+    def shuffled(self, subset: Sequence[int], term: int, order: Array) -> Any:
+        """`for_model` of the subset and one more term, whose rows are put in another order."""
+        terms = sorted([*subset, term])
+        if self.table is not None:
+            places = np.isin(self.features(terms), self.features([term]))
+        else:
+            places = np.isin(np.sort(self.columns(terms)), self.columns([term]))
+        return _reorder(self.for_model(terms), np.flatnonzero(places), order)
+
     def features(self, terms: Sequence[int]) -> Array:
         """The positions in X of some terms' features."""
         if len(self.terms) == len(self):
@@ -79,18 +89,35 @@ class ModelMatrix:
         return np.flatnonzero(np.isin(self.terms, terms))
 
 
+def _reorder(X: Any, columns: Array, order: Array) -> Any:
+    """A copy of a frame or a matrix, with the rows of some columns in another order."""
+    if hasattr(X, "iloc"):
+        X = X.copy()
+        for j in columns.tolist():
+            X.isetitem(j, X.iloc[order, j].array)
+        return X
+    if is_frame(X):
+        frame = nw.from_native(X, eager_only=True)
+        return frame.with_columns(frame[:, j][order] for j in columns.tolist()).to_native()
+    picked = np.arange(X.shape[1])
+    picked[columns] = X.shape[1] + np.arange(len(columns))
+    parts = [X, X[:, columns][order]]
+    return (hstack(parts, "csc") if issparse(X) else np.hstack(parts))[:, picked]
+
+
 def read_model_matrix(
-    X: Any, feature_groups: Any, bare: bool = True, max_levels: float = 0
+    X: Any, feature_groups: Any, bare: bool = True, max_levels: float = 0, reads_names: bool = True
 ) -> ModelMatrix:
     """A `bare` estimator needs numbers; any other deals with a table's features itself.
 
-    Categories of at most `max_levels` levels reach a bare one as they are.
+    Categories of at most `max_levels` levels reach a bare one as they are. Unless it
+    `reads_names`, an estimator gets a frame of numbers as a matrix.
     """
     X, names = load_features(X)
     X = X.tocsc() if issparse(X) else X
     matrix = read_matrix(X, names=names)
     labelled = bool(matrix.unreadable()) or any(p.kind == "categorical" for p in matrix.parts)
-    uncoded = not bare and (is_frame(X) or labelled)
+    uncoded = not bare and ((is_frame(X) and reads_names) or labelled)
     if uncoded or issparse(X):  # a sparse matrix keeps its class, which an estimator may need
         coding = OneHot({}, np.arange(X.shape[1]))
         encoded = Encoded(np.zeros((matrix.rows, 0)) if uncoded else X, coding.source_columns)

@@ -32,10 +32,11 @@ class SearchSpace:
     min_size: int
     max_size: int
 
-    def additions(self, subset: Subset) -> Array:
-        if len(subset) >= self.max_size:
-            return self.free[:0]
+    def outside(self, subset: Subset) -> Array:
         return np.delete(self.free, self.free.searchsorted(self.removable(subset)))
+
+    def additions(self, subset: Subset) -> Array:
+        return self.outside(subset) if len(subset) < self.max_size else self.free[:0]
 
     def removable(self, subset: Subset) -> Array:
         return np.array([term for term in subset if term not in self.fixed], np.intp)
@@ -45,21 +46,44 @@ def moved(subset: Subset, term: int) -> Subset:
     return subset if term == STAY else tuple(sorted({*subset} ^ {int(term)}))
 
 
+def shuffles(rng: np.random.Generator, rows: int, count: int) -> list[Array]:
+    """Random orders of the rows. They are rotations of one, and so share its memory."""
+    twice = np.tile(rng.permutation(rows), 2)
+    return [twice[start : start + rows] for start in np.resize(rng.permutation(rows), count)]
+
+
 def uncounted(subsets: int) -> None:
     """The `Advance` of work that no progress bar shows."""
 
 
 class Objective:
-    """Scores the moves from a subset on every fold. A subclass supplies `fold_scores`."""
+    """Scores the moves from a subset on every fold. A subclass supplies `fold_scores`, and
+    `probe_scores` unless it penalises size.
+    """
 
     name: str
     fold_count: int
     resolution: float  # differences below this are rounding
     scores_empty = False  # whether the empty subset has a score
+    penalises_size = False  # whether any gain earns a term its place
+    why_refitting = ""  # for the progress bar
 
     def fold_scores(self, subset: Subset, moves: Array, advance: Advance = uncounted) -> Array:
         """Shaped (moves, folds); NaN where a score is undefined."""
         raise NotImplementedError
+
+    def probe_scores(
+        self, subset: Subset, terms: Array, rng: np.random.Generator, advance: Advance
+    ) -> Array:
+        """The fold scores of adding each term with its rows in an order from `shuffles`."""
+        raise NotImplementedError
+
+    def promise(self, subset: Subset, terms: Array) -> Array | None:
+        """A cheap figure that orders additions roughly as their scores would, if there is one.
+
+        It is infinite for those that it cannot judge.
+        """
+        return None
 
     def max_subsets(self, space: SearchSpace) -> int:
         """How many subsets can be scored within hours."""

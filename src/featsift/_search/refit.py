@@ -13,7 +13,7 @@ from .._kernels.jit import Array
 from .._workers import Workers
 from .folds import Folds
 from .model_matrix import ModelMatrix
-from .objective import Advance, Objective, SearchSpace, Subset, moved, uncounted
+from .objective import Advance, Objective, SearchSpace, Subset, moved, shuffles, uncounted
 from .weighting import MeanImputer, fit_weighted, score_weighted, weights_of
 
 # What a model may raise on unlucky columns. Such a subset is skipped; other errors end the search.
@@ -84,9 +84,14 @@ class Refit(Objective):
     name = "refit"
 
     def __init__(
-        self, cv: CrossValidation, matrix: ModelMatrix, resolution: float, n_jobs: int | None
+        self,
+        cv: CrossValidation,
+        matrix: ModelMatrix,
+        resolution: float,
+        n_jobs: int | None,
+        reason: str,
     ) -> None:
-        self.cv, self.matrix = cv, matrix
+        self.cv, self.matrix, self.why_refitting = cv, matrix, f"refitting: {reason}"
         self.fold_count, self.resolution = len(cv.folds), resolution
         self._cache: dict[Subset, _Cached] = {}
         self._workers, self._failure = Workers(n_jobs), ""
@@ -120,6 +125,23 @@ class Refit(Objective):
             advance(1)
         advance(len(moves) - len(due))
         return np.array([self._cache[candidate].scores for candidate in candidates])
+
+    def probe_scores(
+        self, subset: Subset, terms: Array, rng: np.random.Generator, advance: Advance
+    ) -> Array:
+        orders = shuffles(rng, self.matrix.rows, len(terms))
+        return self.shuffled_scores(subset, terms, orders, advance)
+
+    def shuffled_scores(
+        self, subset: Subset, terms: Array, orders: list[Array], advance: Advance
+    ) -> Array:
+        folds, scores = np.arange(self.fold_count), []
+        probes = zip(terms.tolist(), orders, strict=True)
+        calls = ((self.matrix.shuffled(subset, term, order), folds) for term, order in probes)
+        for fits in self._workers.map(self.cv.run, calls, len(terms)):
+            scores.append(fits.scores)
+            advance(1)
+        return np.array(scores)
 
     def _settings_are_at_fault(self, subset: Subset, folds: Array) -> bool:
         """If harmless noise fails in the same way, so will every candidate."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._kernels.jit import Array
 from .evaluator import Evaluator
 from .objective import Scored, SearchSpace, Subset
+from .stopping import LeastGain
 
 
 def count_candidates(space: SearchSpace, forward: bool) -> int:
@@ -20,32 +20,51 @@ def _start(evaluator: Evaluator, space: SearchSpace, forward: bool) -> Scored:
     )
 
 
-def _drops(evaluator: Evaluator, space: SearchSpace, subset: Subset) -> Array:
-    return space.removable(subset if len(subset) > 1 or evaluator.objective.scores_empty else ())
+def _best_move(evaluator: Evaluator, space: SearchSpace, subset: Subset, adding: bool) -> Scored:
+    if adding:
+        return evaluator.additions(subset, space.outside(subset)).best
+    return evaluator.neighbours(subset, space.removable(subset)).best
 
 
 def while_improving(
-    evaluator: Evaluator, space: SearchSpace, forward: bool, floating: bool, tol: float | None
+    evaluator: Evaluator,
+    space: SearchSpace,
+    forward: bool,
+    floating: bool,
+    tol: float | None,
+    start: Scored | None = None,
 ) -> list[Scored]:
-    """Take the best move until none gains enough. Floating weighs additions and drops together.
+    """Add the best term while it earns its place, or drop the worst while it does not.
 
-    Without `tol` an addition must gain something, and a drop must lose nothing.
+    Floating weighs additions and drops together. A positive `tol` is asked of drops too.
     """
-    path = [_start(evaluator, space, forward)]
+    path, least_gain = (
+        [start or _start(evaluator, space, forward)],
+        LeastGain(evaluator, space, tol),
+    )
     seen = {path[0].subset}
+
+    def accepts(current: Scored, found: Scored) -> bool:
+        if len(found.subset) > len(current.subset):
+            return least_gain.is_met(current, found)
+        if len(current.subset) > space.max_size:
+            return True
+        if tol:
+            return found.score >= current.score + tol - evaluator.tie(current.score)
+        return not least_gain.is_met(found, current)
+
     while True:
-        current, subset, best = path[-1], path[-1].subset, None
+        current, best = path[-1], None
         for adding in (False, True) if floating else (forward,):
-            moves = space.additions(subset) if adding else _drops(evaluator, space, subset)
-            if not len(moves):
-                continue
-            found, tie = evaluator.neighbours(subset, moves).best, evaluator.tie(current.score)
-            min_gain = (tie if adding else -tie) if tol is None else tol - tie
-            if adding and tol is not None and tol < 0:  # win back more than a drop may lose
-                min_gain = tie - tol
-            enough = found.score >= current.score + min_gain and found.subset not in seen
-            if (enough or len(subset) > space.max_size) and evaluator.beats(found, best):
-                best = found
+            size = len(current.subset)
+            if size < space.max_size if adding else size > space.min_size:
+                found = _best_move(evaluator, space, current.subset, adding)
+                if (
+                    found.subset not in seen
+                    and evaluator.beats(found, best)
+                    and accepts(current, found)
+                ):
+                    best = found
         if best is None:
             evaluator.require(current)
             return path
@@ -59,14 +78,11 @@ def to_size(
     """Move until the size is reached. After each move a floating search steps back for as long
     as that beats the best subset known of that size (Pudil, Novovicova and Kittler 1994).
     """
-    unbounded = SearchSpace(space.fixed, space.free, 0, len(space.fixed) + len(space.free))
     path = [_start(evaluator, space, forward)]
     best, origin = {len(path[0].subset): path[0]}, len(path[0].subset)
 
     def step(adding: bool) -> Scored:
-        subset = path[-1].subset
-        moves = unbounded.additions(subset) if adding else space.removable(subset)
-        return evaluator.neighbours(subset, moves).best
+        return _best_move(evaluator, space, path[-1].subset, adding)
 
     while len(path[-1].subset) != space.max_size:
         found = evaluator.require(step(forward))

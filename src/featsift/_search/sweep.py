@@ -9,16 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.blocks import Block
 from .._kernels.jit import Array
-from .._kernels.models import metrics
-from .._kernels.sums.weighted import weighted_sums
 from .._lazy import lazy
 from .models import Model
-from .problem import Problem
+from .problem import MIN_SHARE, Problem
 
-_MIN_SHARE = 1e-5  # with less of its squares left, a subtraction has lost too many digits
-_TASK_CELLS = 2**20
 MAX_FOLDS = 50  # each holds several values per column and per row
 _MIN_CANDIDATES = 24  # with fewer, or under half of X, the kernel is quicker than a pass over X
 
@@ -42,30 +37,14 @@ class Sweep:
     def __init__(self, problem: Problem, model: Model) -> None:
         self.problem, self.model, rows = problem, model, len(problem.y)
         counts = [[np.bincount(side, minlength=rows) for side in fold] for fold in problem.folds]
-        self.train, self.test = np.array(counts, float).transpose(1, 0, 2)
+        self.train, self.test = (np.array(counts) * problem.weights).transpose(1, 0, 2)
         self.train_rows = self.train.sum(axis=1)[:, None]
         self.test_rows = self.test.sum(axis=1)[:, None]
-        y = problem.y
-        self.total_squares = _inner(self.test, (y - self.test @ y[:, None] / self.test_rows) ** 2)
         self.chosen: list[int] | None = None
-
-    def _sums(self, weights: Array, squared: bool = False) -> Array:
-        """Weighted sums of every column, measured from its first value."""
-        matrix, flat = self.problem.matrix, weights.reshape(-1, weights.shape[-1])
-        width, size = matrix.values.shape[1], max(_TASK_CELLS // flat.shape[1], 64)
-        sums = np.empty((len(flat), width))
-
-        def work(start: int) -> None:
-            span = slice(start, start + size)
-            panel = Block(matrix.dense(span), range(width)[span]).panel
-            sums[:, span] = weighted_sums(panel, panel[0], flat, squared)
-
-        list(self.problem.threads.map(work, range(0, width, size)))
-        return sums.reshape(*weights.shape[:-1], width)
 
     @lazy
     def _raw_squares(self) -> _Sides:
-        return _Sides(*self._sums(np.array([self.train, self.test]), squared=True))
+        return _Sides(*self.problem.column_sums(np.array([self.train, self.test]), squared=True))
 
     def _restart(self) -> None:
         """Begin with the intercept alone."""
@@ -73,7 +52,7 @@ class Sweep:
         self.chosen, self.basis = [], np.broadcast_to(self.train_rows**-0.5, train.shape)[:, None]
         self.residuals = r = y - train @ y[:, None] / self.train_rows
         weights, raw = np.array([train, test, train * r, test * r]), self._raw_squares
-        total, test_total, self.cross, self.test_cross = self._sums(weights)
+        total, test_total, self.cross, self.test_cross = self.problem.column_sums(weights)
         mean = total / self.train_rows
         self.squares = raw.train - mean * total
         self.test_squares = raw.test - mean * (2 * test_total - mean * self.test_rows)
@@ -90,7 +69,7 @@ class Sweep:
         q = self._residualise(x - x[0], self.train, 1.0) / np.sqrt(self.squares[:, column, None])
         train_q, test_q = self.train * q, self.test * q
         weights = np.array([train_q, self._residualise(test_q, 1.0, self.train)])
-        with_q = _Sides(*self._sums(weights))  # each residualised candidate's products with q
+        with_q = _Sides(*self.problem.column_sums(weights))  # with each residualised candidate
         slope = self.cross[:, column, None] / np.sqrt(self.squares[:, column, None])
         self.residuals = self.residuals - slope * q
         self.squares -= with_q.train * with_q.train
@@ -110,16 +89,12 @@ class Sweep:
         raw = self._raw_squares.train
         for column in base.tolist():
             if column not in self.chosen:
-                if not (self.squares[:, column] > _MIN_SHARE * raw[:, column]).all():
+                if not (self.squares[:, column] > MIN_SHARE * raw[:, column]).all():
                     return unknown.copy()
                 self._sweep_in(column)
                 self.chosen.append(column)
         slope = self.cross / self.squares
         base_loss = _inner(self.test * self.residuals, self.residuals)
         loss = base_loss - slope * (2 * self.test_cross - slope * self.test_squares)
-        precise = (self.squares > _MIN_SHARE * raw) & (loss > _MIN_SHARE * self.total_squares)
-        loss[~(precise & (raw > 1e-200))] = np.nan
-        if self.problem.metric == metrics.R2:
-            return np.asarray((1 - loss / self.total_squares).T[added])
-        loss /= self.test_rows
-        return np.asarray(-(loss if self.problem.metric == metrics.SQUARED else loss**0.5).T[added])
+        loss[~((self.squares > MIN_SHARE * raw) & (raw > 1e-200))] = np.nan
+        return np.asarray(self.problem.scores_of(loss)[added])

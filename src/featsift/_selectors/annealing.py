@@ -8,7 +8,7 @@ from .._progress import Progress
 from .._search.annealing import anneal
 from .._search.objective import Objective, SearchSpace
 from .base import check_count
-from .search import Criterion, Search, Strategy, SubsetSize
+from .search import Criterion, Search, Strategy, SubsetSize, check_tol
 
 
 class AnnealingSelector(Search):
@@ -20,6 +20,9 @@ class AnnealingSelector(Search):
         Steps, each of which scores up to 16 subsets.
     random_state : int or NumPy generator, optional
         The seed that was used is kept in `seed_`.
+    tol : float, optional
+        With ``n_features_to_select="auto"``, the least gain that a feature must bring. By default
+        that is what the best useless candidate would gain.
     estimator, n_features_to_select, max_features, criterion, cv, scoring
         As in `SequentialSelector`.
     fixed_features, feature_groups, n_jobs, progress
@@ -41,6 +44,7 @@ class AnnealingSelector(Search):
         *,
         n_iter: int = 300,
         random_state: Any = None,
+        tol: float | None = None,
         n_features_to_select: SubsetSize = "auto",
         max_features: int | None = None,
         criterion: Criterion = "cv",
@@ -54,6 +58,7 @@ class AnnealingSelector(Search):
         self.estimator = estimator
         self.n_iter = n_iter
         self.random_state = random_state
+        self.tol = tol
         self.n_features_to_select = n_features_to_select
         self.max_features = max_features
         self.criterion = criterion
@@ -67,4 +72,5 @@ class AnnealingSelector(Search):
     def _strategy(self, objective: Objective, space: SearchSpace) -> Strategy:
         check_count(self.n_iter, "n_iter")
         self.seed_ = read_seed(self.random_state)
-        return Strategy(partial(anneal, steps=self.n_iter, seed=self.seed_))
+        check_tol(self.tol)
+        return Strategy(partial(anneal, steps=self.n_iter, seed=self.seed_, tol=self.tol))

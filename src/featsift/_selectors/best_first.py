@@ -7,7 +7,7 @@ from .._progress import Progress
 from .._search.best_first import best_first
 from .._search.objective import Objective, SearchSpace
 from .base import check_count
-from .search import Criterion, Search, Strategy, SubsetSize
+from .search import Criterion, Search, Strategy, SubsetSize, check_tol
 
 
 class BestFirstSelector(Search):
@@ -17,6 +17,9 @@ class BestFirstSelector(Search):
     ----------
     patience : int
         Stop after this many expansions in a row have found no better subset.
+    tol : float, optional
+        With ``n_features_to_select="auto"``, the least gain that a feature must bring. By default
+        that is what the best useless candidate would gain.
     estimator, n_features_to_select, max_features, criterion, cv, scoring
         As in `SequentialSelector`.
     fixed_features, feature_groups, n_jobs, progress
@@ -37,6 +40,7 @@ class BestFirstSelector(Search):
         estimator: Any,
         *,
         patience: int = 5,
+        tol: float | None = None,
         n_features_to_select: SubsetSize = "auto",
         max_features: int | None = None,
         criterion: Criterion = "cv",
@@ -49,6 +53,7 @@ class BestFirstSelector(Search):
     ) -> None:
         self.estimator = estimator
         self.patience = patience
+        self.tol = tol
         self.n_features_to_select = n_features_to_select
         self.max_features = max_features
         self.criterion = criterion
@@ -61,4 +66,5 @@ class BestFirstSelector(Search):
 
     def _strategy(self, objective: Objective, space: SearchSpace) -> Strategy:
         check_count(self.patience, "patience")
-        return Strategy(partial(best_first, patience=self.patience))
+        check_tol(self.tol)
+        return Strategy(partial(best_first, patience=self.patience, tol=self.tol))

@@ -23,7 +23,7 @@ from .._search.evaluator import Evaluator
 from .._search.folds import split_rows
 from .._search.information_criteria import CRITERIA
 from .._search.model_matrix import ModelMatrix, read_model_matrix
-from .._search.models import LEAST_SQUARES
+from .._search.models import LEAST_SQUARES, recognise
 from .._search.objective import Objective, Scored, SearchSpace, Subset
 from .._search.units import warn_of_units
 from .._threads import Threads
@@ -84,7 +84,11 @@ class Search(MetaEstimatorMixin, Selector):
         if fit_params and get_config()["enable_metadata_routing"]:
             fit_params = process_routing(self, "fit", **fit_params).estimator.fit
         matrix = read_model_matrix(
-            X, self.feature_groups, is_bare(self.estimator), native_levels(self.estimator)
+            X,
+            self.feature_groups,
+            is_bare(self.estimator),
+            native_levels(self.estimator),
+            reads_names=isinstance(recognise(self.estimator), str),
         )
         y, groups = per_row(X, y, "y"), per_row(X, groups, "groups")
         y = read_target(y, matrix.rows, self.estimator)
@@ -94,7 +98,9 @@ class Search(MetaEstimatorMixin, Selector):
             objective = self._objective(matrix, y, groups, weights, fit_params, fixed, threads)
             space = self._space(matrix, fixed, objective)
             strategy = self._strategy(objective, space)
-            with reporting(self.progress, strategy.total, "subsets") as advance:
+            with reporting(
+                self.progress, strategy.total, "subsets", lambda: objective.why_refitting
+            ) as advance:
                 path = strategy.run(Evaluator(objective, advance), space)
         if objective.failure:
             message = f"Some subsets were skipped because they failed with {objective.failure}"
@@ -132,10 +138,12 @@ class Search(MetaEstimatorMixin, Selector):
                 threads,
                 weights,
             )
-        if self.scoring is not None or fit_params or weights is not None:
-            given = next(iter(fit_params), "scoring" if weights is None else "sample_weight")
+        if self.scoring is not None or fit_params:
+            given = next(iter(fit_params), "scoring")
             raise ValueError(f"criterion={self.criterion!r} cannot use {given}. Leave it out.")
-        return information_objective(self.criterion, self.estimator, matrix, y, fixed, threads)
+        return information_objective(
+            self.criterion, self.estimator, matrix, y, fixed, threads, weights
+        )
 
     def _fixed(self, matrix: ModelMatrix) -> Subset:
         is_fixed, usable = np.zeros(len(matrix), bool), matrix.sizes > 0
@@ -201,6 +209,11 @@ class Search(MetaEstimatorMixin, Selector):
         tags.target_tags.required = inner.target_tags.required
         tags.input_tags.sparse = inner.input_tags.sparse
         return tags
+
+
+def check_tol(tol: Any, may_lose: bool = False) -> None:
+    if tol is not None and not (isinstance(tol, Real) and (tol >= 0 or (tol < 0 and may_lose))):
+        raise ValueError(f"tol must be a number, negative only in a backward search, not {tol!r}.")
 
 
 def _listed(matrix: ModelMatrix, reasons: dict[int, str]) -> str:

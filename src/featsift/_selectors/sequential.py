@@ -1,13 +1,12 @@
 """Add or drop one feature at a time."""
 
 from functools import partial
-from numbers import Real
 from typing import Any, Literal
 
 from .._progress import Progress
 from .._search.objective import Objective, SearchSpace
 from .._search.sequential import count_candidates, to_size, while_improving
-from .search import Criterion, Search, Strategy, SubsetSize
+from .search import Criterion, Search, Strategy, SubsetSize, check_tol
 
 
 class SequentialSelector(Search):
@@ -23,10 +22,11 @@ class SequentialSelector(Search):
         Whether the search may also step against its direction.
     tol : float, optional
         With ``n_features_to_select="auto"``, the least gain that a move must bring. A backward
-        search may be allowed a loss, by a negative value.
+        search may be allowed a loss, by a negative value. By default a feature is kept if it gains
+        more than the best useless candidate would; with 0, if it gains anything.
     n_features_to_select : "auto", int or float
         A number or a fraction, which counts fixed features, and a group as one.
-        "auto" stops when no move improves the criterion.
+        "auto" stops when no move is worth making; see `tol`.
     max_features : int, optional
         The most features that "auto" may keep.
     criterion : {"cv", "aic", "bic", "ebic"}
@@ -102,10 +102,7 @@ class SequentialSelector(Search):
                 f"direction must be 'forward' or 'backward', not {self.direction!r}. "
                 "floating=True moves both ways."
             )
-        if tol is not None and not (
-            isinstance(tol, Real) and (tol >= 0 or (tol < 0 and not forward))
-        ):
-            raise ValueError(f"tol must be a number, and not negative going forward, not {tol!r}.")
+        check_tol(tol, may_lose=not forward)
         if self.n_features_to_select == "auto":
             return Strategy(
                 partial(while_improving, forward=forward, floating=self.floating, tol=tol)

@@ -28,7 +28,7 @@ class _Scratch(NamedTuple):
     votes: Array  # (moves, classes, pitch)
 
 
-def fit_neighbours(job: Job) -> None:
+def fit_neighbours(job: Job, stop: Array) -> None:
     fold = allocate_fold(job)
     pitch = fold.train.shape[1] + LANES
     scratch = _Scratch(
@@ -39,7 +39,7 @@ def fit_neighbours(job: Job) -> None:
         minima=np.empty(LANES),
         votes=np.zeros((len(job.moves), *fold.outputs.shape)),
     )
-    _fit(job, fold, scratch)
+    _fit(job, fold, scratch, stop)
 
 
 @step
@@ -117,7 +117,7 @@ def _select(nearest: Array, labels: Array, found: int, count: int) -> float:
 
 
 @kernel
-def _fit(job: Job, fold: Fold, scratch: _Scratch) -> None:
+def _fit(job: Job, fold: Fold, scratch: _Scratch, stop: Array) -> None:
     base_distances, distances = scratch.base_distances, scratch.distances
     for f in range(len(job.class_starts)):
         load_fold(job, f, fold)
@@ -125,6 +125,8 @@ def _fit(job: Job, fold: Fold, scratch: _Scratch) -> None:
         rows = len(training)
         scratch.votes[:] = 0.0
         for i in range(tested):
+            if stop[0]:
+                return
             base_distances[:rows] = 0.0
             base_distances[rows:] = math.inf
             _add_distances(fold, i, 0, job.base, 1.0, base_distances, rows, base_distances)
@@ -132,13 +134,13 @@ def _fit(job: Job, fold: Fold, scratch: _Scratch) -> None:
             magnitude = add_lanes(where(first < math.inf, first, 0.0))  # of a drop's rounding
             for move in range(len(job.moves)):
                 if not job.needs_refit[move, f]:
-                    start, stop = job.moves[move, 0], job.moves[move, 1]
+                    start, end = job.moves[move, 0], job.moves[move, 1]
                     sign, tie = (-1.0, _TIE * magnitude) if start < job.base else (1.0, 1e-24)
-                    _add_distances(fold, i, start, stop, sign, base_distances, rows, distances)
+                    _add_distances(fold, i, start, end, sign, base_distances, rows, distances)
                     votes = scratch.votes[move, :, i]
                     job.needs_refit[move, f] = _vote(job, training, tie, scratch, votes)
         for move in range(len(job.moves)):
             for k in range(job.classes):
                 for i in range(tested):
                     fold.outputs[k, i] = scratch.votes[move, k, i] / job.parameter
-            job.scores[move, f] = class_score(job, f, fold.outputs, False)
+            job.scores[move, f] = class_score(job, f, fold, False)

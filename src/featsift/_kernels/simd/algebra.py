@@ -50,6 +50,35 @@ def factor(matrix: Array, start: int, size: int, shares: Array) -> None:
 
 
 @routine
+def delete_rows(lower: Array, size: int, start: int, stop: int, out: Array, turns: Array) -> None:
+    """From `factor`'s result for a matrix, that for the matrix less rows and columns start..stop.
+
+    Givens rotations fold each deleted column into the later ones, in O(size^2) steps.
+    `turns` is scratch space, (2, size).
+    """
+    gap, cosines, sines = stop - start, turns[0], turns[1]
+    for i in range(size - gap):
+        source, row = lower[i + gap * (i >= start)], out[i]
+        for j in range(min(start, i + 1)):
+            row[np.uint64(j)] = source[np.uint64(j)]
+        for j in range(start, i + 1):
+            row[np.uint64(j)] = source[np.uint64(j + gap)]
+    for deleted in range(start, stop):
+        for i in range(start, size - gap):
+            row, left = out[i], lower[i + gap, deleted]
+            for j in range(np.uint64(start), np.uint64(i)):
+                entry = row[j]
+                row[j] = cosines[j] * entry + sines[j] * left
+                left = cosines[j] * left - sines[j] * entry
+            diagonal = 1 / row[i] if row[i] else 0.0
+            squares = diagonal * diagonal + left * left
+            cosines[i], sines[i] = 1.0, 0.0
+            if row[i] or squares > DEPENDENT * dot(lower[i + gap], lower[i + gap], i + gap):
+                row[i] = 1 / math.sqrt(squares)
+                cosines[i], sines[i] = diagonal * row[i], left * row[i]
+
+
+@routine
 def solve_lower(lower: Array, size: int, vector: Array) -> None:
     for i in range(size):
         vector[i] = (vector[i] - dot(lower[i], vector, i)) * lower[i, i]
