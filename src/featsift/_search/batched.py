@@ -6,10 +6,11 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .models import Model
-from .objective import STAY, Advance, Objective, SearchSpace, Subset, shuffles, uncounted
+from .objective import STAY, Advance, Objective, SearchSpace, Subset, uncounted
 from .problem import KernelScores, Problem
 from .refit import Refit
 from .score_test import ScoreTest
+from .shuffling import Order
 
 _PROBED_MOVES = 16
 _MOSTLY_REFITS = 0.25  # a share of the fits; from about here refits take nearly all of the time
@@ -79,7 +80,7 @@ class Batched(Objective):
     def probe_scores(
         self, subset: Subset, terms: Array, rng: np.random.Generator, advance: Advance
     ) -> Array:
-        orders = shuffles(rng, self.refit.matrix.rows, len(terms))
+        orders = self.refit.shuffler.orders(rng, len(terms))
         result = self._run_kernel(subset, terms, orders)
         if len(unsure := np.flatnonzero(result.needs_refit.any(axis=1))):
             orders = [orders[i] for i in unsure]
@@ -93,7 +94,7 @@ class Batched(Objective):
         return None if self.score_test is None else self.score_test(subset, terms)
 
     def _run_kernel(
-        self, subset: Subset, moves: Array, orders: list[Array] | None = None
+        self, subset: Subset, moves: Array, orders: list[Order] | None = None
     ) -> KernelScores:
         matrix, shape = self.refit.matrix, (len(moves), self.fold_count)
         if matrix.rows > self.model.max_rows(len(matrix.columns(subset)) + 1):

@@ -46,12 +46,6 @@ def moved(subset: Subset, term: int) -> Subset:
     return subset if term == STAY else tuple(sorted({*subset} ^ {int(term)}))
 
 
-def shuffles(rng: np.random.Generator, rows: int, count: int) -> list[Array]:
-    """Random orders of the rows. They are rotations of one, and so share its memory."""
-    twice = np.tile(rng.permutation(rows), 2)
-    return [twice[start : start + rows] for start in np.resize(rng.permutation(rows), count)]
-
-
 def uncounted(subsets: int) -> None:
     """The `Advance` of work that no progress bar shows."""
 
@@ -75,7 +69,7 @@ class Objective:
     def probe_scores(
         self, subset: Subset, terms: Array, rng: np.random.Generator, advance: Advance
     ) -> Array:
-        """The fold scores of adding each term with its rows in an order from `shuffles`."""
+        """The fold scores of adding each term with its rows shuffled."""
         raise NotImplementedError
 
     def promise(self, subset: Subset, terms: Array) -> Array | None:

@@ -17,6 +17,7 @@ from .folds import Folds
 from .model_matrix import ModelMatrix
 from .models import Model
 from .objective import STAY, Subset
+from .shuffling import Order
 
 # In units of a model's cost, which are about a third of a nanosecond.
 _WORTH_THREADS = 1e6
@@ -64,7 +65,7 @@ class Problem:
     class_weights: Array  # (folds, classes)
 
     def run_kernel(
-        self, model: Model, subset: Subset, moves: Array, orders: list[Array] | None = None
+        self, model: Model, subset: Subset, moves: Array, orders: list[Order] | None = None
     ) -> KernelScores:
         """`orders` gives each move, which must then be an addition, another order of the rows."""
         matrix, terms = self.matrix, np.array(subset, np.intp)
@@ -88,7 +89,7 @@ class Problem:
                 for (start, stop), order in zip(
                     job.moves.tolist(), orders[task.moves], strict=True
                 ):
-                    job.columns[start:stop] = job.columns[start:stop].take(order, axis=1)
+                    job.columns[start:stop] = job.columns[start:stop].take(order(), axis=1)
             if cost * job.scores.size > _LONGEST_TASK:
                 with heeding(self.threads.checkpoint):
                     run_interruptibly(model.fit, job)

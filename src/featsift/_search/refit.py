@@ -10,10 +10,12 @@ from sklearn.preprocessing import StandardScaler
 
 from .._data.frames import take_rows
 from .._kernels.jit import Array
+from .._lazy import lazy
 from .._workers import Workers
 from .folds import Folds
 from .model_matrix import ModelMatrix
-from .objective import Advance, Objective, SearchSpace, Subset, moved, shuffles, uncounted
+from .objective import Advance, Objective, SearchSpace, Subset, moved, uncounted
+from .shuffling import Order, Shuffler
 from .weighting import MeanImputer, fit_weighted, score_weighted, weights_of
 
 # What a model may raise on unlucky columns. Such a subset is skipped; other errors end the search.
@@ -96,6 +98,10 @@ class Refit(Objective):
         self._cache: dict[Subset, _Cached] = {}
         self._workers, self._failure = Workers(n_jobs), ""
 
+    @lazy
+    def shuffler(self) -> Shuffler:
+        return Shuffler(self.matrix, self.cv.y, self.cv.folds)
+
     def max_subsets(self, space: SearchSpace) -> int:
         return 100_000
 
@@ -129,15 +135,14 @@ class Refit(Objective):
     def probe_scores(
         self, subset: Subset, terms: Array, rng: np.random.Generator, advance: Advance
     ) -> Array:
-        orders = shuffles(rng, self.matrix.rows, len(terms))
-        return self.shuffled_scores(subset, terms, orders, advance)
+        return self.shuffled_scores(subset, terms, self.shuffler.orders(rng, len(terms)), advance)
 
     def shuffled_scores(
-        self, subset: Subset, terms: Array, orders: list[Array], advance: Advance
+        self, subset: Subset, terms: Array, orders: list[Order], advance: Advance
     ) -> Array:
         folds, scores = np.arange(self.fold_count), []
         probes = zip(terms.tolist(), orders, strict=True)
-        calls = ((self.matrix.shuffled(subset, term, order), folds) for term, order in probes)
+        calls = ((self.matrix.shuffled(subset, term, order()), folds) for term, order in probes)
         for fits in self._workers.map(self.cv.run, calls, len(terms)):
             scores.append(fits.scores)
             advance(1)

@@ -212,7 +212,9 @@ class Search(MetaEstimatorMixin, Selector):
 
 
 def check_tol(tol: Any, may_lose: bool = False) -> None:
-    if tol is not None and not (isinstance(tol, Real) and (tol >= 0 or (tol < 0 and may_lose))):
+    if tol is not None and not (
+        isinstance(tol, Real) and float(tol) >= (-np.inf if may_lose else 0)
+    ):
         raise ValueError(f"tol must be a number, negative only in a backward search, not {tol!r}.")
 
 
