@@ -39,9 +39,12 @@ nav:
   - Jobs:
       - designs.md
       - single_cell.md
+      - bulk.md
+      - survival.md
       - permutations.md
       - selectors.md
       - search.md
+      - models.md
       - evaluation.md
       - parkinsons.md
       - coming_from.md

@@ -14,7 +14,7 @@ from ._screening.screen import screen
 from ._warm_up import warm_up
 
 if TYPE_CHECKING:
-    from . import plot
+    from . import models, plot
     from ._evaluation.nested import nested_cv
     from ._evaluation.plsda import PLSDA
     from ._evaluation.redundancy import redundancy
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ._evaluation.resampling import Bootstrap
     from ._selectors.annealing import AnnealingSelector
     from ._selectors.best_first import BestFirstSelector
+    from ._selectors.brain_damage import BrainDamageSelector
     from ._selectors.encoder import Encoder
     from ._selectors.exhaustive import ExhaustiveSelector
     from ._selectors.filter import FilterSelector
@@ -37,6 +38,7 @@ __all__ = [
     "AnnealingSelector",
     "BestFirstSelector",
     "Bootstrap",
+    "BrainDamageSelector",
     "Encoder",
     "ExhaustiveSelector",
     "FilterSelector",
@@ -48,6 +50,7 @@ __all__ = [
     "Screening",
     "SequentialSelector",
     "adjust",
+    "models",
     "nested_cv",
     "plot",
     "redundancy",
@@ -65,6 +68,7 @@ _LAZY = {
     "AnnealingSelector": "._selectors.annealing",
     "BestFirstSelector": "._selectors.best_first",
     "Bootstrap": "._evaluation.resampling",
+    "BrainDamageSelector": "._selectors.brain_damage",
     "Encoder": "._selectors.encoder",
     "ExhaustiveSelector": "._selectors.exhaustive",
     "FilterSelector": "._selectors.filter",
@@ -78,6 +82,11 @@ _LAZY = {
     "nested_cv": "._evaluation.nested",
     "redundancy": "._evaluation.redundancy",
 }
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("models", "plot"):
+        return importlib.import_module(f".{name}", __name__)
 
 
 def _load(name: str) -> Any:

@@ -8,10 +8,20 @@ import numpy as np
 from scipy.sparse import csc_array, issparse
 
 from .._kernels.jit import Array
+from .._kernels.simd.layout import is_panel, some_rows
 from .blocks import Block, Header, SubjectMeans
 from .byte_blocks import USUAL_MISSING, ByteBlock
 from .labels import EXACT_INTEGERS
-from .sources import COPIED_CELLS, Columns, Compressed, Source, as_columns, by_width, index
+from .sources import (
+    COPIED_CELLS,
+    Columns,
+    Compressed,
+    Source,
+    as_columns,
+    by_width,
+    holds_bytes,
+    index,
+)
 from .sparse_blocks import SparseBlock, take_sparse_rows
 from .subjects import Subjects
 
@@ -32,11 +42,31 @@ def _as_floats(values: Array, absent: Array) -> Array:
     return floats
 
 
+def averaged(block: Block, subjects: Subjects, levels: bool) -> Block:
+    """With `levels`, even numbers are read as categories."""
+    averages = block.averages(subjects.starts)
+    varies = averages.sizes.any(axis=0)
+    if (levels or block.kind == "categorical") and varies.any():
+        raise block.refuse(
+            int(varies.argmax()),
+            "is read as categories, and varies among a subject's rows, so it has no mean. Drop "
+            "it, or code it as numbers and use a statistic for numbers.",
+        )
+    balanced = None
+    if varies.any() and (averages.counts != subjects.sizes[:, None]).any():
+        balanced = subjects.balanced_means(block.values, averages.counts)
+    elif varies.any() and subjects.balanced_rows is not None:
+        rows, starts = subjects.balanced_rows
+        balanced = block.take_rows(rows).averages(starts).tied_means()
+    return SubjectMeans(averages.tied_means(), balanced, block.header)
+
+
 @dataclass(frozen=True)
 class Reader:
     missing: float | None = None
     rows: Array | None = None  # those that have an outcome; None for all
     cells: int = COPIED_CELLS
+    streams: bool = False  # whether int8 is never widened, so that its blocks may be large
     dense: bool = False  # whether sparse columns have to be made dense
     keep_sparse: bool = False  # even if full or with NaN; such a block is only fit to be binned
     subjects: Subjects | None = None
@@ -47,25 +77,8 @@ class Reader:
     def blocks(self, slab: Any, header: Header) -> Iterator[Block]:
         read = self._sparse if issparse(slab) else self._dense
         for block in read(slab, header):
-            block = block if self.subjects is None else self._averaged(block, self.subjects)
+            block = block if self.subjects is None else averaged(block, self.subjects, self.levels)
             yield block.as_levels() if header.kind == "categorical" else block
-
-    def _averaged(self, block: Block, subjects: Subjects) -> Block:
-        averages = block.averages(subjects.starts)
-        varies = averages.sizes.any(axis=0)
-        if (self.levels or block.kind == "categorical") and varies.any():
-            raise block.refuse(
-                int(varies.argmax()),
-                "is read as categories, and varies among a subject's rows, so it has no mean. Drop "
-                "it, or code it as numbers and use a statistic for numbers.",
-            )
-        balanced = None
-        if varies.any() and (averages.counts != subjects.sizes[:, None]).any():
-            balanced = subjects.balanced_means(block.values, averages.counts)
-        elif varies.any() and subjects.balanced_rows is not None:
-            rows, starts = subjects.balanced_rows
-            balanced = block.take_rows(rows).averages(starts).tied_means()
-        return SubjectMeans(averages.tied_means(), balanced, block.header)
 
     def _narrowed(self, places: Columns) -> Iterator[Columns]:
         count = -(-len(places) // self.widest)
@@ -75,11 +88,13 @@ class Reader:
 
     def _dense(self, slab: Array, header: Header) -> Iterator[Block]:
         copied = self.rows is not None or self.missing is not None or type(slab) is not np.ndarray
+        if holds_bytes(slab):
+            copied = not self.streams and (copied or not is_panel(slab))
         cells = min(self.cells, COPIED_CELLS) if copied else self.cells
         for run in Source(slab).slabs(range(slab.shape[1]), cells):
             for places in self._narrowed(run):
                 values = slab[:, index(places)]
-                values = values if self.rows is None else values[self.rows]
+                values = values if self.rows is None else some_rows(values, self.rows)
                 yield self._block(values, header.take(places))
 
     def _block(self, values: Array, header: Header) -> Block:
