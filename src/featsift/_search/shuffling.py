@@ -24,7 +24,8 @@ class Shuffler:
         for train, test in folds:
             counted[train] = counted[test] = True
         rows = np.flatnonzero(counted)
-        self._originals, places = _find_copies(matrix, y, rows) or (rows, np.arange(len(rows)))
+        originals, places = _find_copies(matrix, y, rows) or (rows, np.arange(len(rows)))
+        self._originals: Array = originals
         self._places = np.zeros(matrix.rows, np.intp)  # of each row's original
         self._places[rows] = places
 
