@@ -10,6 +10,7 @@ from .._kernels.jit import Array
 from .._kernels.ranks.columns import rank_columns, rank_exactly, rank_moments
 from .._kernels.ranks.entries import Entries, number_entries
 from .._kernels.ranks.strata import rank_within
+from .._kernels.ranks.tall import sorts_by_class, tall_rank_moments
 from .._kernels.simd.layout import some_columns, to_panel
 from .._kernels.sums.histograms import Histograms, histograms_of_rows, histograms_of_segments
 from .._kernels.sums.moments import class_moments, find_extremes, probe_ties
@@ -21,7 +22,7 @@ from .labels import EXACT_INTEGERS
 from .outcome import Outcome
 from .subjects import Averages, average_runs
 from .summaries import PIVOT, SQUARES, TOTAL, Moments
-from .tabulation import guess_levels, tables_of_codes, tables_of_levels
+from .tabulation import fills_lanes, guess_levels, tables_of_codes, tables_of_levels, tables_of_span
 
 # Booleans are categories, but statistics for numbers read them as 0 and 1.
 ColumnKind = Literal["numeric", "categorical", "boolean"]
@@ -272,6 +273,10 @@ class Block:
         """A matrix that kernels can read, in either order, and the places of some columns in it."""
         return self.values if self._column_major() else self.panel, columns
 
+    def coded(self) -> tuple[Array, float]:
+        """Such a matrix, in which a code may stand for missing values; and that code, or NaN."""
+        return self.values if self._column_major() else self.panel, np.nan
+
     def by_column(self, columns: Array) -> Array:
         """Some columns as the rows of a float64 matrix."""
         if self._column_major():
@@ -305,8 +310,13 @@ class Block:
 
     def rank_sums(self, outcome: Outcome) -> Moments:
         """Of ranks within strata. Of the squares, only the sum over a stratum need be right."""
-        design = outcome.design
-        if self.reused or self._ranks or design.strata > 1 or self._beyond_kernels():
+        design, ranked = outcome.design, self.reused or self._ranks or self._beyond_kernels()
+        if not ranked and sorts_by_class(len(outcome.values), outcome.class_count, design.strata):
+            matrix, _ = self.holding(np.arange(self.width))
+            planes = tall_rank_moments(matrix, outcome.groups, outcome.bounds, outcome.class_count)
+            self._plain_sums[outcome] = Moments(planes[SQUARES + 1 :])
+            return Moments(planes[: SQUARES + 1])
+        if ranked or design.strata > 1:
             ranks = self.ranks_within(design)
             return Moments(ranks.sums(outcome).planes[: SQUARES + 1])
         return Moments(rank_moments(self.panel, outcome.order, outcome.bounds))
@@ -377,16 +387,19 @@ class Block:
 
     def tables(self, outcome: Outcome) -> Iterator[Tables]:
         """Tables that cover every column once. Values must be whole numbers."""
-        (panel, absent), left = self._countable(), np.arange(self.width)
-        if (levels := guess_levels(panel, absent)) is not None:
-            counts, complete = tables_of_levels(panel, levels, absent, outcome)
+        left, rows = np.arange(self.width), len(outcome.values)
+        if (
+            fills_lanes(rows, self.width)
+            and (levels := guess_levels(*self._countable())) is not None
+        ):
+            counts, complete = tables_of_levels(*self._countable(), levels, outcome)
             if complete.all():
                 yield Tables(slice(None), counts, levels, self)
                 return
             done, left = np.flatnonzero(complete), np.flatnonzero(~complete)
             if len(done):
                 yield Tables(done, counts[:, :, done], levels, self._take(done))
-        size = max(TABLE_CELLS // (len(panel) * (len(outcome.bounds) - 1)), 1)
+        size = max(TABLE_CELLS // (rows * outcome.group_count), 1)
         for start in range(0, len(left), size):
             columns = left[start : start + size]
             yield self._take(columns)._any_tables(columns, outcome)
@@ -403,6 +416,8 @@ class Block:
         )
 
     def _any_tables(self, columns: Array, outcome: Outcome) -> Tables:
+        if (found := tables_of_span(*self.coded(), outcome)) is not None:
+            return Tables(columns, *found, self)
         panel = self.panel
         if panel.dtype.kind == "f" and (broken := not_whole(panel)).any():
             column = int(broken.any(axis=0).argmax())
@@ -425,7 +440,8 @@ class SubjectMeans(Block):
 
 def copy_columns(values: Array, columns: Array) -> Array:
     """`take` is the faster, but it would first copy a strided matrix whole."""
-    return values.take(columns, axis=1) if values.flags.c_contiguous else values[:, columns]
+    by_rows = values.flags.c_contiguous and values.shape[1] > 1
+    return values.take(columns, axis=1) if by_rows else values[:, columns]
 
 
 def not_whole(values: Array) -> Array:

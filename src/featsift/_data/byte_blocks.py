@@ -40,6 +40,9 @@ class ByteBlock(Block):
     def _take(self, columns: Array) -> Block:
         return ByteBlock(copy_columns(self._raw, columns), self.header.take(columns), self._missing)
 
+    def coded(self) -> tuple[Array, float]:
+        return (self.values, np.nan) if self._missing is None else (self._raw, self._missing)
+
     def as_levels(self) -> Block:
         return self
 

@@ -128,14 +128,30 @@ class Coded(Source):
         return by_width(columns, len(self.values[columns[0]].codes), min(cells, COPIED_CELLS))
 
     def load(self, columns: Columns) -> Array:
+        """Codes come in the narrowest type, and masked where they are missing."""
+        wanted = [self.values[j] for j in columns]
+        if all(map(self._loads_as_codes, wanted)):
+            narrow = np.min_scalar_type(-max(len(labels.levels) for labels in wanted))
+            codes = np.array([labels.codes for labels in wanted], narrow).T
+            return (
+                np.ma.array(codes, mask=codes < 0) if any(w.incomplete for w in wanted) else codes
+            )
+
         def numbers(labels: Labels) -> Array:
-            plain = labels.numeric or labels.levels.dtype == bool
-            levels = labels.levels if plain else np.arange(len(labels.levels))
+            levels = labels.levels if _is_plain(labels) else np.arange(len(labels.levels))
             if labels.levels.dtype.kind in "iuf":
                 levels = np.where(labels.levels == self.missing, np.nan, levels)
             return np.asarray(np.append(levels, np.nan)[labels.codes])
 
-        return np.array([numbers(self.values[j]) for j in columns]).T
+        return np.array([numbers(labels) for labels in wanted]).T
+
+    def _loads_as_codes(self, labels: Labels) -> bool:
+        holds_code = labels.levels.dtype.kind in "iuf" and (labels.levels == self.missing).any()
+        return not (_is_plain(labels) or holds_code)
+
+
+def _is_plain(labels: Labels) -> bool:
+    return bool(labels.numeric or labels.levels.dtype == bool)
 
 
 def read_frame(

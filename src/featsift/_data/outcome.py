@@ -61,6 +61,10 @@ class Outcome:
         return 1 if self.labels is None else len(self.labels)
 
     @property
+    def group_count(self) -> int:
+        return self.design.strata * self.class_count
+
+    @property
     def kind(self) -> OutcomeKind:
         if self.labels is None:
             return "survival" if self.survival else "numeric"
@@ -79,7 +83,7 @@ class Outcome:
         """The rows, sorted by stratum and then by outcome."""
         if self.labels is None:
             return np.lexsort((self.values, self.design.codes))
-        narrow = np.min_scalar_type(self.design.strata * len(self.labels))  # allows a radix sort
+        narrow = np.min_scalar_type(self.group_count)  # allows a radix sort
         return self.groups.astype(narrow).argsort(kind="stable")
 
     @lazy
@@ -87,7 +91,9 @@ class Outcome:
         """Group g is ``order[bounds[g]:bounds[g + 1]]``."""
         if self.labels is None:
             return self.design.starts
-        counts = np.bincount(self.groups, minlength=self.design.strata * len(self.labels))
+        if self.group_count == 2:  # at a tenth of the cost
+            return np.array([0, len(self.values) - self.values.sum(), len(self.values)], np.intp)
+        counts = np.bincount(self.groups, minlength=self.group_count)
         bounds = np.zeros(len(counts) + 1, np.intp)
         counts.cumsum(out=bounds[1:])
         return bounds

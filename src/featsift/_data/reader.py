@@ -90,7 +90,10 @@ class Reader:
             code = int(self.missing) if self.missing in range(-128, 128) else None  # type: ignore[arg-type]
             return ByteBlock(values, header, code)
         if values.dtype == np.int8 and self.missing is None:
-            ByteBlock(np.where(absent, 0, values), header, None).refuse_undeclared_code()
+            zeroed = values * ~absent  # `where` would mispredict
+            ByteBlock(zeroed, header, None).refuse_undeclared_code()
+            if (code := int(zeroed.min()) - 1) >= -128:
+                return ByteBlock(zeroed + absent * np.int8(code), header, code)
         if self.missing is not None:
             absent = absent | (values == self.missing)
         if absent.any():

@@ -18,6 +18,7 @@ from .capacity import check_memory
 Columns = range | Array
 COPIED_CELLS = 2**21  # the most cells in a block that has to be copied
 _STRIP = 32
+_THREAD_CELLS = 2**18  # fewer do not repay a thread
 SLAB_BYTES = 2**27  # what a thread may hold of a matrix on disk
 _STORED_VALUES = 2**18
 
@@ -53,6 +54,15 @@ def by_width(columns: Columns, rows: int, cells: int) -> Iterator[Columns]:
                 size -= size % 8 == 0  # a power of two would crowd cache sets
                 borders.append(borders[-1] + size * _STRIP)
     return (columns[a:b] for a, b in itertools.pairwise([*borders, total]))
+
+
+def evenly(columns: Columns, rows: int) -> Iterator[Columns]:
+    """Runs for work that goes a column at a time, so that threads can share even a few
+    tall ones.
+    """
+    runs = round_up(-(-len(columns) // max(COPIED_CELLS // rows, 8)), 4)
+    runs = max(min(runs, len(columns), len(columns) * rows // _THREAD_CELLS), 1)
+    return (columns[len(columns) * k // runs : len(columns) * (k + 1) // runs] for k in range(runs))
 
 
 def by_load(columns: Columns, loads: Array, most: float) -> Iterator[Columns]:
@@ -91,6 +101,7 @@ class Source:
     """A NumPy array, masked or not."""
 
     in_memory = True
+    dense = True
     coded = False  # whether it has dealt with the code for missing values itself
     lazy = False  # whether `load` gives a Dask array
 
@@ -121,6 +132,8 @@ class Source:
 class Compressed(Source):
     """A SciPy matrix of any format, converted once to compressed columns."""
 
+    dense = False
+
     def __init__(self, values: Any) -> None:
         self.values = values.tocsc()
 
@@ -137,6 +150,8 @@ class Compressed(Source):
 
 class CompressedRows(Source):
     """CSR with its rows in order. Threads cut out their own columns, so X is never converted."""
+
+    dense = False
 
     def __init__(self, values: Any, counts: Array) -> None:
         self.values, self.starts = values, np.append(0, counts.cumsum())

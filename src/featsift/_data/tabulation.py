@@ -3,10 +3,18 @@
 import numpy as np
 
 from .._kernels.jit import Array
+from .._kernels.sums.codes import count_cells
 from .._kernels.sums.tables import count_levels
 from .outcome import Outcome
 
 _FEW_LEVELS = 8
+_MANY_ROWS = 2**12  # with fewer, ranking a column takes less time than loading another kernel
+_FEW_COLUMNS = 16
+
+
+def fills_lanes(rows: int, width: int) -> bool:
+    """Whether to count many columns side by side. Tall and narrow blocks leave the lanes empty."""
+    return rows < _MANY_ROWS or width >= _FEW_COLUMNS
 
 
 def guess_levels(panel: Array, absent: float | None) -> Array | None:
@@ -20,7 +28,7 @@ def guess_levels(panel: Array, absent: float | None) -> Array | None:
 
 
 def tables_of_levels(
-    panel: Array, levels: Array, absent: float | None, outcome: Outcome
+    panel: Array, absent: float | None, levels: Array, outcome: Outcome
 ) -> tuple[Array, Array]:
     """The tables, and which columns hold no other level."""
     counted = levels if absent is None else np.append(levels, absent)
@@ -30,9 +38,29 @@ def tables_of_levels(
     return counts[: len(levels)], counts.sum(axis=(0, 1), dtype=np.int32) == len(panel)
 
 
+def tables_of_span(matrix: Array, absent: float, outcome: Outcome) -> tuple[Array, Array] | None:
+    """Of tall columns, with a level for each whole number from the least to the greatest; and those
+    levels. None if there are other values, or if most of those levels would be empty.
+    """
+    if len(matrix) < _MANY_ROWS:
+        return None
+    low, high = (float(extreme.reduce(matrix, None)) for extreme in (np.fmin, np.fmax))
+    if not (high - low < len(matrix) // 8 and low.is_integer() and abs(low) + abs(high) < 2**23):
+        return None
+    levels = np.arange(low, high + 1)
+    counts = count_cells(matrix, low, len(levels), outcome.groups, outcome.group_count)
+    if counts is None:
+        return None
+    counts[levels == absent] = 0
+    used = np.flatnonzero(counts.any(axis=(1, 2)))
+    if not len(used) or used[-1] - used[0] > 2 * len(used) + _FEW_LEVELS:
+        return None
+    return counts[used[0] : used[-1] + 1], levels[used[0] : used[-1] + 1]
+
+
 def tables_of_codes(codes: Array, outcome: Outcome) -> Array:
     """Slower, but for any number of levels. Codes count from zero, and NaN is missing."""
-    classes, width = len(outcome.bounds) - 1, codes.shape[1]
+    classes, width = outcome.group_count, codes.shape[1]
     levels = int(np.fmax.reduce(codes, None, initial=0)) + 1
     cells = np.fmin(codes, levels).astype(np.intp)  # missing values go one past the end
     cells = (cells * classes + outcome.groups[:, None]) * width + np.arange(width)

@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.blocks import Block, Header
+from .._data.outcome import Outcome
 from .._data.reader import Reader
-from .._data.sources import Columns, Source
+from .._data.sources import COPIED_CELLS, Columns, Source, evenly
+from .._data.tabulation import fills_lanes
 from .._kernels.interrupts import heeding
+from .._kernels.ranks.tall import sorts_by_class
 from .._threads import Threads
 from ..statistics import Statistic
 from .plan import Plan
@@ -50,6 +53,18 @@ class Task(NamedTuple):
         return results
 
 
+def _goes_by_column(statistic: Statistic, source: Source, outcome: Outcome) -> bool:
+    """Whether the kernels take one tall column at a time, and gain nothing from wide blocks."""
+    rows, design = len(outcome.values), outcome.design
+    if not (source.in_memory and source.dense and design.covariates is None):
+        return False
+    if statistic.reads_levels:
+        return source.coded and not fills_lanes(rows, COPIED_CELLS // rows)
+    return statistic._takes_full_columns and sorts_by_class(
+        rows, outcome.class_count, design.strata
+    )
+
+
 def _tasks(plan: Plan, cells: int | None, reused: bool) -> Iterator[tuple[Task, Source]]:
     matrix, outcome = plan.matrix, plan.outcome
     groups = outcome.design.strata * (outcome.class_count + 2 * (outcome.contrasts - 1))
@@ -66,7 +81,11 @@ def _tasks(plan: Plan, cells: int | None, reused: bool) -> Iterator[tuple[Task, 
             widest=max(_SUMMARY_CELLS // groups, 32),
         )
         shared = max(matrix.rows * len(columns) // 2, _LEAST_CELLS)  # so that threads have work
-        for slab in source.slabs(columns, min(reader.cells, shared)):
+        if not reused and _goes_by_column(statistic, source, outcome):
+            slabs = evenly(columns, matrix.rows)
+        else:
+            slabs = source.slabs(columns, min(reader.cells, shared))
+        for slab in slabs:
             yield Task(statistic, reader, matrix.header(slab, kind, reused)), source
 
 

@@ -23,7 +23,7 @@ from ..sums.moments import class_moments
 from .keys import blank_keys, make_keys, untangle
 from .sorting import LANES, padded_rows, schedule, sort_strip
 
-_TALL = 2**15  # more rows leave too few bits in a narrow key
+TALL = 2**15  # more rows leave too few bits in a narrow key
 
 
 def rank_columns(panel: Array, dense: bool = False, wide: bool = False) -> Array:
@@ -55,7 +55,7 @@ def _rank_dtype(rows: int) -> type[np.floating]:
 
 
 def _again(columns: Array, dense: bool, wide: bool) -> Array:
-    if wide or len(columns) > _TALL:
+    if wide or len(columns) > TALL:
         return rank_exactly(columns, dense)
     return rank_columns(to_panel(columns), dense, wide=True)
 
@@ -63,7 +63,7 @@ def _again(columns: Array, dense: bool, wide: bool) -> Array:
 def _run(panel: Array, order: Array, dense: bool, wide: bool, *results: Array) -> Array:
     """Fill in ranks, or totals by some bounds. List the columns that were given up."""
     (rows, width), size = panel.shape, padded_rows(len(order)) * LANES
-    keys = *blank_keys(rows, wide or rows > _TALL), schedule(rows)
+    keys = *blank_keys(rows, wide or rows > TALL), schedule(rows)
     values = aligned_empty(2 * size, np.promote_types(panel.dtype, np.float32))
     numbers = aligned_empty(2 * size, _rank_dtype(rows))
     scratch = values[:size], values[size:], numbers[:size], numbers[size:]

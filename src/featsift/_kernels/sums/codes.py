@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..jit import Array, kernel
+from ..simd.layout import to_panel
 
 _GOLDEN = 0x9E37_79B9_7F4A_7C15  # 2**64 over the golden ratio, for multiplicative hashing
 _MOST_SLOTS = 2**18  # a larger table leaves the cache, and sorting is as fast
@@ -69,3 +70,25 @@ def _mark_used(codes: Array, used: Array) -> None:
             used[code], unseen = True, unseen - 1
             if not unseen:
                 return
+
+
+def count_cells(matrix: Array, low: float, levels: int, groups: Array, count: int) -> Array | None:
+    """Tables shaped (levels, count of groups, columns), of values from `low` on; None unless all
+    are whole. NaN is skipped. Unlike `count_levels` it takes a column at a time, and any number of
+    levels.
+    """
+    tables = np.zeros((matrix.shape[1], levels * count), np.int32)
+    for column, table in zip(to_panel(matrix.T), tables, strict=True):
+        if not _count_cells(read_only(column), int(low), groups, count, table):
+            return None
+    return np.ascontiguousarray(tables.T).reshape(levels, count, -1)
+
+
+@kernel
+def _count_cells(column: Array, low: int, groups: Array, count: int, table: Array) -> bool:
+    for i, value in enumerate(column):
+        if value == value:
+            if np.intp(value) != value:
+                return False
+            table[np.uint64((np.intp(value) - low) * count + groups[i])] += 1
+    return True
