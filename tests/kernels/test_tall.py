@@ -8,6 +8,7 @@ from scipy import stats
 
 import featsift
 from featsift._kernels.ranks.tall import tall_rank_moments
+from featsift._null import exchangeable
 
 ROWS = 40_001
 
@@ -97,3 +98,20 @@ def test_a_fraction_among_tall_levels_is_refused():
     X[5000] = 2.5
     with pytest.raises(ValueError, match=r"continuous values such as 2\.5"):
         featsift.score(X, np.arange(6000) % 2, "chi2")
+
+
+@pytest.mark.parametrize("cases", [20, 300, 90_000])
+def test_tails_from_bins_are_those_from_sorted_values(cases, monkeypatch):
+    rng, y = np.random.default_rng(cases), np.arange(210_000) < cases
+    normal = rng.normal(size=(len(y), 1)) + y[:, None] * np.array([-6, 3, 6, 12]) / cases**0.4
+    outlying = np.r_[1e9, normal[1:, 1]]
+    gaps = np.where(np.arange(len(y)) % 50 == 49, np.nan, normal[:, 2] ** 3 + 1e6)
+    X = np.column_stack([np.exp(normal), np.exp(3 * normal), outlying, gaps, -np.arange(len(y))])
+    found, binned_tails = [], exchangeable.binned_tails
+    monkeypatch.setattr(
+        exchangeable, "binned_tails", lambda *a: found.append(binned_tails(*a)) or found[-1]
+    )
+    ours = featsift.screen(X, y, "pooled_t").log10_pvalue
+    assert np.isfinite(np.concatenate(found)).sum() >= 2
+    monkeypatch.setattr("featsift._null.tails._LEAST_BINNED", len(y))
+    assert_allclose(ours, featsift.screen(X, y, "pooled_t").log10_pvalue, 0.01, 0.02)

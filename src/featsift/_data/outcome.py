@@ -82,6 +82,10 @@ class Outcome:
     def order(self) -> Array:
         """The rows, sorted by stratum and then by outcome."""
         if self.labels is None:
+            if self.design.strata == 1:  # without ties, a faster sort gives the same order
+                ascending = self.values[order := self.values.argsort()]
+                if (ascending[1:] > ascending[:-1]).all():
+                    return order
             return np.lexsort((self.values, self.design.codes))
         narrow = np.min_scalar_type(self.group_count)  # allows a radix sort
         return self.groups.astype(narrow).argsort(kind="stable")

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from .._kernels.jit import Array
-from .._kernels.tails.smooth_sums import smooth_tails
+from .._kernels.tails.smooth_sums import MOST_ROWS, smooth_tails
 from .._linear.forms import QuadraticForm
 from .._linear.sums import ExchangeableSums, Sums
 from .._linear.tables import TableSums
 from .model import NullModel, ScoreNull, critical_ratio
-from .tails import Tails, group_tails, margin_tails, normal_equivalent, shrunk
+from .tails import Tails, binned_tails, group_tails, margin_tails, normal_equivalent, shrunk
 
 
 class Exchangeable(NullModel):
@@ -34,7 +34,9 @@ def _single_tails(sums: ExchangeableSums, columns: Array, both: bool) -> Tails:
     """For one degree of freedom. Smooth sums need no histograms."""
     tails, outcome = Tails.blank(len(columns)), sums.outcome
     if (samples := sums.samples(columns)) is not None:
-        tails.log_p[samples.places] = smooth_tails(*samples[1:], both)
+        tall = len(samples.matrix) > MOST_ROWS
+        found = binned_tails(samples, both) if tall else smooth_tails(*samples[1:], both)
+        tails.log_p[samples.places] = found
     if len(left := np.flatnonzero(np.isnan(tails.log_p))):
         margins = sums.directions(columns[left])[0]
         tails.fill(left, margin_tails(margins, outcome.design.strata, len(outcome.values), both))

@@ -7,15 +7,19 @@ import numpy as np
 from scipy.special import gammaln, ndtri_exp
 
 from .._kernels.jit import Array
+from .._kernels.sums.binned import binned_histogram
 from .._kernels.sums.histograms import Histograms
 from .._kernels.tails.product_sums import product_tails
 from .._kernels.tails.quadratic import CONVOLVED, LEAST, quadratic_tails
 from .._kernels.tails.sample_sums import sample_tails
-from .._linear.sums import Margins
+from .._linear.sums import Margins, Samples
 from .methods import CONVOLUTION, EXACT, SADDLEPOINT
 from .textbook import log_chi2
 
 _EFFORT = 32  # saddlepoints that one tail may take; with more, errors hardly shrink
+# Bins serve for a class of so many rows, if none holds more than that share of the column, and down
+# to that share of the least log p-value. A sample then spreads over many bins.
+_LEAST_BINNED, _FULLEST_BIN, _DEEPEST_BINNED = 16, 1 / 64, 0.25
 
 
 class Tails(NamedTuple):
@@ -92,6 +96,21 @@ def _sample_tails(scores: Histograms, drawn: Array, gaps: Array, rows: float, bo
     problems = scores.take(first), drawn[first], gaps[first]
     log_p, exact = sample_tails(*problems, both, _EFFORT, log_factorials(rows))
     return Tails(log_p, np.where(exact, EXACT, SADDLEPOINT)).take(kinds)
+
+
+def binned_tails(samples: Samples, both: bool) -> Array:
+    """Log tails of tall columns; NaN where bins could blur them, and the values must be sorted."""
+    log_p, logs = np.full(len(samples.n), np.nan), log_factorials(len(samples.matrix))
+    for i, (column, n, mean, squares, drawn, score) in enumerate(zip(*samples[2:], strict=True)):
+        if min(drawn, n - drawn) < _LEAST_BINNED:
+            continue
+        bins = binned_histogram(samples.matrix, column, mean, np.sqrt(squares / n))
+        if bins.counts.max() > _FULLEST_BIN * n:
+            continue
+        tail, top = sample_tails(bins, np.array([drawn]), np.array([score]), both, _EFFORT, logs)
+        least = logs[int(drawn)] + logs[int(n - drawn)] - logs[int(n)]
+        log_p[i] = np.nan if top[0] or tail[0] < _DEEPEST_BINNED * least else tail[0]
+    return log_p
 
 
 def group_tails(scores: Histograms, sizes: Array, chi2: Array, df: Array, table: bool) -> Tails:

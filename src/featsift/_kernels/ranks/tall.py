@@ -16,7 +16,7 @@ from ..simd.vectors import add_lanes, convert, lane_numbers, load_within, splat,
 from .columns import TALL
 
 _LANES = 16
-_MOST_CLASSES = 48  # each takes a walk; with more, ranking every row is as fast
+_MOST_CLASSES = 16  # each takes a walk; with more, ranking every row is as fast
 _GROUP_ROWS = 512  # on average; each group takes a call of the sort
 
 

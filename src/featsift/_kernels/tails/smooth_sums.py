@@ -38,7 +38,7 @@ _LANES = 16
 _BINS = 32  # half of them on each side, two to an octave
 _NEAREST = (127 - 4) * 2 + 1  # the exponent and digit of 3/32 deviations, where the bins start
 _FARTHEST = 20  # deviations; the middle of the last bin, were it closed
-_MOST_ROWS = 200_000  # beyond this, float32 leaves too few digits of the cumulant function
+MOST_ROWS = 200_000  # beyond this, float32 leaves too few digits of the cumulant function
 _RUN = 32  # rows that are binned at a time
 _STEPS = 8
 _CONVERGED = 0.02  # twice the rate that one more step of Newton's method would gain
@@ -62,8 +62,6 @@ def smooth_tails(
 ) -> Array:
     """Log tails beyond sums of `drawn` of a column's n values that lie `gaps` from their mean."""
     width, log_p = len(columns), np.full(len(columns), np.nan)
-    if len(matrix) > _MOST_ROWS:
-        return log_p
     problems, offsets = (
         np.ones((5, round_up(width, _LANES))),
         np.zeros(round_up(width, _LANES), np.intp),
