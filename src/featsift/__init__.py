@@ -84,14 +84,9 @@ _LAZY = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name in ("models", "plot"):
         return importlib.import_module(f".{name}", __name__)
-
-
-def _load(name: str) -> Any:
-    if name == "plot":
-        return importlib.import_module(".plot", __name__)
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(_LAZY[name], __name__), name)

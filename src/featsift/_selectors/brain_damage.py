@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, get_tags
 
 from .._data.matrix import per_row
+from .._data.weights import read_weights
 from .._kernels.jit import Array
 from .._progress import Progress, reporting
 from .._search.estimator import read_target, unwrap
@@ -83,14 +84,13 @@ class BrainDamageSelector(MetaEstimatorMixin, Selector):
         matrix = read_model_matrix(X, self.feature_groups)
         y = read_target(per_row(X, y, "y"), matrix.rows, model)
         assert y is not None
-        given = {}
-        if sample_weight is not None:
-            given["sample_weight"] = np.asarray(per_row(X, sample_weight, "sample_weight"), float)
+        weights = read_weights(per_row(X, sample_weight, "sample_weight"), matrix.rows)
+        given = {} if weights is None else {"sample_weight": weights}
         if not len(terms := np.flatnonzero(matrix.varies)):
             raise ValueError(f"No column of X varies in its {matrix.rows} sample(s).")
         counts = list(self._counts(len(terms)))
         has_intercept = getattr(model, "fit_intercept", True)
-        values, centres = _standardised(matrix.values, has_intercept, given)
+        values, centres = _standardised(matrix.values, has_intercept, weights)
         saliency, ranking = np.zeros(len(matrix)), np.full(len(matrix), len(terms) - counts[-1] + 2)
         with reporting(self.progress, len(counts), "fits") as advance:
             for count in counts:
@@ -101,7 +101,7 @@ class BrainDamageSelector(MetaEstimatorMixin, Selector):
                 inputs = values[:, columns]
                 fitted = clone(model).fit(inputs, y, **given)
                 layout = Terms(columns.searchsorted(members), matrix.sizes[terms], centres[columns])
-                saliency[terms] = saliencies(fitted, inputs, y, layout, given.get("sample_weight"))
+                saliency[terms] = saliencies(fitted, inputs, y, layout, weights)
                 advance(1)
         self.estimator_ = fitted
         self.saliencies_, self.ranking_ = saliency[matrix.terms], ranking[matrix.terms]
@@ -133,13 +133,13 @@ def _count_of(value: Any, whole: int, name: str) -> int:
 
 
 @np.errstate(invalid="ignore")  # a column may have no value at all
-def _standardised(values: Any, centre: bool, given: dict[str, Array]) -> tuple[Any, Array]:
+def _standardised(values: Any, centre: bool, weights: Array | None) -> tuple[Any, Array]:
     """A copy with no gaps, and the value at which each of its columns counts as dropped.
 
     A sparse matrix stays so, and a model with no intercept needs its columns' zeros.
     """
     scaler = StandardScaler(with_mean=centre and not issparse(values))
-    values = scaler.fit_transform(values.astype(np.float64), **given)
+    values = scaler.fit_transform(values.astype(np.float64), sample_weight=weights)
     means = np.nan_to_num(scaler.mean_ / scaler.scale_) * (not scaler.with_mean)
     if issparse(values):
         values = values.tocsr()
