@@ -8,7 +8,7 @@ from scipy import stats
 
 import featsift
 from featsift._kernels.ranks.tall import tall_rank_moments
-from featsift._null import exchangeable
+from featsift._null import exchangeable, tails
 
 ROWS = 40_001
 
@@ -115,3 +115,12 @@ def test_tails_from_bins_are_those_from_sorted_values(cases, monkeypatch):
     assert np.isfinite(np.concatenate(found)).sum() >= 2
     monkeypatch.setattr("featsift._null.tails._LEAST_BINNED", len(y))
     assert_allclose(ours, featsift.screen(X, y, "pooled_t").log10_pvalue, 0.01, 0.02)
+
+
+@pytest.mark.parametrize("drawn", [2, 25, 40_000])
+def test_tails_from_binned_ranks_are_those_from_all_ranks(drawn, monkeypatch):
+    n = 100_001
+    z = np.array([0.3, 0.6, 0.85]) * np.sqrt(3 * drawn * (n - drawn) / n)
+    ours = tails.rank_sum_tails(n, np.full(3, float(drawn)), z, True)
+    monkeypatch.setattr("featsift._kernels.sums.binned._RANK_BINS", n)
+    assert_allclose(ours, tails.rank_sum_tails(n, np.full(3, float(drawn)), z, True), 0.003, 0.02)

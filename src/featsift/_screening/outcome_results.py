@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._data.blocks import Names, plain
+from .._data.capacity import check_memory
 from .._extras import import_extra
 from .._kernels.jit import Array
 from .._lazy import lazy
 from .._null.adjustment import Adjustment, adjust
+from .collectors import LEAST_FIELDS
 from .driver import Findings
 from .outcome_jobs import Found, Piece, Tested
 from .plan import Plan
@@ -20,13 +22,16 @@ from .table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
+_FEWER_PAIRS = "Take fewer outcomes at a time, or pass keep_below= to `screen_each_outcome`."
+
 
 class AllPairs:
     """Fields shaped (outcomes, columns)."""
 
-    def __init__(self, outcomes: int, columns: int) -> None:
+    def __init__(self, outcomes: int, columns: int, least_fields: int = LEAST_FIELDS) -> None:
         self.fields: dict[str, Array] = {}
-        self.shape = outcomes, columns
+        self.shape, pairs = (outcomes, columns), outcomes * columns
+        check_memory(pairs * least_fields * 8, f"{pairs:,} results", _FEWER_PAIRS)
 
     def add(self, found: Found) -> None:
         for piece in (piece for piece in found if isinstance(piece, Piece)):

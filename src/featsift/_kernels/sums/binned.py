@@ -8,9 +8,10 @@ import numpy as np
 
 from ..jit import Array, kernel
 from ..simd.layout import strided
-from .histograms import Histograms
+from .histograms import Histograms, untied_histograms
 
 _BINS = 2**14  # their counts and totals fit in the second-level cache
+_RANK_BINS = 2**10  # they lose under a millionth of the variance
 _REACH = 4  # standard deviations; by Chebyshev's bound a sixteenth of the values at most lie beyond
 
 
@@ -24,6 +25,18 @@ def binned_histogram(matrix: Array, column: int, mean: float, sd: float) -> Hist
     values, counts = np.append(totals / counts, far), np.append(counts, repeats)
     order = values.argsort(kind="stable")
     return Histograms(np.array([0, len(order)]), values[order], counts[order], np.zeros(1, np.intp))
+
+
+def binned_ranks(n: int) -> Histograms:
+    """Of n untied ranks. Of many, bins grow from single ranks at the ends to a small
+    share of all.
+    """
+    if n <= _BINS:
+        return untied_histograms(np.array([n]))
+    edges = np.append(np.geomspace(1, n / 2, _RANK_BINS), np.linspace(0, n / 2, _RANK_BINS)) // 1
+    edges = np.union1d(edges, n - edges)
+    middles, counts = (edges[1:] + edges[:-1] - 1) / 2, np.diff(edges)
+    return Histograms(np.array([0, len(counts)]), middles, counts, np.zeros(1, np.intp))
 
 
 @kernel
