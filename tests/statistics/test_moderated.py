@@ -136,6 +136,10 @@ def test_the_level_holds_on_rare_columns(test):
     assert alarms("auto") <= 23 < alarms("asymptotic")  # 12 expected
 
 
-def test_a_trend_needs_a_fitted_prior():
-    with pytest.raises(ValueError, match="Leave out prior_df"):
-        featsift.screen(X, GENES.two, ModeratedT(4, 2.0, trend=True))
+@pytest.mark.parametrize(
+    ("statistic", "message"),
+    [(ModeratedT(4, 2.0, trend=True), "Leave out prior_df"), (ModeratedF(-1, 2.0), "not negative")],
+)
+def test_a_bad_prior_is_named(statistic, message):
+    with pytest.raises(ValueError, match=message):
+        featsift.screen(X, GENES.two, statistic)

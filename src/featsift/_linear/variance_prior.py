@@ -35,7 +35,8 @@ class Prior(NamedTuple):
 def _basis(x: Array, knots: Array) -> Array:
     """Truncated powers, which are linear beyond the outer knots. Shaped (knots, len(x))."""
     x, knots = ((values - knots[0]) / (knots[-1] - knots[0]) for values in (x, knots))
-    cubes = np.maximum(x - knots[:, None], 0) ** 3
+    cubes = np.maximum(x - knots[:, None], 0)
+    cubes *= cubes * cubes
     differences = (cubes[:-1] - cubes[-1]) / (1 - knots[:-1, None])
     return np.vstack([np.ones(len(x)), x, differences[:-1] - differences[-1]])
 

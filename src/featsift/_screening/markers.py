@@ -161,11 +161,14 @@ class EachClass(Mapping[Any, ClassScreening]):
         """
         groups, results, origin = [str(label) for label in self], [*self.values()], self._origin
         genes, test = results[0].feature.astype(str).astype(object), results[0]._test_names[0]
-        orders = [result._from_raised_to_lowered() for result in results]
+        orders = np.array([result._from_raised_to_lowered() for result in results])
+        lacking = np.isnan([result.statistic for result in results])
 
-        def records(name: str, dtype: type, untested: float) -> Array:
-            found = [getattr(r, name)[order] for r, order in zip(results, orders, strict=True)]
-            return _records(groups, np.where(np.isnan(found), untested, found).astype(dtype))
+        def records(name: str, dtype: type, untested: float | None = None) -> Array:
+            found = np.array([getattr(result, name) for result in results], dtype)
+            if untested is not None:
+                found[lacking] = untested
+            return _records(groups, np.take_along_axis(found, orders, axis=1))
 
         def shares(name: str) -> "pd.DataFrame":
             values = np.transpose([getattr(result, name) for result in results])
@@ -180,9 +183,9 @@ class EachClass(Mapping[Any, ClassScreening]):
                 "layer": origin.layer,
                 "corr_method": "benjamini-hochberg",
             },
-            "names": _records(groups, genes[np.array(orders)]),
+            "names": _records(groups, genes[orders]),
             "scores": records("z", np.float32, 0),
-            "logfoldchanges": records("log_fold_change", np.float32, np.nan),
+            "logfoldchanges": records("log_fold_change", np.float32),
             "pvals": records("pvalue", np.float64, 1),
             "pvals_adj": records("pvalue_fdr", np.float64, 1),
             "pts": shares("nonzero_in"),

@@ -83,6 +83,8 @@ class _Moderated(LinearStatistic):
         if self.prior_df is None:
             columns = np.hstack(list(each(partial(_deviations, outcome, self.trend))))
             return replace(self, _fitted=fit_prior(*columns))
+        if not (self.prior_df >= 0 and 0 <= (self.prior_variance or 0) < math.inf):
+            raise ValueError("prior_df and prior_variance must be numbers that are not negative.")
         if self.trend:
             raise ValueError("trend=True fits the prior. Leave out prior_df and prior_variance.")
         return self
