@@ -21,9 +21,11 @@ from ..simd.vectors import (
 )
 from ..sums.moments import class_moments
 from .keys import blank_keys, make_keys, untangle
+from .levels import FEWEST_ROWS, sum_by_levels
 from .sorting import LANES, padded_rows, schedule, sort_strip
 
 _TALL = 2**15  # more rows leave too few bits in a narrow key
+_PAUSE = 8  # strips that are sorted after counting has failed twice running
 
 
 def rank_columns(panel: Array, dense: bool = False, wide: bool = False) -> Array:
@@ -160,10 +162,15 @@ def _rank(
     totals: Array,
 ) -> None:
     rows, padded = len(order), ranks.shape[1]
+    counted = 0 if 0 < FEWEST_ROWS * (len(bounds) - 1) <= rows else len(patience)
     for j in range(0, len(patience), LANES):
         for i in range(rows):
             prefetch(flat, order[i] * step + j + 3 * LANES)
             store(values, i * LANES, load_within(flat, order[i] * step + j, LANES))
+        if j >= counted:
+            if sum_by_levels(values, bounds, ordered, numbers, totals, j):
+                continue
+            counted = j + LANES * (1 if j > counted else _PAUSE)
         shift, absent = make_keys(values, rows, keys)
         sort_strip(sortable, sweeps)
         tied = untangle(keys, values, rows, shift, absent, ordered, patience[j:])
