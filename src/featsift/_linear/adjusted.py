@@ -46,7 +46,7 @@ def _regression(coding: Coding, outcome: Outcome) -> Regression:
     return outcome.derived(least_squares).testing(outcome.derived(TESTED_BASIS[coding])[0])
 
 
-_REGRESSIONS = {coding: partial(_regression, coding) for coding in _CODINGS}
+REGRESSIONS = {coding: partial(_regression, coding) for coding in _CODINGS}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -219,7 +219,7 @@ def _by_products(
     """
     numbers = block if transform.column == "values" else transform.numbers(block, outcome)
     length = outcome.derived(TESTED_BASIS[transform.outcome])[1]
-    whole, squares, fits, _ = outcome.derived(_REGRESSIONS[transform.outcome]).fit(numbers)
+    whole, squares, fits, _ = outcome.derived(REGRESSIONS[transform.outcome]).fit(numbers)
     n = whole.n[0]
     total, length = fits[TESTED] + fits[LEFT], length * fits[LENGTH]
     df = fits[DF] * ((total > DEPENDENT * squares) & (whole.within[0] > 0) & (length == length))

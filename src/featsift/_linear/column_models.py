@@ -11,103 +11,116 @@ import numpy as np
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome, Versus
+from .._data.sparse_blocks import SparseBlock
+from .._data.summaries import PIVOT, TOTAL, Moments
 from .._kernels.jit import Array
 from .._kernels.simd.algebra import DEPENDENT, whiten
 from .._kernels.sums.partial_fits import ALONG, DF, LEFT, LENGTH, LOST, TESTED
 from .._kernels.sums.weighted import weighted_sums
-from .adjusted import TESTED_BASIS, strata_in_use
+from .adjusted import REGRESSIONS, TESTED_BASIS, strata_in_use
 from .groups import class_sums
 from .projection import least_squares
 from .sums import PERFECT
-from .transform import Transform
+from .transform import Coding, Transform
 
 _DENSE_CELLS = 2**21
 _ROUNDING = 1e-9  # squares below this are what rounding leaves of a class's indicator
 
 
 class ColumnModel(NamedTuple):
-    """Each array has a value per column. Squares and coefficients are in the column's `unit`."""
+    """Each array has a value per column. Means, squares and coefficients are in the column's
+    `unit`.
+    """
 
     n: Array
     df: Array  # of the outcome, beyond the design
+    mean: Array
     explained: Array  # NaN if the column or the outcome does not vary beyond the design
     residual: Array
     residual_df: Array
     coefficient: Array  # of two classes or a number; it means nothing for more classes
     variance: Array  # the coefficient's, if the residuals' is 1
-    unit: Array | float
+    unit: Array
 
 
-def column_means(block: Block, outcome: Outcome) -> Array:
-    """In the user's units."""
-    moments = block.moments(outcome)
-    return np.asarray(moments.merged().means[0] * moments.unit)
+def _overall_means(moments: Moments) -> Array:
+    return np.asarray((moments.means * moments.n).sum(axis=0) / moments.n.sum(axis=0))
+
+
+def _runs(block: Block, cells: int) -> Iterator[tuple[Array, Block]]:
+    """The block in pieces of bounded size, if a column takes so many cells."""
+    count = min(-(-cells * block.width // _DENSE_CELLS), block.width)
+    for columns in np.array_split(np.arange(block.width), count):
+        yield columns, block if count == 1 else block.take(columns)
+
+
+def _dense_runs(block: Block, outcome: Outcome) -> Iterator[tuple[Array, Block]]:
+    """A sparse block may be too large to make dense at once."""
+    return _runs(block, len(outcome.values) if isinstance(block, SparseBlock) else 1)
 
 
 def fit_column_models(block: Block, outcome: Outcome) -> ColumnModel:
     design, classes = outcome.design, outcome.class_count
     if design.covariates is not None or classes == 1 or (classes > 2 and design.strata > 1):
-        return _by_projection(block, outcome)
+        parts = [_by_regression(some, outcome) for _, some in _dense_runs(block, outcome)]
+        return ColumnModel._make(map(np.concatenate, zip(*parts, strict=True)))
     sums = class_sums(block, outcome, Transform("values", "levels"))
-    variance = sums.n / sums.spread
     df = 1.0 * (sums.spread > 0) if classes == 2 else (sums.moments.n > 0).sum(axis=0) - 1.0
-    residual_df = sums.residual_df + sums.df - df.clip(0)
-    coefficient = sums.score * variance
     return ColumnModel(
-        sums.n, df, sums.explained, sums.residual, residual_df, coefficient, variance, sums.unit
+        n=sums.n,
+        df=df,
+        mean=_overall_means(sums.moments),
+        explained=sums.explained,
+        residual=sums.residual,
+        residual_df=sums.residual_df + sums.df - df.clip(0),
+        coefficient=sums.score * sums.n / sums.spread,
+        variance=sums.n / sums.spread,
+        unit=np.broadcast_to(sums.unit, block.width),
     )
 
 
-def _dense_runs(block: Block, rows: int) -> Iterator[tuple[Array, Block]]:
-    """A sparse block may be too large to make dense at once."""
-    count = min(-(-rows * block.width // _DENSE_CELLS), block.width)
-    for columns in np.array_split(np.arange(block.width), count):
-        yield columns, block if count == 1 else block.take(columns)
-
-
-def _by_projection(block: Block, outcome: Outcome) -> ColumnModel:
-    numeric, rows = outcome.labels is None, len(outcome.values)
-    tested, length = outcome.derived(TESTED_BASIS["values" if numeric else "levels"])
-    moments, parts = block.moments(outcome), []
-    whole = moments.merged()
-    n, means = whole.n[0], whole.means[0]
-    for columns, some in _dense_runs(block.in_units(moments), rows):
-        fits, squares = outcome.derived(least_squares).fit(
-            some.panel, means[columns], bool((n[columns] == rows).all()), tested
-        )
-        parts.append([*fits, squares, fits[LOST] + strata_in_use(some, outcome, n[columns])])
-    fits = np.hstack(parts)
-    (squares, design_df), df, total = fits[-2:], fits[DF], fits[TESTED] + fits[LEFT]
+def _by_regression(block: Block, outcome: Outcome) -> ColumnModel:
+    coding: Coding = "values" if outcome.labels is None else "levels"
+    whole, squares, fits, _ = outcome.derived(REGRESSIONS[coding]).fit(block)
+    n, df, total = whole.n[0], fits[DF], fits[TESTED] + fits[LEFT]
+    length = outcome.derived(TESTED_BASIS[coding])[1] * fits[LENGTH]
     varies = (total > DEPENDENT * squares) & (whole.within[0] > 0)
     untestable = np.where(varies & (df > 0) & (length == length), 0, np.nan)
-    lengths, residual_df = length * fits[LENGTH], n - design_df - df
-    residual = fits[LEFT] * (varies & (fits[LEFT] > PERFECT * total) & (residual_df > 0))
-    explained, coefficient = fits[TESTED] + untestable, fits[ALONG] / lengths + untestable
+    residual_df = n - fits[LOST] - strata_in_use(block, outcome, n) - df
     return ColumnModel(
-        n, df, explained, residual, residual_df, coefficient, lengths**-2.0, moments.unit
+        n=n,
+        df=df,
+        mean=whole.means[0],
+        explained=fits[TESTED] + untestable,
+        residual=fits[LEFT] * (varies & (fits[LEFT] > PERFECT * total) & (residual_df > 0)),
+        residual_df=residual_df,
+        coefficient=fits[ALONG] / length + untestable,
+        variance=1 / (length * length),
+        unit=np.broadcast_to(whole.unit, block.width),
     )
 
 
-def fit_contrasts(block: Block, outcome: Versus) -> tuple[Array, Array]:
-    """In the model of all classes, each wanted one's `coefficient` against the reference, and its
-    `variance`. Both are shaped (wanted, columns), and NaN where the design cannot tell the two
-    apart.
+def fit_contrasts(block: Block, outcome: Versus, model: ColumnModel) -> tuple[Array, Array]:
+    """Each wanted class's `coefficient` against the reference, and its `variance`.
+
+    `model` is that of all classes. Both results are shaped (wanted, columns), and are NaN where the
+    design cannot tell the two classes apart.
     """
-    moments, rows = block.moments(outcome), len(outcome.values)
     if outcome.design.plain:
+        moments, wanted, reference = block.moments(outcome), outcome.selected, outcome.reference
         shares = np.where(moments.n > 0, 1 / moments.n, np.nan)
-        means = moments.about(moments.merged().means).means + 0 * shares
-        wanted, reference = outcome.selected, outcome.reference
+        means = moments.planes[PIVOT] - model.mean + moments.planes[TOTAL] * shares
         return means[wanted] - means[reference], shares[wanted] + shares[reference]
-    whole, (weights, usual) = moments.merged(), outcome.derived(_complete_estimators)
+    rows, (weights, usual) = len(outcome.values), outcome.derived(_complete_estimators)
+    numbers = block.divided(model.unit) if (model.unit != 1).any() else block
     coefficients = np.empty((outcome.contrasts, block.width))
-    variances, numbers = np.tile(usual.T, block.width), block.in_units(moments)
-    for columns, some in _dense_runs(numbers, rows):
-        coefficients[:, columns] = weighted_sums(some.panel, whole.means[0, columns], weights[0])
-    if len(gaps := np.flatnonzero(whole.n[0] < rows)):
-        for places, some in _dense_runs(numbers.take(gaps), rows * outcome.class_count):
+    variances = np.tile(usual.T, block.width)
+    for columns, some in _dense_runs(numbers, outcome):
+        coefficients[:, columns] = weighted_sums(some.panel, model.mean[columns], weights[0])
+    if len(gaps := np.flatnonzero(model.n < rows)):
+        for places, some in _runs(numbers.take(gaps), rows * outcome.class_count):
             columns = gaps[places]
-            values = some.panel - whole.means[0, columns]
+            values = some.panel - model.mean[columns]
             weights, own = _estimators(0 * values, outcome)
             coefficients[:, columns] = np.einsum("cki,ic->kc", weights, np.nan_to_num(values))
             variances[:, columns] = own.T

@@ -165,7 +165,7 @@ class EachClass(Mapping[Any, ClassScreening]):
         lacking = np.isnan([result.statistic for result in results])
 
         def records(name: str, dtype: type, untested: float | None = None) -> Array:
-            found = np.array([getattr(result, name) for result in results], dtype)
+            found: Array = np.array([getattr(result, name) for result in results], dtype)
             if untested is not None:
                 found[lacking] = untested
             return _records(groups, np.take_along_axis(found, orders, axis=1))

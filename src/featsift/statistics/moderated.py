@@ -10,7 +10,7 @@ import numpy as np
 from .._data.blocks import Block, ColumnKind
 from .._data.outcome import Outcome, OutcomeKind, Versus
 from .._kernels.jit import Array
-from .._linear.column_models import ColumnModel, column_means, fit_column_models, fit_contrasts
+from .._linear.column_models import ColumnModel, fit_column_models, fit_contrasts
 from .._linear.forms import QuadraticForm
 from .._linear.summarise import summarise
 from .._linear.sums import Sums
@@ -37,7 +37,7 @@ def _deviations(outcome: Outcome, trend: bool, block: Block) -> Array:
     """The arguments of `fit_prior`, for the columns that have residuals."""
     model = fit_column_models(block, outcome)
     deviations = np.sqrt(np.nan_to_num(model.residual) / model.residual_df) * model.unit
-    means = [column_means(block, outcome)] if trend else []
+    means = [model.mean * model.unit] if trend else []
     return np.array([deviations, model.residual_df, *means])[:, model.residual_df > 0]
 
 
@@ -94,17 +94,17 @@ class _Moderated(LinearStatistic):
         given = min(self.prior_df or 0.0, CERTAIN), math.sqrt(self.prior_variance or 0.0)
         return self._fitted or Prior(*given)
 
-    def _prior_squares(self, block: Block, outcome: Outcome, model: ColumnModel) -> Array:
+    def _prior_squares(self, model: ColumnModel) -> Array:
         """In the model's unit."""
         df, deviation, trend, _ = self._prior
-        factor = 1.0 if trend is None else np.exp(trend(column_means(block, outcome)))
+        factor = 1.0 if trend is None else np.exp(trend(model.mean * model.unit))
         return np.asarray(np.square(math.sqrt(df) * deviation / model.unit) * factor)
 
     def _moderate(self, block: Block, outcome: Outcome) -> tuple[ColumnModel, Array, Array]:
         """The columns' models, their moderated variances, and the degrees of freedom of those."""
         model = fit_column_models(block, outcome)
         df = model.residual_df + self._prior.df
-        squares = model.residual + self._prior_squares(block, outcome, model)
+        squares = model.residual + self._prior_squares(model)
         return model, where_tested(model.explained, squares / np.where(df > 0, df, np.nan)), df
 
     def summarise(self, block: Block, outcome: Outcome) -> Sums:
@@ -135,7 +135,7 @@ class _Moderated(LinearStatistic):
         """Those of the ordinary test, with the prior's squares added to the residual ones."""
         model = fit_column_models(sums.block, sums.outcome)
         total = model.explained + model.residual
-        share = total / (total + self._prior_squares(sums.block, sums.outcome, model))
+        share = total / (total + self._prior_squares(model))
         for form in super()._sum_forms(sums, True, level):
             assert form.curvature is not None
             df = 1 / form.curvature + self._prior.df
@@ -194,10 +194,10 @@ class ModeratedT(_Moderated, PooledT):
         model, variance, df = self._moderate(block, outcome)
         coefficient, share = model.coefficient, model.variance
         if isinstance(outcome, Versus):
-            coefficient, share = fit_contrasts(block, outcome)
+            coefficient, share = fit_contrasts(block, outcome, model)
         stderr = np.sqrt(variance * share)
         t = coefficient / stderr
-        unit = where_tested(t, np.asarray(model.unit / (1 if outcome.labels else outcome.unit)))
+        unit = where_tested(t, model.unit / (1 if outcome.labels else outcome.unit))
         df = np.minimum(df, self._prior.pooled_df)  # no test has more than all columns together
         t, n, effect, stderr, df = (
             np.broadcast_to(values, t.shape).flatten()
