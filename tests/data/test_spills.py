@@ -166,3 +166,5 @@ def test_what_no_memory_holds_is_refused_with_its_size(monkeypatch):
         featsift.LarsSelector().fit(vast, y)
     with pytest.raises(MemoryError, match=r"100,000,000 results would take 3.0 GiB.* is 1.0 GiB"):
         featsift.screen_each_class(sparse.csc_array((2000, 10**5)), np.arange(2000) // 2, "t")
+    with pytest.raises(MemoryError, match=r"100,000,000 results.*keep_below"):
+        featsift.screen_each_outcome(np.eye(20, 10**5), rng.normal(size=(20, 1000)))

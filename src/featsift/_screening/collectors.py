@@ -20,7 +20,7 @@ from .plan import Plan
 
 _PERMUTED_CELLS = 2**20
 _FIELDS = 16  # the most that blocks report
-_LEAST_FIELDS = 4  # of a screening: a statistic, its strength, its rows and a method
+LEAST_FIELDS = 4  # of a screening: a statistic, its strength, its rows and a method
 
 
 class Summary(NamedTuple):
@@ -53,7 +53,7 @@ def collect(plan: Plan, job: Job, threads: Threads, progress: Progress = False) 
         )
     results = math.prod(job.results) * width
     check_memory(
-        results * _LEAST_FIELDS * 8, f"{results:,} results", "Take fewer columns at a time."
+        results * LEAST_FIELDS * 8, f"{results:,} results", "Take fewer columns at a time."
     )
     spare = list(
         np.empty((_FIELDS, *job.results, width))
