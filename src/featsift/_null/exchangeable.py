@@ -7,12 +7,20 @@ from functools import partial
 import numpy as np
 
 from .._kernels.jit import Array
-from .._kernels.tails.smooth_sums import smooth_tails
+from .._kernels.tails.smooth_sums import MOST_ROWS, smooth_tails
 from .._linear.forms import QuadraticForm
 from .._linear.sums import ExchangeableSums, Sums
 from .._linear.tables import TableSums
 from .model import NullModel, ScoreNull, critical_ratio
-from .tails import Tails, group_tails, margin_tails, normal_equivalent, rank_sum_tails, shrunk
+from .tails import (
+    Tails,
+    binned_tails,
+    group_tails,
+    margin_tails,
+    normal_equivalent,
+    rank_sum_tails,
+    shrunk,
+)
 
 
 class Exchangeable(NullModel):
@@ -34,7 +42,9 @@ def _single_tails(sums: ExchangeableSums, columns: Array, both: bool) -> Tails:
     """For one degree of freedom. Smooth sums, and ranks without ties, need no histograms."""
     tails, outcome = Tails.blank(len(columns)), sums.outcome
     if (samples := sums.samples(columns)) is not None:
-        tails.log_p[samples.places] = smooth_tails(*samples[1:], both)
+        tall = len(samples.matrix) > MOST_ROWS
+        found = binned_tails(samples, both) if tall else smooth_tails(*samples[1:], both)
+        tails.log_p[samples.places] = found
     places, drawn = sums.rank_samples(columns)
     if len(places):
         z = (sums.score / np.sqrt(sums.variance))[columns[places]]

@@ -54,7 +54,7 @@ def score(
         planned = PlannedOutcomes(matrix, X, y, statistic, outcome, positive)
         for k, reason in planned.reasons.items():
             raise ValueError(f"Outcome {plain(planned.names[k])!r}: {reason}")
-        held = AllPairs(len(planned.names), matrix.shape[1])
+        held = AllPairs(len(planned.names), matrix.shape[1], least_fields=1)
         options = read_options(matrix.rows, "asymptotic", 0, None, n_jobs, False)
         run_each_outcome(planned, options, None, None, held)
         return held.fields.get("statistic", np.full(held.shape, np.nan))
