@@ -12,6 +12,7 @@ KERNEL_TESTS = [
     "tests/null",
     "tests/statistics",
     "tests/data",
+    "tests/models",
     "tests/search/test_objectives.py",
     "tests/screening/test_each_class.py",
     "tests/selectors/test_redundancy.py",

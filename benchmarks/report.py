@@ -29,8 +29,10 @@ PEERS = (
 SECTIONS = {
     "off_shape": "The same jobs off their shapes",
     "outcomes": "Other outcomes, and small calls",
+    "tall": "Millions of rows",
     "search": "Searches",
     "filters": "Other filters",
+    "sparse_models": "Sparse models",
     "evaluation": "Nested cross-validation",
 }
 

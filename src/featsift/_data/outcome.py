@@ -13,7 +13,7 @@ from .._warnings import warn_caller
 from .design import Design, UntestableDesign
 from .labels import Labels
 from .strays import Role, numbers_as_strings, read_tidy_labels, reads_as_number
-from .survival import is_survival, read_survival
+from .survival import SURVIVAL_FORM, is_survival, read_survival
 
 Reading = Literal["auto", "classes", "numeric"]
 OutcomeKind = Literal["two classes", "many classes", "numeric", "survival"]
@@ -61,6 +61,10 @@ class Outcome:
         return 1 if self.labels is None else len(self.labels)
 
     @property
+    def group_count(self) -> int:
+        return self.design.strata * self.class_count
+
+    @property
     def kind(self) -> OutcomeKind:
         if self.labels is None:
             return "survival" if self.survival else "numeric"
@@ -78,8 +82,12 @@ class Outcome:
     def order(self) -> Array:
         """The rows, sorted by stratum and then by outcome."""
         if self.labels is None:
+            if self.design.strata == 1:  # without ties, a faster sort gives the same order
+                ascending = self.values[order := self.values.argsort()]
+                if (ascending[1:] > ascending[:-1]).all():
+                    return order
             return np.lexsort((self.values, self.design.codes))
-        narrow = np.min_scalar_type(self.design.strata * len(self.labels))  # allows a radix sort
+        narrow = np.min_scalar_type(self.group_count)  # allows a radix sort
         return self.groups.astype(narrow).argsort(kind="stable")
 
     @lazy
@@ -87,7 +95,9 @@ class Outcome:
         """Group g is ``order[bounds[g]:bounds[g + 1]]``."""
         if self.labels is None:
             return self.design.starts
-        counts = np.bincount(self.groups, minlength=self.design.strata * len(self.labels))
+        if self.group_count == 2:  # at a tenth of the cost
+            return np.array([0, len(self.values) - self.values.sum(), len(self.values)], np.intp)
+        counts = np.bincount(self.groups, minlength=self.group_count)
         bounds = np.zeros(len(counts) + 1, np.intp)
         counts.cumsum(out=bounds[1:])
         return bounds
@@ -214,6 +224,10 @@ def read_outcome(
         if reading != "auto" or positive is not None:
             raise ValueError("A survival outcome takes neither outcome= nor positive=.")
         return _read_survival(y, rows, usable)
+    if getattr(y, "shape", None) == (rows, 2):
+        raise ValueError(
+            f"y must have one value per row, but it has two. Is it survival? {SURVIVAL_FORM}"
+        )
     given = read_y(y, rows, reading)
     if usable is not None and not usable.all():
         used, codes = np.unique(

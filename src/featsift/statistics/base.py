@@ -33,7 +33,7 @@ class Measures:
     df : ndarray, optional
         The degrees of freedom of a statistic that is about chi-squared.
     interval_low, interval_high : ndarray, optional
-        The statistic's 95% confidence limits.
+        95% confidence limits: of the statistic, or of a hazard ratio.
     slope, slope_stderr : ndarray, optional
         Of a numeric outcome on the column, in the user's units.
     tie_break : ndarray, optional
@@ -134,6 +134,10 @@ class Statistic:
     @property
     def _takes_full_columns(self) -> bool:
         """Whether sparse columns are best left so, however few zeros they have."""
+        return False
+
+    def _streams(self, outcome: Outcome) -> bool:
+        """Whether it reads values as they are stored, so that even a block of int8 may be large."""
         return False
 
     def _fits(self, kind: ColumnKind, outcome: OutcomeKind) -> bool:

@@ -21,9 +21,11 @@ from ..simd.vectors import (
 )
 from ..sums.moments import class_moments
 from .keys import blank_keys, make_keys, untangle
+from .levels import FEWEST_ROWS, sum_by_levels
 from .sorting import LANES, padded_rows, schedule, sort_strip
 
-_TALL = 2**15  # more rows leave too few bits in a narrow key
+TALL = 2**15  # more rows leave too few bits in a narrow key
+_PAUSE = 8  # strips that are sorted after counting has failed twice running
 
 
 def rank_columns(panel: Array, dense: bool = False, wide: bool = False) -> Array:
@@ -55,7 +57,7 @@ def _rank_dtype(rows: int) -> type[np.floating]:
 
 
 def _again(columns: Array, dense: bool, wide: bool) -> Array:
-    if wide or len(columns) > _TALL:
+    if wide or len(columns) > TALL:
         return rank_exactly(columns, dense)
     return rank_columns(to_panel(columns), dense, wide=True)
 
@@ -63,7 +65,7 @@ def _again(columns: Array, dense: bool, wide: bool) -> Array:
 def _run(panel: Array, order: Array, dense: bool, wide: bool, *results: Array) -> Array:
     """Fill in ranks, or totals by some bounds. List the columns that were given up."""
     (rows, width), size = panel.shape, padded_rows(len(order)) * LANES
-    keys = *blank_keys(rows, wide or rows > _TALL), schedule(rows)
+    keys = *blank_keys(rows, wide or rows > TALL), schedule(rows)
     values = aligned_empty(2 * size, np.promote_types(panel.dtype, np.float32))
     numbers = aligned_empty(2 * size, _rank_dtype(rows))
     scratch = values[:size], values[size:], numbers[:size], numbers[size:]
@@ -160,10 +162,15 @@ def _rank(
     totals: Array,
 ) -> None:
     rows, padded = len(order), ranks.shape[1]
+    counted = 0 if 0 < FEWEST_ROWS * (len(bounds) - 1) <= rows else len(patience)
     for j in range(0, len(patience), LANES):
         for i in range(rows):
             prefetch(flat, order[i] * step + j + 3 * LANES)
             store(values, i * LANES, load_within(flat, order[i] * step + j, LANES))
+        if j >= counted:
+            if sum_by_levels(values, bounds, ordered, numbers, totals, j):
+                continue
+            counted = j + LANES * (1 if j > counted else _PAUSE)
         shift, absent = make_keys(values, rows, keys)
         sort_strip(sortable, sweeps)
         tied = untangle(keys, values, rows, shift, absent, ordered, patience[j:])
