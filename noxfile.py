@@ -82,20 +82,42 @@ def kernels(session: nox.Session, setting: str) -> None:
     session.run("pytest", "-n", "auto", *KERNEL_TESTS, env=dict([setting.split("=")]))
 
 
+def try_installed(session: nox.Session, requirement: str) -> None:
+    """Outside the checkout, the common jobs must compile nothing, and the main job must run."""
+    session.install(requirement)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy("examples/hidden_measurements.py", folder)
+        with session.chdir(folder):
+            empty = {"NUMBA_CACHE_DIR": folder}
+            session.run("python", "-c", "import featsift; featsift.warm_up()", env=empty)
+            if compiled := [file.name for file in Path(folder).rglob("*.kernel")]:
+                session.error(f"These kernels were not shipped: {compiled}")
+            session.run("python", "hidden_measurements.py", env=empty)
+
+
+def build_and_try(session: nox.Session, folder: str, **environment: str) -> None:
+    session.install("build")
+    session.run("python", "-m", "build", "--outdir", folder, env=environment)  # via the sdist
+    (wheel,) = Path(folder).glob("*.whl")
+    try_installed(session, str(wheel))
+
+
 @nox.session(reuse_venv=False)
 @nox.parametrize("source", ["wheel", "git"], ["wheel", "git"])
 def package(session: nox.Session, source: str) -> None:
-    """Install the built wheel, or the committed code, with no extras, and run the main job."""
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copy("examples/hidden_measurements.py", folder)
-        if source == "wheel":
-            session.install("build")
-            session.run("python", "-m", "build", "--outdir", folder, silent=True)  # via the sdist
-            session.install(*map(str, Path(folder).glob("*.whl")))
-        else:
-            session.install(f"git+{Path.cwd().as_uri()}")
-        with session.chdir(folder):
-            session.run("python", "hidden_measurements.py")
+    """Install the built wheel, or the committed code, with no extras, and try it."""
+    if source == "wheel":
+        with tempfile.TemporaryDirectory() as folder:
+            build_and_try(session, folder)
+    else:
+        try_installed(session, f"git+{Path.cwd().as_uri()}")
+
+
+@nox.session(reuse_venv=False)
+def release(session: nox.Session) -> None:
+    """Build the sdist and a wheel with kernels for x86-64-v3 and v4 in dist/, and try the wheel."""
+    shutil.rmtree("dist", ignore_errors=True)
+    build_and_try(session, "dist", FEATSIFT_BUILD_CPUS="x86-64-v3,x86-64-v4")
 
 
 @nox.session
