@@ -35,8 +35,10 @@ plugins:
             show_source: false
 
 nav:
-  - Screening: screening.md
+  - Tutorial: index.md
   - Jobs:
+      - screening.md
+      - single_cell.md
       - designs.md
       - single_cell.md
       - permutations.md

@@ -22,7 +22,7 @@ def main() -> None:
     names = dict(zip(hidden, cancer.feature_names, strict=True))
 
     print(f"Screening {len(X)} x {X.shape[1]:,} values with {PERMUTATIONS:,} permutations")
-    print("(the first run ever also compiles the kernels)", flush=True)
+    print("(without a wheel's kernels, the first run also compiles them)", flush=True)
     began = time.perf_counter()
     result = featsift.screen(
         X,
