@@ -41,9 +41,12 @@ nav:
       - single_cell.md
       - designs.md
       - single_cell.md
+      - bulk.md
+      - survival.md
       - permutations.md
       - selectors.md
       - search.md
+      - models.md
       - evaluation.md
       - parkinsons.md
       - coming_from.md

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 
-from .._data.blocks import Block
+from .._data.blocks import Block, pick
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
 from .._kernels.simd.algebra import DEPENDENT, whiten
 from .._kernels.sums.partial_fits import ALONG, DF, LEFT, LENGTH, LOST, TESTED
 from .._kernels.tails.normality import LENIENT, STRICT
 from .projection import class_marks, least_squares
+from .regression import Regression
 from .shapes import abnormality, coarseness, moments_of_columns, outcome_coarseness
 from .sums import PERFECT, Sums, sandwich
 from .transform import Coding, Transform, stretched
@@ -41,9 +42,43 @@ _CODINGS: tuple[Coding, ...] = "values", "ranks", "levels"
 TESTED_BASIS = {coding: partial(_tested, coding) for coding in _CODINGS}
 
 
+def _regression(coding: Coding, outcome: Outcome) -> Regression:
+    return outcome.derived(least_squares).testing(outcome.derived(TESTED_BASIS[coding])[0])
+
+
+_REGRESSIONS = {coding: partial(_regression, coding) for coding in _CODINGS}
+
+
 @dataclass(eq=False, kw_only=True)
 class AdjustedSums(Sums):
     """The variance is that of the linear model in which nothing is explained."""
+
+    @classmethod
+    def of(
+        cls, fits: Array, unit: Array | float, block: Block, outcome: Outcome, transform: Transform
+    ) -> Self:
+        """From the rows that `_by_products` describes."""
+        n, df, free, score, tested_squares, explained, total, dimensions = fits
+        df *= free > df / np.maximum(dimensions, 1)
+        untestable = np.where(df > 0, 0, np.nan)
+        residual = total - explained
+        residual[residual < PERFECT * total] = 0
+        return cls(
+            block=block,
+            outcome=outcome,
+            transform=transform,
+            n=n,
+            df=df,
+            chi2=(free + ("levels" == transform.column == transform.outcome)) * explained / total
+            + untestable,
+            score=score + untestable,
+            variance=tested_squares * total / free,
+            spread=tested_squares * n,
+            explained=explained + untestable,
+            residual=residual,
+            residual_df=free - df,
+            unit=unit,
+        )
 
     @property
     def by_model(self) -> bool:
@@ -90,14 +125,14 @@ class AdjustedSums(Sums):
         outcome, rows = self.outcome, self.residual_df[columns] + 1
         sd = np.sqrt(self.residual / self.residual_df)[columns]
         if self.transform.column == self.transform.outcome:  # as for `ProductSums`
-            if not (doubt := outcome.derived(_outcome_doubt)):
-                return np.zeros(len(columns))
+            if not (doubt := self._outcome_doubt(columns)).any():
+                return doubt
             values = self.transform.numbers(self.block, outcome)
             central = moments_of_columns(
                 outcome.derived(least_squares).residuals(values.take(columns).panel)
             )
             coarse = coarseness(values, columns, np.sqrt(central.within / central.n)[0])
-            return doubt * np.maximum(abnormality(central, rows, LENIENT), coarse)
+            return np.asarray(doubt * np.maximum(abnormality(central, rows, LENIENT), coarse))
         if self.transform.outcome == "levels":
             doubts = coarseness(
                 self.block, columns, sd * np.broadcast_to(self.unit, len(self.n))[columns]
@@ -115,6 +150,9 @@ class AdjustedSums(Sums):
             )
         return doubts
 
+    def _outcome_doubt(self, columns: Array) -> Array:
+        return np.full(len(columns), self.outcome.derived(_outcome_doubt))
+
 
 def _outcome_doubt(outcome: Outcome) -> float:
     basis, length = outcome.derived(TESTED_BASIS["values"])
@@ -130,10 +168,12 @@ def _both_sides(
     """Some columns; their terms and the outcome's on their rows; and those less their fit."""
     projection, design = outcome.derived(least_squares), outcome.design
     for columns, terms in transform.terms(block, outcome):
-        scores = outcome_scores(outcome, transform.outcome).T[:, :, None] + 0 * terms[0]
+        if transform.outcome == "levels":
+            scores = class_marks(outcome).T[:, :, None] + 0 * terms[0]
+        else:
+            scores = outcome.met_by(pick(block.positions, columns)) + 0 * terms[:1]
         if transform.outcome == "ranks":
-            ranks = Block(outcome.values[:, None] + 0 * terms[0], columns).ranks_within(design)
-            scores = stretched(ranks.values, design)[None]
+            scores = stretched(Block(scores[0], columns).ranks_within(design).values, design)[None]
         adjusted = [
             np.array([_left(projection.residuals(t), t) for t in side]) for side in (terms, scores)
         ]
@@ -156,31 +196,11 @@ def adjusted_sums(block: Block, outcome: Outcome, transform: Transform) -> Adjus
         fits, unit = _by_products(block, outcome, transform)
         slow = np.flatnonzero((fits[0] < len(outcome.values)) & (transform.outcome == "ranks"))
     if len(slow):
-        for columns, found in _by_residuals(block.take(slow), outcome, transform):
+        for columns, found in by_residuals(block.take(slow), outcome, transform):
             fits[:, slow[columns]] = found
-    n, df, free, score, tested_squares, explained, total, dimensions = fits
-    df *= free > df / np.maximum(dimensions, 1)
-    untestable = np.where(df > 0, 0, np.nan)
-    residual = total - explained
-    residual[residual < PERFECT * total] = 0
     if transform.outcome == "values":
         unit = outcome.unit / unit
-    return AdjustedSums(
-        block=block,
-        outcome=outcome,
-        transform=transform,
-        n=n,
-        df=df,
-        chi2=(free + ("levels" == transform.column == transform.outcome)) * explained / total
-        + untestable,
-        score=score + untestable,
-        variance=tested_squares * total / free,
-        spread=tested_squares * n,
-        explained=explained + untestable,
-        residual=residual,
-        residual_df=free - df,
-        unit=unit,
-    )
+    return AdjustedSums.of(fits, unit, block, outcome, transform)
 
 
 def strata_in_use(block: Block, outcome: Outcome, n: Array) -> Array | int:
@@ -197,16 +217,10 @@ def _by_products(
     """Rows: n, df, the df beyond the design, the score, the tested side's squares, the response's
     explained and total squares, and its dimensions. Then the columns' unit.
     """
-    numbers, (tested, length) = (
-        transform.numbers(block, outcome),
-        outcome.derived(TESTED_BASIS[transform.outcome]),
-    )
-    moments = block.moments(outcome) if transform.column == "values" else numbers.sums(outcome)
-    whole = moments.merged()
-    n, complete = whole.n[0], bool((whole.n == len(outcome.values)).all())
-    fits, squares = outcome.derived(least_squares).fit(
-        numbers.panel, whole.means[0], complete, tested
-    )
+    numbers = block if transform.column == "values" else transform.numbers(block, outcome)
+    length = outcome.derived(TESTED_BASIS[transform.outcome])[1]
+    whole, squares, fits, _ = outcome.derived(_REGRESSIONS[transform.outcome]).fit(numbers)
+    n = whole.n[0]
     total, length = fits[TESTED] + fits[LEFT], length * fits[LENGTH]
     df = fits[DF] * ((total > DEPENDENT * squares) & (whole.within[0] > 0) & (length == length))
     free, score = n - fits[LOST] - strata_in_use(block, outcome, n), fits[ALONG] * length
@@ -214,10 +228,10 @@ def _by_products(
         sides = length * length, fits[TESTED], total
     else:
         sides = total, score * score / total, length * length
-    return np.array([n, df, free, score, *sides, np.ones(len(n))]), moments.unit
+    return np.array([n, df, free, score, *sides, np.ones(len(n))]), whole.unit
 
 
-def _by_residuals(
+def by_residuals(
     block: Block, outcome: Outcome, transform: Transform
 ) -> Iterator[tuple[Array, Array]]:
     """Some columns, and their rows as in `_by_products`. For tables, R^2 is Pillai's trace."""
@@ -229,9 +243,9 @@ def _by_residuals(
         left, right = whiten(aa), whiten(bb)
         share = ((left @ ab @ right.transpose(0, 2, 1)) ** 2).sum(axis=(1, 2))
         ranks = [side.any(axis=2).sum(axis=1) for side in (left, right)]
-        n, none = present.sum(axis=0), np.zeros((len(present), 0))
-        lost = projection.fit(raw[0][0], np.zeros(len(n)), bool(present.all()), none)[0][LOST]
-        free = n - lost - strata_in_use(Block(raw[0][0], columns), outcome, n)
+        n, first = present.sum(axis=0), Block(raw[0][0], columns)
+        lost = projection.regression.fit(first).results[LOST]
+        free = n - lost - strata_in_use(first, outcome, n)
         total = bb[:, 0, 0] if len(b) == 1 else np.ones(len(n))
         yield (
             columns,

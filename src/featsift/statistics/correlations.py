@@ -14,7 +14,7 @@ from .._null.refinement import refine
 from .._null.tails import Tails
 from .._null.textbook import Alternative, log_student
 from .base import Measures
-from .linear import LinearStatistic
+from .linear import LinearStatistic, is_scan
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class _Correlation(LinearStatistic):
 
 def _as_two_classes(outcome: Outcome) -> Outcome | None:
     low, high = outcome.values.min(), outcome.values.max()
-    if ((outcome.values > low) & (outcome.values < high)).any():
+    if outcome.values.ndim > 1 or ((outcome.values > low) & (outcome.values < high)).any():
         return None
     return replace(outcome, values=(outcome.values == high).astype(np.intp), labels=(low, high))
 
@@ -48,6 +48,9 @@ class Pearson(_Correlation):
     name = "pearson"
     transform = Transform("values", "values")
     block_cells = 2**23
+
+    def _streams(self, outcome: Outcome) -> bool:
+        return is_scan(outcome) and self._built_in("measure")
 
     def _refine(
         self,
