@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ._kernels.jit import Array
-from ._screening.choice import StatisticLike, implied_reading, read_request
+from ._screening.choice import StatisticLike, StatisticName, implied_reading, read_request
 from ._screening.each_class import screen_each_class
 from ._screening.screen import ScreenOptions, screen
 
 Job = Callable[[], object]
 # Ties, skew, effects and the number of rows decide which kernels run, so the data has each kind.
-_FEW_ROWS, _MANY_ROWS, _COLUMNS = 40, 600, 64
+_FEW_ROWS, _SOME_ROWS, _MANY_ROWS, _COLUMNS = 40, 600, 4200, 64
+_ROWS = (_SOME_ROWS, _FEW_ROWS, _MANY_ROWS)
+_FLOATS = ("float64", "float32")
+_DENSE_STATISTICS: tuple[StatisticName, ...] = ("auc", "t", "spearman", "pearson")
 _MISSING = -127
+_permuted = partial(screen, permutations=500, random_state=0)
 
 
 def warm_up(
@@ -45,11 +50,10 @@ def warm_up(
 
 def common_jobs() -> Iterator[Job]:
     """Neighbours share kernels, so two processes that start at either end repeat little work."""
-    statistic: StatisticLike
-    for statistic in ("auc", "t", "spearman", "pearson"):
-        for dtype in ("float64", "float32"):
-            yield from _dense_jobs(statistic, dtype)
+    for statistic, dtype in product(_DENSE_STATISTICS, _FLOATS):
+        yield from _dense_jobs(statistic, dtype)
     yield from _class_jobs()
+    yield from _sparse_jobs()
     yield from _permutation_jobs()
     yield from _design_jobs()
     yield from _genotype_jobs()
@@ -74,68 +78,90 @@ def _amount(y: Array) -> Array:
     return np.random.default_rng(1).normal(y)
 
 
-def _covariates(rows: int) -> Array:
-    return np.random.default_rng(2).normal(size=(rows, 3))
+def _clusters(y: Array) -> Array:
+    return np.where(y, 0, 1 + _batches(y))
 
 
-def _with_gaps(X: Array, code: float) -> Array:
+def _batches(y: Array) -> Array:
+    return np.arange(len(y)) % 4
+
+
+def _covariates(y: Array) -> Array:
+    return np.random.default_rng(2).normal(size=(len(y), 3))
+
+
+def _with_gaps(X: Array, code: float = np.nan) -> Array:
     return np.where(np.random.default_rng(3).random(X.shape) < 0.01, code, X)
 
 
 def _dense_jobs(statistic: StatisticLike, dtype: DTypeLike, **options: Any) -> Iterator[Job]:
-    request = read_request(statistic)
-    numeric = implied_reading(request, ["numeric"]) == "numeric"
-    for rows in (_MANY_ROWS, _FEW_ROWS):
-        for kind in ("normal", "skewed", "counts"):
-            X, y = _sample(rows, kind, dtype)
-            for ordered in (X, np.asfortranarray(X)):
-                yield partial(screen, ordered, _amount(y) if numeric else y, statistic, **options)
+    numeric = implied_reading(read_request(statistic), ["numeric"]) == "numeric"
+    for rows, kind in product((_SOME_ROWS, _FEW_ROWS), ("normal", "skewed", "counts")):
+        X, y = _sample(rows, kind, dtype)
+        for ordered in (X, np.asfortranarray(X)):
+            yield partial(screen, ordered, _amount(y) if numeric else y, statistic, **options)
 
 
 def _class_jobs() -> Iterator[Job]:
+    for rows, dtype in product(_ROWS, _FLOATS):
+        X, y = _sample(rows, dtype=dtype)
+        yield partial(screen, _with_gaps(X), y)
+        yield partial(screen, X, np.where(y, "case", "control"))
+        yield partial(screen, X, _clusters(y))
+        yield partial(screen, X, _clusters(y), "f")
+        yield partial(screen_each_class, X, _clusters(y))
+        counts = _sample(rows, "counts", dtype)[0]
+        for outcome in (y, _amount(y)):
+            yield partial(screen, counts, outcome, categorical=range(_COLUMNS))
+
+
+def _sparse_jobs() -> Iterator[Job]:
     from scipy.sparse import csc_array, csr_array
 
-    for dtype in ("float64", "float32"):
-        X, y = _sample(_MANY_ROWS, dtype=dtype)
-        clusters = np.where(y, 0, 1 + np.arange(len(y)) % 4)
-        yield partial(screen, _with_gaps(X, np.nan), y)
-        yield partial(screen, X, clusters)
-        yield partial(screen, X, clusters, "f")
-        counts = np.log1p(_sample(_MANY_ROWS, "counts", dtype)[0])
-        for sparse in (csr_array(counts), csc_array(counts)):
-            yield partial(screen, sparse, y)
-            yield partial(screen, sparse, y, "t")
-            yield partial(screen_each_class, sparse, clusters)
+    for dtype, layout in product(_FLOATS, (csr_array, csc_array)):
+        counts, y = _sample(_SOME_ROWS, "counts", dtype)
+        donors = np.arange(len(y)) % 11
+        for X in map(layout, (counts, counts * _sample(len(y), "skewed", dtype)[0])):
+            yield partial(screen, X, y)
+            yield partial(screen, X, y, "t")
+            yield partial(screen_each_class, X, _clusters(y))
+            yield partial(screen_each_class, X, _clusters(y), reference=0)
+            yield partial(screen_each_class, X, _clusters(y), strata=donors)
+            yield partial(screen_each_class, X, _clusters(y), subjects=donors)
 
 
 def _permutation_jobs() -> Iterator[Job]:
-    permuted = partial(screen, permutations=1000, random_state=0)
-    for dtype in ("float64", "float32"):
-        X, y = _sample(_MANY_ROWS, dtype=dtype)
-        yield partial(permuted, X, y)
-        yield partial(permuted, X, y, "t")
-        yield partial(permuted, X, y, strata=np.arange(len(y)) % 4)
-        yield partial(permuted, X, _amount(y), "pearson")
-    yield partial(permuted, *_sample(_MANY_ROWS, "genotypes", "int8"), "chi2")
+    from scipy.sparse import csr_array
+
+    for rows, dtype in product(_ROWS, _FLOATS):
+        X, y = _sample(rows, dtype=dtype)
+        yield partial(_permuted, X, y)
+        yield partial(_permuted, X, y, "t")
+        yield partial(_permuted, _with_gaps(X), y)
+        yield partial(_permuted, X, _amount(y))
+        yield partial(_permuted, X, _amount(y), "pearson")
+        yield partial(_permuted, csr_array(_sample(rows, "genotypes", dtype)[0]), y)
 
 
 def _design_jobs() -> Iterator[Job]:
-    for dtype in ("float64", "float32"):
-        X, y = _sample(_MANY_ROWS, dtype=dtype)
-        yield partial(screen, X, y, strata=np.arange(len(y)) % 4)
-        yield partial(screen, X, y, subjects=np.arange(len(y)) % 60)
-        yield partial(screen, X, y, covariates=_covariates(len(y)))
-        yield partial(screen, X, _amount(y), covariates=_covariates(len(y)))
+    for dtype, run in product(_FLOATS, (screen, _permuted)):
+        X, y = _sample(_SOME_ROWS, dtype=dtype)
+        yield partial(run, X, y, strata=_batches(y))
+        yield partial(run, X, y, subjects=np.arange(len(y)) % 60)
+        yield partial(run, X, y, covariates=_covariates(y))
+        yield partial(run, X, _amount(y), covariates=_covariates(y))
 
 
 def _genotype_jobs() -> Iterator[Job]:
-    complete, y = _sample(_MANY_ROWS, "genotypes", "int8")
-    scan = partial(screen, missing=_MISSING)
-    for X in (complete, np.asfortranarray(_with_gaps(complete, _MISSING))):
-        yield partial(scan, X, y)
-        yield partial(scan, X, y, "chi2")
-        yield partial(scan, X, y, covariates=_covariates(len(y)))
-        yield partial(scan, X, _amount(y), covariates=_covariates(len(y)))
+    for rows in (_SOME_ROWS, _MANY_ROWS):
+        complete, y = _sample(rows, "genotypes", "int8")
+        gappy = np.asfortranarray(_with_gaps(complete, _MISSING))
+        for X, code in ((complete, None), (gappy, _MISSING)):
+            yield partial(screen, X, y, missing=code)
+            yield partial(screen, X, _amount(y), missing=code)
+            yield partial(_permuted, X, y, "chi2", missing=code)
+            yield partial(screen, X, y, covariates=_covariates(y), missing=code)
+            yield partial(screen, X, _amount(y), covariates=_covariates(y), missing=code)
 
 
 def _search_jobs() -> Iterator[Job]:
@@ -143,7 +169,7 @@ def _search_jobs() -> Iterator[Job]:
 
     from ._selectors.sequential import SequentialSelector
 
-    X, y = _sample(_MANY_ROWS)
+    X, y = _sample(_SOME_ROWS)
     for model, outcome in ((LinearRegression(), _amount(y)), (LogisticRegression(), y)):
         for direction in ("forward", "backward"):
             search = SequentialSelector(model, n_features_to_select=3, direction=direction)
