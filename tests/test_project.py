@@ -30,7 +30,7 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
 
 
 def test_type_checkers_are_told_the_real_statistics_and_options():
-    assert set(get_args(StatisticName)) >= {"auto", *BY_NAME}
+    assert set(get_args(StatisticName)) == {"auto", *BY_NAME}
     parameters = inspect.signature(featsift.screen).parameters.values()
     keywords = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
     assert ScreenOptions.__annotations__ == keywords

@@ -16,7 +16,6 @@ from .models import LEAST_SQUARES, logistic
 from .objective import STAY, Advance, Objective, Scored, Subset, uncounted
 from .problem import Problem
 
-CRITERIA = ("aic", "bic", "ebic")
 _PERFECT = 1e-20  # a smaller share of the variance is rounding error
 
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from sklearn import get_config
@@ -21,7 +21,6 @@ from .._search.choice import cross_validated_objective, information_objective
 from .._search.estimator import is_bare, native_levels, read_target
 from .._search.evaluator import Evaluator
 from .._search.folds import split_rows
-from .._search.information_criteria import CRITERIA
 from .._search.model_matrix import ModelMatrix, read_model_matrix
 from .._search.models import LEAST_SQUARES
 from .._search.objective import Objective, Scored, SearchSpace, Subset
@@ -77,7 +76,7 @@ class Search(MetaEstimatorMixin, Selector):
         """Search. `groups` steers the splitting, and `sample_weight` weighs each row in the fits
         and the scores. Other arguments go to the estimator's `fit`.
         """
-        if self.criterion not in ("cv", *CRITERIA):
+        if self.criterion not in get_args(Criterion):
             raise ValueError(
                 f"criterion must be 'cv', 'aic', 'bic' or 'ebic', not {self.criterion!r}."
             )
