@@ -32,10 +32,11 @@ class SearchSpace:
     min_size: int
     max_size: int
 
-    def additions(self, subset: Subset) -> Array:
-        if len(subset) >= self.max_size:
-            return self.free[:0]
+    def outside(self, subset: Subset) -> Array:
         return np.delete(self.free, self.free.searchsorted(self.removable(subset)))
+
+    def additions(self, subset: Subset) -> Array:
+        return self.outside(subset) if len(subset) < self.max_size else self.free[:0]
 
     def removable(self, subset: Subset) -> Array:
         return np.array([term for term in subset if term not in self.fixed], np.intp)
@@ -50,16 +51,33 @@ def uncounted(subsets: int) -> None:
 
 
 class Objective:
-    """Scores the moves from a subset on every fold. A subclass supplies `fold_scores`."""
+    """Scores the moves from a subset on every fold. A subclass supplies `fold_scores`, and
+    `probe_scores` unless it penalises size.
+    """
 
     name: str
     fold_count: int
     resolution: float  # differences below this are rounding
     scores_empty = False  # whether the empty subset has a score
+    penalises_size = False  # whether any gain earns a term its place
+    why_refitting = ""  # for the progress bar
 
     def fold_scores(self, subset: Subset, moves: Array, advance: Advance = uncounted) -> Array:
         """Shaped (moves, folds); NaN where a score is undefined."""
         raise NotImplementedError
+
+    def probe_scores(
+        self, subset: Subset, terms: Array, rng: np.random.Generator, advance: Advance
+    ) -> Array:
+        """The fold scores of adding each term with its rows shuffled."""
+        raise NotImplementedError
+
+    def promise(self, subset: Subset, terms: Array) -> Array | None:
+        """A cheap figure that orders additions roughly as their scores would, if there is one.
+
+        It is infinite for those that it cannot judge.
+        """
+        return None
 
     def max_subsets(self, space: SearchSpace) -> int:
         """How many subsets can be scored within hours."""
