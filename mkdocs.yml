@@ -38,7 +38,6 @@ nav:
   - Tutorial: index.md
   - Jobs:
       - screening.md
-      - single_cell.md
       - designs.md
       - single_cell.md
       - bulk.md
