@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 from sklearn.feature_selection import mutual_info_classif
 from sklearn.metrics import average_precision_score
-from workloads import Scaled, Workload, labels, matrix
+from workloads import Scaled, Workload, amounts, labels, matrix
 
 import featsift
 from featsift.statistics.average_precision import PRAUC
@@ -34,7 +34,7 @@ PEERS = {
 def prepare(statistic, kind: str, peer: str) -> dict:
     X, y = matrix(ROWS, COLUMNS, kind), labels(ROWS)
     X = np.minimum(X, 1) if "carriers" in kind else X
-    y = np.random.default_rng(1).normal(size=ROWS) if "numeric" in statistic.outcomes[:1] else y
+    y = amounts(ROWS) if "numeric" in statistic.outcomes[:1] else y
     return {
         "featsift": lambda: featsift.screen(X, y, statistic).pvalue,
         peer: Scaled(partial(PEERS[peer], X[:, :LOOPED], y), COLUMNS / LOOPED),

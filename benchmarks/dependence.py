@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import peers
-from workloads import Scaled, Workload, labels, matrix
+from workloads import Scaled, Workload, amounts, labels, matrix
 
 import featsift
 from featsift.statistics.dependence import MIC, A
@@ -12,13 +12,13 @@ from featsift.statistics.dependence import MIC, A
 MINE = "apply(X, 2, function(x) mine(x, y, alpha=0.6, C=15, var.thr=0)$MIC)"
 
 
-def noise(rows: int, columns: int, classes: bool) -> tuple[np.ndarray, np.ndarray]:
-    y = labels(rows) if classes else np.random.default_rng(1).normal(size=rows)
+def data(rows: int, columns: int, classes: bool) -> tuple[np.ndarray, np.ndarray]:
+    y = labels(rows) if classes else amounts(rows)
     return matrix(rows, columns), y
 
 
 def mic(rows: int, columns: int, classes: bool, part: int) -> dict:
-    X, y = noise(rows, columns, classes)
+    X, y = data(rows, columns, classes)
     return {
         "featsift": lambda: featsift.screen(X, y, MIC()).statistic,
         "minerva": Scaled(peers.in_r("minerva", MINE, X[:, :part], y), columns / part),
@@ -26,7 +26,7 @@ def mic(rows: int, columns: int, classes: bool, part: int) -> dict:
 
 
 def a(rows: int, columns: int, classes: bool) -> dict:
-    X, y = noise(rows, columns, classes)
+    X, y = data(rows, columns, classes)
     return {
         "featsift": lambda: featsift.screen(X, y, A()).statistic,
         "featsift's mic": lambda: featsift.screen(X, y, MIC()).statistic,

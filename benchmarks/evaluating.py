@@ -19,7 +19,6 @@ def tuning() -> dict:
         StratifiedKFold(),
         LogisticRegression(),
     )
-    X[:, :20] += y[:, None] / 2
 
     def ours() -> object:
         with threadpool_limits(1):

@@ -25,5 +25,5 @@ WORKLOADS = [
     Workload(
         "relief, 1,000 x 2,000", relief, ("fast-select",), ("fast-select", 1), tags=("filters",)
     ),
-    Workload("cat, 200 x 100,000 (target: under 1 GiB)", cat, (), tags=("filters",)),
+    Workload("cat, 200 x 100,000", cat, (), tags=("filters",)),
 ]

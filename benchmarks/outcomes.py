@@ -1,16 +1,13 @@
-"""Many classes, numeric outcomes, sparse counts and small matrices."""
+"""Many classes, numeric outcomes, word counts and small matrices."""
 
-import os
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import peers
-import pytest
-from scipy import io, sparse, stats
+from scipy import io, stats
 from sklearn.feature_selection import f_classif, f_regression
-from workloads import Scaled, Workload, matrix
+from workloads import Scaled, Workload, amounts, classes, labels, matrix, reference_folder
 
 import featsift
 
@@ -23,8 +20,8 @@ def spearman(X: np.ndarray, y: np.ndarray) -> object:
 
 
 def dense(name: str, rows: int, columns: int, permutations: int = 0, kind: str = "float32") -> dict:
-    X, rng = matrix(rows, columns, kind), np.random.default_rng(1)
-    y = rng.integers(0, 5, rows) if name in ("f", "kruskal") else rng.normal(size=rows)
+    X = matrix(rows, columns, kind)
+    y = classes(rows, 5) if name in ("f", "kruskal") else amounts(rows)
     return {
         "featsift": lambda: featsift.screen(X, y, name, permutations=permutations).pvalue,
         "f_classif": lambda: f_classif(X, y),
@@ -35,20 +32,25 @@ def dense(name: str, rows: int, columns: int, permutations: int = 0, kind: str =
     }
 
 
-def cells() -> dict:
-    rng = np.random.default_rng(0)
-    X = sparse.random_array((20_000, 5000), density=0.05, format="csr", dtype="f4", rng=rng)
-    X.data = (rng.poisson(1.0, X.nnz) + 1).astype("f4")
-    X = sparse.csr_matrix(X.multiply(1e3 / X.sum(axis=1)[:, None])).log1p()  # as scanpy has it
-    y = rng.integers(0, 10, 20_000)
+def many_outcomes(name: str, covariates: int) -> dict:
+    """Each of 1,000 traits follows one of 20,000 variants."""
+    from pymatrixeqtl import eqtl
+
+    rng, G = np.random.default_rng(2), matrix(500, 20_000, "genotypes")
+    Y = G[:, :1000] / 2 + rng.normal(size=(500, 1000))
+    Z = rng.normal(size=(500, covariates)) if covariates else None
+    by_feature = [None if a is None else np.ascontiguousarray(a.T, float) for a in (G, Y, Z)]
     return {
-        "featsift": lambda: [r.pvalue for r in featsift.screen_each_class(X, y, "auc").values()],
-        "illico": peers.illico(X, y, None),
+        "featsift": lambda: featsift.screen_each_outcome(
+            G, Y, name, covariates=Z, keep_below=1e-5
+        ).to_frame(),
+        "pymatrixeqtl": lambda: eqtl(*by_feature, pv_threshold=1e-5),
+        "bare product": peers.bare_product(G, Y[:, 0], 1000),
     }
 
 
 def small(name: str) -> dict:
-    X, y = matrix(100, 1000, "float64"), np.arange(100) % 2
+    X, y = matrix(100, 1000, "float64"), labels(100)
     return {
         "featsift": lambda: featsift.screen(X, y, name).pvalue,
         "f_classif": lambda: f_classif(X, y),
@@ -56,14 +58,12 @@ def small(name: str) -> dict:
 
 
 def tiny(name: str) -> dict:
-    X, y = matrix(20, 5, "float64"), np.arange(20) % 2
+    X, y = matrix(20, 5, "float64"), labels(20)
     return {"featsift": Scaled(lambda: [featsift.score(X, y, name) for _ in range(100)], 0.01)}
 
 
 def sms() -> dict:
-    if "FEATSIFT_DATA" not in os.environ:
-        pytest.skip("FEATSIFT_DATA does not name a folder of reference data")
-    folder = Path(os.environ["FEATSIFT_DATA"])
+    folder = reference_folder()
     X, y = (
         io.mmread(folder / "sms_counts.mtx.gz").tocsr(),
         pd.read_csv(folder / "sms_rows.csv.gz")["class"],
@@ -83,16 +83,18 @@ def row(name, rows, columns, peer, floor, permutations=0, kind="float32") -> Wor
     return Workload(title, prepare, (peer,), floor and (peer, floor), tags=("outcomes",))
 
 
-CELLS = "auc, each of 10 classes, 20,000 x 5,000 CSR, 5% filled"
 WORKLOADS = [
-    Workload(CELLS, cells, ("illico",), ("illico", 2), ("illico", 5), ("outcomes", "headline")),
     Workload(
-        "auc, SMS word counts (target: 0.2x, or 50 ms)", sms, ("asymptotic",), tags=("outcomes",)
+        "pearson, 1,000 outcomes, 500 x 20,000 genotypes, 10 covariates",
+        partial(many_outcomes, "pearson", 10),
+        ("pymatrixeqtl", "bare product"),
+        ("pymatrixeqtl", 5),
+        ("bare product", 1),
+        ("outcomes", "headline"),
     ),
+    Workload("auc, SMS word counts", sms, ("asymptotic",), tags=("outcomes",)),
     *[
-        Workload(
-            f"score by {name}, 20 x 5 (target: 0.1 ms)", partial(tiny, name), (), tags=("outcomes",)
-        )
+        Workload(f"score by {name}, 20 x 5", partial(tiny, name), (), tags=("outcomes",))
         for name in ("auc", "t")
     ],
     row("f", 1000, 100_000, "f_classif", 8),

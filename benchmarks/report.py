@@ -21,12 +21,15 @@ PEERS = (
     "scipy",
     "scikit-learn",
     "illico",
+    "pymatrixeqtl",
     "nilearn",
     "mne",
     "mlxtend",
     "fast-select",
 )
 SECTIONS = {
+    "real": "Real data",
+    "markers": "Single-cell markers",
     "off_shape": "The same jobs off their shapes",
     "outcomes": "Other outcomes, and small calls",
     "search": "Searches",
@@ -45,6 +48,7 @@ def measure(expression: str, everything: bool) -> dict:
         )
         run = json.loads(path.read_text())
     run["status"] = done.returncode  # a row that fails should not cost the others
+    run["effects"] = True
     run["versions"] = {name: version(name) for name in PEERS}
     if everything:
         run |= {
@@ -93,7 +97,7 @@ def main() -> None:
         "--docs", action="store_true", help="run everything, and write docs/performance.md"
     )
     arguments = parser.parse_args()
-    before = arguments.compare and by_workload(json.loads(arguments.compare.read_text()))
+    before = arguments.compare and json.loads(arguments.compare.read_text())
     if arguments.load:
         run = json.loads(arguments.load.read_text())
     else:
@@ -102,9 +106,11 @@ def main() -> None:
         arguments.save.write_text(json.dumps(run))
     if arguments.docs:
         write_page(run)
-    print(ratios(by_workload(run)))
+    print(ratios(by_workload(run), targets=True))
     if before:
-        print(f"\n{tabulating.changes(before, by_workload(run))}")
+        print(f"\n{tabulating.changes(by_workload(before), by_workload(run))}")
+        if before.get("effects") != run.get("effects"):
+            print("\nOne of the runs timed pure noise, and the other data with effects.")
     sys.exit(run["status"])
 
 

@@ -3,10 +3,11 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import peers
 from scipy import stats
 from sklearn.feature_selection import f_classif
-from workloads import Workload, labels, matrix
+from workloads import Workload, labels, matrix, reference_folder
 
 import featsift
 
@@ -49,6 +50,18 @@ def permuted(
     return calls
 
 
+def real(name: str, study: str, positive: str, copies: int) -> dict:
+    """Copies of a real matrix, jittered so that no two columns are alike."""
+    frame = pd.read_csv(reference_folder() / f"{study}.csv.gz")
+    X, y = np.tile(frame.select_dtypes("number").to_numpy(), copies), frame["class"] == positive
+    X, y = X + X.std(axis=0) * np.random.default_rng(0).normal(0, 0.01, X.shape), y.to_numpy()
+    return {
+        "featsift": lambda: featsift.screen(X, y, name).pvalue,
+        "f_classif": lambda: f_classif(X, y),
+        "mannwhitneyu": lambda: stats.mannwhitneyu(X[y], X[~y]),
+    }
+
+
 def workload(job, name, rows, columns, kind, rivals, floor=None, aim=None, **options) -> Workload:
     title = f"{name}, {rows:,} x {columns:,} {kind}"
     title += f", {options['positive']:.0%} positive" if "positive" in options else ""
@@ -70,19 +83,32 @@ HEADLINE = [
     (permuted, "chi2", 500, 20_000, "genotypes", (BARE, "PLINK"), 1.5, 4),
 ]
 
-WORKLOADS = []
+REAL = ("golub", "AML", 30), ("khan", "EWS", 20), ("parkinsons", "PD", 20)
+
+WORKLOADS = [
+    Workload(
+        f"{name}, {study[2]} copies of the {study[0].title()} data",
+        partial(real, name, *study),
+        (peer,),
+        (peer, floor),
+        (peer, aim),
+        ("real",),
+    )
+    for name, peer, floor, aim in (("t", "f_classif", 2, 5), ("auc", "mannwhitneyu", 15, 40))
+    for study in REAL
+]
 for job, name, rows, columns, kind, rivals, floor, aim in HEADLINE:
     targets = (rivals[0], floor), ("illico" if "illico" in rivals else rivals[0], aim)
     WORKLOADS.append(workload(job, name, rows, columns, kind, rivals, *targets))
 for job, name, rows, columns, kind, rivals, _, _ in HEADLINE:
     base = "genotypes " if name == "chi2" else ""
     kinds = [f"{base}float64", f"{kind} Fortran", f"{kind} 1% NaN"]
-    kinds += [] if name == "chi2" else ["float32 rounded", "log counts"]
+    kinds += (
+        [] if name == "chi2" else ["log-normal" if name == "t" else "float32 rounded", "log counts"]
+    )
     WORKLOADS += [workload(job, name, rows, columns, other, rivals[:1]) for other in kinds]
     WORKLOADS += [
         workload(job, name, rows, columns, kind, rivals[:1], positive=0.1),
         workload(job, name, 40, columns * 4, kind, rivals[:1]),
-        *[workload(job, name, 40, columns * 4, kind, rivals[:1], method="asymptotic")]
-        * (job is plain),
         workload(job, name, 20_000, rows * columns // 20_000, kind, rivals[:1]),
     ]

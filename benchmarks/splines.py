@@ -2,9 +2,8 @@
 
 from functools import partial
 
-import numpy as np
 import peers
-from workloads import Scaled, Workload, labels, matrix
+from workloads import Scaled, Workload, amounts, labels, matrix
 
 import featsift
 from featsift.statistics.gam import GAM
@@ -14,7 +13,7 @@ ROWS, COLUMNS, IN_R = 500, 5000, 50
 
 def gam(family: str) -> dict:
     X = matrix(ROWS, COLUMNS)
-    y = labels(ROWS) if family == "binomial" else np.random.default_rng(1).normal(size=ROWS)
+    y = labels(ROWS) if family == "binomial" else amounts(ROWS)
     fit = f"gam(y ~ s(x, bs='cr', k=10), family={family}, method='REML')"
     loop = f"apply(X, 2, function(x) summary({fit})$s.table[4])"
     return {

@@ -53,28 +53,33 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
     )
 
 
-def ratios(groups: Groups) -> str:
-    rows = []
+def verdicts(ours: dict, peer: str, ratio: float) -> list[str]:
+    targets = (ours["extra_info"][name] for name in ("floor", "aim"))
+    return [
+        f"{times(target[1])} {'met' if ratio >= target[1] else '**missed**'}"
+        if target is not None and target[0] == peer
+        else ""
+        for target in targets
+    ]
+
+
+def ratios(groups: Groups, targets: bool = False) -> str:
+    header = ["workload", "featsift", "peak", "peer", "its time", "its peak", "ratio"]
+    header, rows = header + ["floor", "aim"] * targets, []
     for name, group in groups.items():
         ours = group["featsift"]
         start = [name, duration(seconds(ours)), memory(ours)]
         for peer, entry in group.items():
             if peer in ("featsift", ONE_THREAD):
                 continue
-            ratio, targets = seconds(entry) / seconds(ours), []
-            for target in (ours["extra_info"]["floor"], ours["extra_info"]["aim"]):
-                applies = target is not None and target[0] == peer
-                verdict = applies and ("met" if ratio >= target[1] else "**missed**")
-                targets.append(f"{times(target[1])} {verdict}" if applies else "")
+            ratio = seconds(entry) / seconds(ours)
             taken = duration(seconds(entry)) + "*" * (entry["extra_info"]["factor"] != 1)
-            rows.append([*start, peer, taken, memory(entry), times(ratio), *targets])
+            judged = verdicts(ours, peer, ratio) * targets
+            rows.append([*start, peer, taken, memory(entry), times(ratio), *judged])
             start = [""] * 3
         if start[0]:
-            rows.append(start + [""] * 6)
-    return markdown(
-        ["workload", "featsift", "peak", "peer", "its time", "its peak", "ratio", "floor", "aim"],
-        rows,
-    )
+            rows.append(start + [""] * (len(header) - 3))
+    return markdown(header, rows)
 
 
 def threads(groups: Groups, cores: int) -> str:

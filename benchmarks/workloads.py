@@ -1,9 +1,13 @@
 """What a row of the table of ratios consists of."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
+import pytest
+from scipy.special import expit, logit, ndtri
 
 Call = Callable[[], object]
 
@@ -31,17 +35,44 @@ class Workload:
     tags: tuple[str, ...] = field(default=())
 
 
+def _places(rows: int) -> np.ndarray:
+    """Each row's place, from 0 to 1, on the trait that all outcomes and effects follow."""
+    return np.random.default_rng(1).permutation(np.arange(rows) + 0.5) / rows
+
+
+def amounts(rows: int) -> np.ndarray:
+    return ndtri(1 - _places(rows))
+
+
+def labels(rows: int, positive: float = 0.5) -> np.ndarray:
+    return (_places(rows) < positive).astype(np.int64)
+
+
+def classes(rows: int, count: int) -> np.ndarray:
+    return (_places(rows) * count).astype(np.int64)
+
+
 def matrix(rows: int, columns: int, kind: str = "float32") -> np.ndarray:
-    """Noise of one of the kinds that the benchmarks cross."""
+    """A tenth of the columns follow the outcomes above, by anything from nothing to a lot: two
+    equal classes differ by about half a standard deviation times a normal deviate.
+    """
     rng = np.random.default_rng(0)
+    real = np.flatnonzero(rng.random(columns) < 0.1)
+    shifts = np.outer(amounts(rows), rng.normal(0, 0.3, len(real))).astype(np.float32)
     if "genotypes" in kind:
         frequency = rng.uniform(0.1, 0.5, columns).astype(np.float32)
         X = sum((rng.random((rows, columns), np.float32) < frequency).view(np.int8) for _ in "ab")
+        X[:, real] = rng.binomial(2, expit(logit(frequency[real]) + shifts))
         X = X.astype(np.float32) if "NaN" in kind else X
     elif "log counts" in kind:
-        X = np.log1p(rng.poisson(0.5, (rows, columns))).astype(np.float32)
+        logs = rng.normal(-1, 1, columns)
+        X = rng.poisson(np.exp(logs), (rows, columns))
+        X[:, real] = rng.poisson(np.exp(logs[real] + shifts))
+        X = np.log1p(X, dtype=np.float32)
     else:
         X = rng.standard_normal((rows, columns), np.float32)
+        X[:, real] += shifts
+        X = np.exp(X) if "log-normal" in kind else X
     if "float64" in kind:
         X = X.astype(np.float64) * (1 if "genotypes" in kind else 1.1)
     if "rounded" in kind:
@@ -51,5 +82,7 @@ def matrix(rows: int, columns: int, kind: str = "float32") -> np.ndarray:
     return np.asfortranarray(X) if "Fortran" in kind else X
 
 
-def labels(rows: int, positive: float = 0.5) -> np.ndarray:
-    return np.random.default_rng(1).permutation(np.arange(rows) < rows * positive).astype(np.int64)
+def reference_folder() -> Path:
+    if "FEATSIFT_DATA" not in os.environ:
+        pytest.skip("FEATSIFT_DATA does not name a folder of reference data")
+    return Path(os.environ["FEATSIFT_DATA"])
