@@ -1,5 +1,6 @@
 import inspect
 import re
+import subprocess
 import sys
 from pathlib import Path
 from typing import get_args
@@ -34,3 +35,11 @@ def test_type_checkers_are_told_the_real_statistics_and_options():
     parameters = inspect.signature(featsift.screen).parameters.values()
     keywords = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
     assert ScreenOptions.__annotations__ == keywords
+
+
+def test_a_benchmark_run_saved_by_the_first_release_is_shown_and_compared():
+    path = Path(__file__).with_name("saved_run_1.json")
+    command = [sys.executable, ROOT / "benchmarks" / "report.py", "--load", path, "--compare", path]
+    shown = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert "| 51.1 ms | 7 MiB | asymptotic | 12.1 ms | 3 MiB | 0.237x |" in shown
+    assert "| 51.1 ms | 51.1 ms | +0% |" in shown
