@@ -1,6 +1,7 @@
-"""Screen 8 GB matrices on disk, and see how time grows with rows and columns. Linux only.
+"""Screen tall data and 8 GB matrices on disk, and see how time grows with rows and columns. Linux
+only.
 
-They are written to the temporary folder, which must be on a disk with 16 GB free.
+The matrices are written to the temporary folder, which must be on a disk with 16 GB free.
 """
 
 import json
@@ -14,10 +15,11 @@ import numpy as np
 import pandas as pd
 from footprint import run
 from scipy import sparse
-from workloads import labels, matrix
+from workloads import Workload, labels, matrix
 
 import featsift
 
+TALL = 2_000_000
 ON_DISK = """
 import re, time, h5py, numpy as np, featsift
 X, y = h5py.File({path!r})["X"], np.arange(2000) % 2
@@ -84,6 +86,34 @@ def backed() -> str:
             f"| {peak:.0f} MiB |"
         )
     return "\n".join(lines)
+
+
+def tall() -> dict:
+    """Two of the 20 columns differ between the classes, one of them strongly."""
+    X, y = matrix(TALL, 20), labels(TALL, 0.4)
+    X[:, :2] += y[:, None] * np.float32([0.1, 1])
+    return {
+        "featsift": lambda: featsift.screen(X, y).pvalue,
+        "np.sort": lambda: np.sort(np.ascontiguousarray(X.T)),
+    }
+
+
+def categories() -> dict:
+    """Two of the five columns, of 12 levels each, depend on the class."""
+    rng, y = np.random.default_rng(0), labels(TALL, 0.3).astype(bool)
+    codes = rng.integers(0, 12, (TALL, 5))
+    codes[:, :2] *= ~(y[:, None] & (rng.random((TALL, 2)) < [0.005, 0.1]))
+    frame = pd.DataFrame(codes).astype("category")
+    return {
+        "featsift": lambda: featsift.screen(frame, y).pvalue,
+        "np.bincount": lambda: [np.bincount(frame[j].cat.codes.to_numpy() * 2 + y) for j in frame],
+    }
+
+
+WORKLOADS = [
+    Workload(f"auc, {TALL:,} x 20 float32", tall, ("np.sort",), tags=("tall",)),
+    Workload(f"chi2, {TALL:,} x 5 categories", categories, ("np.bincount",), tags=("tall",)),
+]
 
 
 def seconds(name: str, rows: int, columns: int) -> float:
