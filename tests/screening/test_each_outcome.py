@@ -180,3 +180,9 @@ def test_a_code_for_no_value_is_named():
     Y[5, 2] = -999
     with pytest.warns(UserWarning, match="-999"):
         fs.screen_each_outcome(X, Y)
+
+
+def test_too_many_results_are_refused_with_the_way_out():
+    Y = np.random.default_rng(0).normal(size=(40, 50_000))
+    with pytest.raises(MemoryError, match="keep_below"):
+        fs.screen_each_outcome(np.broadcast_to(Y[:, :1], (40, 10**7)), Y)

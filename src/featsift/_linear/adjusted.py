@@ -87,22 +87,33 @@ class AdjustedSums(Sums):
 
     def _sides(self, columns: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
         """Places among the columns; the response's residuals (rows, places); and the tested
-        side (terms, rows, places), both as it is and less its fit to the design.
+        side (terms, rows, places or 1), both as it is and less its fit to the design.
         """
-        for places, raw, adjusted in _both_sides(
-            self.block.take(columns), self.outcome, self.transform
-        ):
-            side = int(self.transform.outcome == "levels")
-            response, tested = adjusted[1 - side][0], np.nan_to_num(adjusted[side])
-            contrasts = whiten(np.einsum("mic,nic->cmn", tested, tested))
-            basis = np.einsum("cdm,mic->dic", contrasts, tested)
-            fitted = np.einsum("dic,dc->ic", basis, np.nansum(basis * response, axis=1))
-            yield places, response - fitted, raw[side], tested
+        side = int(self.transform.outcome == "levels")
+        shared = (self.n[columns] == len(self.outcome.values)) & bool(side)
+        for alike in (np.flatnonzero(shared), np.flatnonzero(~shared)):
+            block = self.block.take(columns[alike])
+            for places, raw, adjusted in _both_sides(
+                block, self.outcome, self.transform, shared[alike].all()
+            ):
+                response, tested = adjusted[1 - side][0], _filled(adjusted[side])
+                contrasts = whiten(np.einsum("mic,nic->cmn", tested, tested))
+                basis = np.einsum("cdm,mic->dic", contrasts, tested)
+                along = np.einsum("dic,ic->dc", basis, _filled(response))
+                yield (
+                    alike[places],
+                    response - np.einsum("dic,dc->ic", basis, along),
+                    raw[side],
+                    tested,
+                )
 
     def class_sizes(self, columns: Array) -> Array:
-        sizes = np.empty((2, len(columns)))
-        for places, _, marks, _ in self._sides(columns):
-            sizes[:, places] = [(marks[0] == k).sum(axis=0) for k in (0, 1)]
+        sizes, unknown = np.empty((2, len(columns))), np.arange(len(columns))
+        if self.transform.outcome == "levels":
+            sizes[:] = np.bincount(self.outcome.values)[:, None]
+            unknown = np.flatnonzero(self.n[columns] < len(self.outcome.values))
+        for places, _, marks, _ in self._sides(columns[unknown]):
+            sizes[:, unknown[places]] = [(marks[0] == k).sum(axis=0) for k in (0, 1)]
         return sizes
 
     def class_variances(self, columns: Array | slice) -> tuple[Array, Array]:
@@ -111,14 +122,13 @@ class AdjustedSums(Sums):
         spare = 1 - self.outcome.derived(least_squares).leverages()[:, None]
         for places, residuals, marks, tested in self._sides(columns):
             shares = tested[0] ** 2 / (tested[0] ** 2).sum(axis=0)
-            scale = (self.residual * self.n / self.spread)[columns[places]] / np.nansum(
-                residuals**2, axis=0
-            )
+            squares, taken = _filled(residuals) ** 2, columns[places]
             room = (spare - shares) * (marks[0] == marks[0])
-            room *= self.residual_df[columns[places]] / room.sum(axis=0)  # gaps raise leverages
+            room *= self.residual_df[taken[: room.shape[1]]] / room.sum(axis=0)  # as gaps take some
             members = np.array([marks[0] == k for k in (0, 1)])
-            squares = np.nan_to_num(residuals**2 * scale) * members
-            parts[:, places], df[:, places] = sandwich(shares[None], room[None], squares, members)
+            found, df[:, places] = sandwich(shares[None], room[None], squares * members, members)
+            scale = (self.residual * self.n / self.spread)[taken] / squares.sum(axis=0)
+            parts[:, places] = found * np.nan_to_num(scale)
         return parts, df
 
     def model_doubt(self, columns: Array, pooled: bool) -> Array:
@@ -141,10 +151,10 @@ class AdjustedSums(Sums):
             doubts = outcome_coarseness(outcome, sd * outcome.unit)
         for places, residuals, marks, _ in self._sides(columns):
             for k in () if pooled else (0, 1):
-                spread = np.sqrt(np.nanmean(np.where(marks[0] == k, residuals**2, np.nan), axis=0))
-                residuals = np.where(
-                    marks[0] == k, residuals / np.where(spread > 0, spread, 1), residuals
-                )
+                members = marks[0] == k
+                squares = np.einsum("ic,ic->c", _filled(residuals) ** 2, 1.0 * members)
+                spread = np.sqrt(squares / members.sum(axis=0))
+                np.divide(residuals, np.where(spread > 0, spread, 1), out=residuals, where=members)
             doubts[places] = np.maximum(
                 doubts[places], abnormality(moments_of_columns(residuals), rows[places], STRICT)
             )
@@ -163,13 +173,16 @@ def _outcome_doubt(outcome: Outcome) -> float:
 
 
 def _both_sides(
-    block: Block, outcome: Outcome, transform: Transform
+    block: Block, outcome: Outcome, transform: Transform, shared: bool = False
 ) -> Iterator[tuple[Array, list[Array], list[Array]]]:
-    """Some columns; their terms and the outcome's on their rows; and those less their fit."""
+    """Some columns; their terms and the outcome's on their rows; and those less their fit.
+
+    Columns without gaps may have `shared` classes, which then come only once.
+    """
     projection, design = outcome.derived(least_squares), outcome.design
-    for columns, terms in transform.terms(block, outcome):
+    for columns, terms in transform.terms(block, outcome) if block.width else ():
         if transform.outcome == "levels":
-            scores = class_marks(outcome).T[:, :, None] + 0 * terms[0]
+            scores = class_marks(outcome).T[:, :, None] + (0 if shared else 0 * terms[0])
         else:
             scores = outcome.met_by(pick(block.positions, columns)) + 0 * terms[:1]
         if transform.outcome == "ranks":
@@ -178,6 +191,11 @@ def _both_sides(
             np.array([_left(projection.residuals(t), t) for t in side]) for side in (terms, scores)
         ]
         yield columns, [terms, scores], adjusted
+
+
+def _filled(values: Array) -> Array:
+    """With zeros in the gaps."""
+    return np.where(values == values, values, 0) if np.isnan(values.sum()) else values
 
 
 def _left(residuals: Array, values: Array) -> Array:
@@ -238,7 +256,7 @@ def by_residuals(
     projection = outcome.derived(least_squares)
     for columns, raw, adjusted in _both_sides(block, outcome, transform):
         present = raw[0][0] == raw[0][0]
-        a, b = (np.nan_to_num(side) for side in adjusted)
+        a, b = map(_filled, adjusted)
         aa, bb, ab = (np.einsum("mic,nic->cmn", *pair) for pair in ((a, a), (b, b), (a, b)))
         left, right = whiten(aa), whiten(bb)
         share = ((left @ ab @ right.transpose(0, 2, 1)) ** 2).sum(axis=(1, 2))

@@ -30,6 +30,8 @@ ENUMERATED, CONVOLVED = 1, 2
 _POINTS = 32
 _MOST_TABLES = 8000  # up to 100 rows; with more, convolving is nearly as good
 _BINS = 1024
+_FAR = 64  # a statistic beyond which only a share of log p matters, so that bins may widen
+_BINS_PER_TERM = 32  # these keep that share to 2%
 _NODES = 40
 LEAST = -640.0  # a convolution cannot see below this logarithm
 
@@ -37,7 +39,7 @@ LEAST = -640.0  # a convolution cannot see below this logarithm
 class _Space(NamedTuple):
     levels: Array  # (2, points): scores and counts
     stack: Array
-    lines: Array  # distributions over the bins
+    lines: Array  # three distributions over the bins; their edges as z, and its normal log tail
     nodes: Array
     rows: Rows
 
@@ -53,7 +55,7 @@ def quadratic_tails(
     space = _Space(
         levels=np.empty((2, points)),
         stack=np.empty((7, 4096)),
-        lines=np.empty((3, _BINS + 1)),
+        lines=np.empty((5, _BINS + 1)),
         nodes=np.empty((2, _NODES)),
         rows=blank_rows(1, 1, _POINTS),
     )
@@ -164,6 +166,10 @@ def _one_class(
         null += rows.counts[at] * rows.scores[0, at] ** 2 * m * (n - m) / (n * n)
     sd, goal = math.sqrt(null * n / (n - 1)), math.sqrt(most * -math.expm1(-bins / scale / most))
     origin, log_spread = -n * math.log1p(-m / n), math.log(m * (n - m) / n)
+    edges, normal = space.lines[3], space.lines[4]
+    for g in range(bins):
+        edges[g] = math.sqrt(most * -math.expm1(-(g + 0.5) / scale / most))
+        normal[g] = log_normal_tail(edges[g])
     for sign in (-1.0, 1.0):
         untilt(rows)
         theta, variance, found, z = 0.0, null, 1, 0.0
@@ -181,15 +187,14 @@ def _one_class(
         for at in range(found):  # the ratio to the normal tail is the smoother
             nodes[1, at] -= log_normal_tail(nodes[0, at])
         at, before = 1, 0.5
-        for g in range(bins):
-            edge = math.sqrt(most * -math.expm1(-(g + 0.5) / scale / most))
+        for g, edge in enumerate(edges[:bins]):
             while at < found and nodes[0, at] < edge:
                 at += 1
             beyond = 0.0
             if at < found:
                 part = (edge - nodes[0, at - 1]) / (nodes[0, at] - nodes[0, at - 1])
                 ratio = nodes[1, at - 1] + part * (nodes[1, at] - nodes[1, at - 1])
-                beyond = min(math.exp(ratio + log_normal_tail(edge)), before)
+                beyond = min(math.exp(ratio + normal[g]), before)
             line[g] += before - beyond
             before = beyond
         line[bins] += before
@@ -253,7 +258,7 @@ def _tails(
         sizes, length = every[i, empty:], histograms.starts[h + 1] - histograms.starts[h]
         sign = 1 if tabled else leaning(histograms, h, np.int64(1)) or 1
         size = compress(histograms, h, sign, levels.shape[1], levels)
-        distinct, bar = size == length, q[i]
+        distinct, threshold = size == length, q[i]
         variance, excess, jump, share = _standardise(levels, size, n)
         by_level = by_class = -table[int(n)]
         for count in sizes:
@@ -265,7 +270,7 @@ def _tails(
         if few and min(
             _log_tables(levels[1, :size], len(sizes), table), _log_tables(sizes, size, table)
         ) < math.log(_MOST_TABLES * min(max(100 / n, 0.1), 1.0)):
-            goal = 1 + bar / n if tabled else bar * variance * n / (n - 1)
+            goal = 1 + threshold / n if tabled else threshold * variance * n / (n - 1)
             found = _enumerate(
                 levels, size, sizes, goal * (1 - 1e-10), not tabled, table, space.stack
             )
@@ -276,24 +281,25 @@ def _tails(
         # Flat scores, and tables of several dimensions, come near a perfect fit more easily.
         most *= 1 + (most > n) if tabled else 1 - min(excess, 0.0)
         if tabled:
-            bar *= (n - 1) / n
+            threshold *= (n - 1) / n
         else:  # a quarter of a step, where the smallest class's sum moves in steps
             stair = jump / math.sqrt(variance * sizes[0] * (1 - sizes[0] / n))
             stair *= math.exp(-2 * math.pi**2 * max(1 - share, 0.0) / stair**2)
-            bar = max(math.sqrt(bar) - stair / 4 / (terms - 1), 0.1) ** 2
+            threshold = max(math.sqrt(threshold) - stair / 4 / (terms - 1), 0.1) ** 2
             apart = together = 2.0 * terms
             together -= excess * (len(sizes) ** 2 + 2 * terms) / n
             for k, m in enumerate(sizes):
                 apart += excess * (n / (m * (n - m)) - 6 / n) * (k < terms)
                 together += excess / m
-            bar = terms + (bar - terms) * max(apart / max(together, 0.5), 1.0) ** 0.3
-        bar = _stretched(bar, most)
-        bins = int(min(max(4 * bar, 64), _BINS if terms > bar / 8 else 256))
+            threshold = terms + (threshold - terms) * max(apart / max(together, 0.5), 1.0) ** 0.3
+        threshold = _stretched(threshold, most)
+        far = min(max(_BINS_PER_TERM * terms, 256 * _FAR / threshold), 256)
+        bins = int(min(max(4 * threshold, 64), _BINS if terms > threshold / 8 else far))
         total, line, out = space.lines[0, : bins + 1], space.lines[1, : bins + 1], space.lines[2]
         for g in range(bins + 1):
             total[g] = g == 0
         for term in range(terms):
-            m, scale = sizes[term // lines], bins / bar * most / max(most - term, 1.0)
+            m, scale = sizes[term // lines], bins / threshold * most / max(most - term, 1.0)
             for g in range(bins + 1):
                 line[g] = 0.0
             if tabled:
