@@ -298,7 +298,13 @@ class Block:
 
     def may_tie(self, columns: Array) -> Array:
         """False for columns that have many values, unless one of those is very common."""
-        return probe_ties(*self.holding(columns))
+        if len(new := columns[self._tied[columns] < 0]):
+            self._tied[new] = probe_ties(*self.holding(new))
+        return self._tied[columns] > 0
+
+    @lazy
+    def _tied(self) -> Array:
+        return np.full(self.width, -1, np.int8)  # not yet probed
 
     def averages(self, starts: Array) -> Averages:
         """Of runs of rows."""

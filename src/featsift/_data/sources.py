@@ -125,7 +125,7 @@ class Source:
         in_place = in_place and (
             is_panel(values)
             or (
-                values.flags.f_contiguous and values.dtype.kind == "f" and cells <= 4 * COPIED_CELLS
+                values.flags.f_contiguous and values.dtype.kind == "f" and cells <= 8 * COPIED_CELLS
             )
         )
         whole = in_place or holds_bytes(values)

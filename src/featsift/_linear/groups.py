@@ -1,4 +1,4 @@
-"""Numbers within groups: a column within classes, or a numeric outcome within a column's levels."""
+"""Numbers within groups: a column within the outcome's classes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,11 +29,10 @@ from .shapes import (
     of_levels,
     of_ranks,
     of_values,
-    outcome_coarseness,
     tied_share,
 )
 from .sums import PERFECT, ExchangeableSums, Margins, Samples, sandwich
-from .terms import Term, level_terms, rank_term, value_term, weighted_form
+from .terms import Term, rank_term, value_term
 from .transform import Transform
 
 _UNTIED = 1e-9  # a share of the squares of ranks below what one tie takes, up to 1,000 rows
@@ -332,71 +331,9 @@ def class_sums(block: Block, outcome: Outcome, transform: Transform) -> GroupSum
     return GroupSums.of(moments, block, outcome, transform)
 
 
-@dataclass(eq=False, kw_only=True)
-class LevelSums(GroupSums):
-    """Of a numeric outcome within a column's levels. Of two, the greater is the positive one."""
-
-    def _outcomes(self, columns: Array) -> tuple[Block, Array]:
-        return outcome_on_own_rows(
-            self.block, columns, self.n, self.outcome.values / self.outcome.unit
-        )
-
-    def _numbers(self, columns: Array) -> Histograms:
-        block, index = self._outcomes(columns)
-        read = block.rank_histograms if self.ranked else block.histograms
-        return read(np.arange(block.width), self.outcome.design).take(index)
-
-    def _coarseness(self, columns: Array, sd: Array) -> Array:
-        return outcome_coarseness(self.outcome, sd)
-
-    def _may_tie(self, columns: Array) -> Array:
-        return np.full(len(columns), len(self.outcome.ties) <= len(self.outcome.values))
-
-    def rank_samples(self, columns: Array) -> tuple[Array, Array]:
-        if not self.ranked or len(self.moments.n) != 2:
-            return super().rank_samples(columns)
-        n = self.n[columns]
-        few_ties = tied_share(n, self.total[columns]) < _FEW_TIES
-        places = np.flatnonzero(few_ties & (n == len(self.outcome.values)))
-        return places, self.moments.n[1, columns[places]]
-
-    def _values(self, columns: Array) -> None:
-        return None
-
-    def separation(self) -> None:
-        return None
-
-    def forms(self) -> Iterator[QuadraticForm]:
-        strata = self.outcome.design.strata
-        for columns, df, terms, counts in level_terms(self.block, self.outcome, self.df):
-            if len(self.outcome.values) > strata + df:
-                squares, marks = cumulative_squares(counts), [Term(term) for term in terms]
-                yield weighted_form(columns, df, marks, squares, self.outcome, self.ranked)
-
-
 def outcome_on_own_rows(block: Block, columns: Array, n: Array, y: Array) -> tuple[Block, Array]:
     """y as a block: once whole, and then on the rows of each column with gaps; and their places."""
     gaps = n[columns] < len(y)
     values = block.take(columns[gaps]).values if gaps.any() else np.empty((len(y), 0))
     copies = np.column_stack([y, np.where(values == values, y[:, None], np.nan)])
     return Block(copies, range(copies.shape[1])), gaps.cumsum() * gaps
-
-
-def level_sums(block: Block, outcome: Outcome, transform: Transform) -> LevelSums:
-    """Levels that a column lacks come last, and those that all lack are dropped."""
-    pieces, strata, ranked = (
-        list(block.tables(outcome)),
-        outcome.design.strata,
-        "ranks" in transform,
-    )
-    levels = max(2, *(len(piece.levels) for piece in pieces))
-    planes: Array = np.zeros((FOURTHS + 1, strata, levels, block.width))
-    for columns, _, values, coded in pieces:
-        found = coded.outcome_moments(outcome, values, ranked)
-        planes[:, :, : len(values), columns] = found.reshape(len(planes), strata, len(values), -1)
-    used = planes[N].any(axis=0)
-    order = np.argsort(~used, axis=0, kind="stable")[: max(used.sum(axis=0).max(), 2)]
-    planes = np.take_along_axis(planes, order[None, None], axis=2).reshape(
-        len(planes), -1, block.width
-    )
-    return LevelSums.of(Moments(planes, outcome.unit), block, outcome, transform)

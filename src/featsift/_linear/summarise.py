@@ -4,7 +4,8 @@ from .._data.blocks import Block
 from .._data.outcome import Outcome, Versus
 from .._data.outcomes import Outcomes
 from .adjusted import adjusted_sums
-from .groups import class_sums, level_sums
+from .groups import class_sums
+from .levels import level_sums
 from .likelihood import ConditionalFit, LogisticFit, null_fit
 from .matched import matched_sums
 from .pairs import pair_sums

@@ -47,7 +47,7 @@ class Pearson(_Correlation):
 
     name = "pearson"
     transform = Transform("values", "values")
-    block_cells = 2**23
+    block_cells = 2**24
 
     def _streams(self, outcome: Outcome) -> bool:
         return is_scan(outcome) and self._built_in("measure")

@@ -37,7 +37,7 @@ class PooledT(LinearStatistic):
 
     name = "pooled_t"
     transform = Transform("values", "levels")
-    block_cells = 2**23
+    block_cells = 2**24
 
     def _variance(self, sums: Sums) -> Array:
         """Of the difference of means, in the sums' unit."""
@@ -192,7 +192,7 @@ class F(LinearStatistic):
     transform = Transform("values", "levels")
     outcomes = ("many classes", "two classes")
     signed = False
-    block_cells = 2**23
+    block_cells = 2**24
 
     def finish(self, sums: Sums) -> Measures:
         f = sums.model_statistic() / sums.df

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..jit import Array, kernel, routine, step
 from ..sums.histograms import Histograms, compress, leaning
+from .counted_sums import DRAWN, END, ROWS, count_tail, extreme_sum
 from .hypergeometric import log_add, log_at_least, log_chance
 from .saddlepoint import (
     CONDITIONED,
@@ -38,7 +39,6 @@ _NEGLIGIBLE = 4.0  # how far, in logarithms, a term may lie below the total and 
 _ENTROPY = 2 * math.pi * math.e  # times a count's variance: the square of its number of outcomes
 _OPEN = 2  # numbers drawn above a gap that may each get a problem of their own
 _DEEPEST = 24
-_END, _ROWS, _DRAWN = range(3)
 
 
 class _Space(NamedTuple):
@@ -70,80 +70,9 @@ def sample_tails(
     return log_p, exact
 
 
-@routine
-def _extreme(
-    values: Array, counts: Array, origin: float, n: int, m: int, sign: int, logs: Array
-) -> tuple[float, float, float]:
-    """The greatest sum of m of sign * (values - origin), by how much any other falls short of it,
-    and its log chance.
-    """
-    at, left, total = (len(values) - 1 if sign > 0 else 0), m, 0.0
-    before, nearest, count, taken = math.inf, math.inf, 0, 0
-    while 0 <= at < len(values):
-        value = sign * (values[at] - origin)
-        if left == 0:
-            nearest = min(nearest, before - value)
-            break
-        count, taken = int(counts[at]), min(int(counts[at]), left)
-        nearest = before - value if taken < count else math.inf
-        total, left, before, at = total + taken * value, left - taken, value, at - sign
-    ways = logs[count] - logs[taken] - logs[count - taken]
-    return total, nearest, ways - logs[n] + logs[m] + logs[n - m]
-
-
-@routine
-def _log_few(values: Array, counts: Array, n: int, m: int, goal: float, sign: int) -> float:
-    """The log chance that one or two of sign * values add up to the goal."""
-    size, ways, beyond, partner = len(values), 0.0, 0.0, 0
-    for place in range(size):
-        at = place if sign > 0 else size - 1 - place
-        value = sign * values[at]
-        while m == 2 and partner < size:
-            other = size - 1 - partner if sign > 0 else partner
-            if value + sign * values[other] < goal:
-                break
-            beyond, partner = beyond + counts[other], partner + 1
-        ways += counts[at] * (beyond - (2 * value >= goal) if m == 2 else 1.0 * (value >= goal))
-    return math.log(ways / n / (n - 1 if m == 2 else 1))
-
-
-@routine
-def _count(values: Array, counts: Array, runs: Array, goal: float, logs: Array) -> float:
-    """The log tail if it is quick to count, or else NaN."""
-    top = bottom = chance = fixed = 0.0
-    first, nearest, varying, open_run = 0, math.inf, 0, 0
-    while first < len(values):
-        end, n, m = runs[first, _END], runs[first, _ROWS], runs[first, _DRAWN]
-        high = _extreme(values[first:end], counts[first:end], 0.0, n, m, np.int64(1), logs)
-        top, nearest, chance = top + high[0], min(nearest, high[1]), chance + high[2]
-        if high[1] == math.inf:
-            fixed += high[0]
-        else:
-            bottom -= _extreme(values[first:end], counts[first:end], 0.0, n, m, np.int64(-1), logs)[
-                0
-            ]
-            varying, open_run = varying + 1, first
-        first = end
-    if goal <= bottom + fixed:
-        return 0.0
-    if goal > top - nearest:
-        return chance if goal <= top else -math.inf
-    first, goal = open_run, goal - fixed
-    end, n, m = runs[first, _END], runs[first, _ROWS], runs[first, _DRAWN]
-    if varying == 1 and end - first == 2:
-        least = math.ceil((goal - m * values[first]) / (values[first + 1] - values[first]))
-        return log_at_least(least, n, int(counts[first + 1]), m, logs)
-    if varying > 1 or min(m, n - m) > 2:
-        return math.nan
-    for at in range(first, end if m > 2 else first):  # the rows left out are then the sample
-        goal -= counts[at] * values[at]
-    few, sign = (m, 1) if m <= 2 else (n - m, -1)
-    return _log_few(values[first:end], counts[first:end], n, few, goal, sign)
-
-
 @step
 def _varies(runs: Array, first: int) -> bool:
-    return runs[first, _END] > first + 1 and 0 < runs[first, _DRAWN] < runs[first, _ROWS]
+    return runs[first, END] > first + 1 and 0 < runs[first, DRAWN] < runs[first, ROWS]
 
 
 @routine
@@ -151,12 +80,12 @@ def _lattice(values: Array, runs: Array, least: float) -> float:
     """The least gap, or half of it, if all the values of each run are multiples of that apart."""
     spacing, first = least, 0
     while first < len(values):
-        for at in range(first + 1, runs[first, _END] if _varies(runs, first) else 0):
+        for at in range(first + 1, runs[first, END] if _varies(runs, first) else 0):
             steps = (values[at] - values[first]) / least
             if abs(2 * steps - math.floor(2 * steps + 0.5)) > 1e-4:
                 return 0.0
             spacing = least / 2 if abs(steps - math.floor(steps + 0.5)) > 0.25 else spacing
-        first = runs[first, _END]
+        first = runs[first, END]
     return spacing
 
 
@@ -170,7 +99,7 @@ def _fill(
     mean = variance = value = log_determinant = base = reach = 0.0
     first, g, size, least, combinations = 0, 0, 0, math.inf, 1.0
     while first < len(values):
-        end, n, m = runs[first, _END], runs[first, _ROWS], runs[first, _DRAWN]
+        end, n, m = runs[first, END], runs[first, ROWS], runs[first, DRAWN]
         total = squares = most = 0.0
         for at in range(first, end):
             gap = values[at] - values[first]
@@ -210,7 +139,7 @@ def _examine(runs: Array, size: int, rows: Rows) -> tuple[float, float, int, int
     while first < size:
         if _varies(runs, first):
             start = rows.groups[g, START]
-            stop, g = start + runs[first, _END] - first, g + 1
+            stop, g = start + runs[first, END] - first, g + 1
             spread = centre = heaviest = origin = 0.0
             for at in range(start, stop):
                 weight = counts[at] * chances[at] * (1 - chances[at])
@@ -240,7 +169,7 @@ def _examine(runs: Array, size: int, rows: Rows) -> tuple[float, float, int, int
                 if merit > best:
                     best, run, cut = merit, first, first + at - start
                     expected, deviation = drawn, math.sqrt(shared)
-        first = runs[first, _END]
+        first = runs[first, END]
     kurtosis, skew = fourth / second**2, third**2 / second**3
     term = max(abs(kurtosis / 8 - 5 / 24 * skew), skew / 12)  # the two may cancel by chance
     return term, math.sqrt(variety), run, cut, expected, deviation
@@ -255,8 +184,8 @@ def _approximate(
     if combinations <= _COUNTABLE:
         first = 0
         while not _varies(runs, first):
-            first = runs[first, _END]
-        return math.nan, first, runs[first, _END] - 1, 0.0, math.inf
+            first = runs[first, END]
+        return math.nan, first, runs[first, END] - 1, 0.0, math.inf
     goal, sd, spacing = goal - base, math.sqrt(null.variance), _lattice(values, runs, least)
     goal = (math.ceil(goal / spacing - 1e-3) - 0.5) * spacing if spacing else goal
     z = (goal - null.mean) / sd
@@ -294,7 +223,7 @@ def _upper_tail(
     depth, total, weight, exact, estimate = 0, -math.inf, 0.0, True, known
     while True:
         tail, run, cut, expected, deviation = (
-            _count(values, counts, runs, goal, logs),
+            count_tail(values, counts, runs, goal, logs),
             -1,
             0,
             0.0,
@@ -314,34 +243,34 @@ def _upper_tail(
         if run < 0:
             total = log_add(total, weight + tail)
         else:
-            n, m, above = runs[run, _ROWS], runs[run, _DRAWN], 0
-            for at in range(cut, runs[run, _END]):
+            n, m, above = runs[run, ROWS], runs[run, DRAWN], 0
+            for at in range(cut, runs[run, END]):
                 above += int(counts[at])
             width = min(4 * deviation + 2, n)
             fewest = max(int(expected - width), m - (n - above), 0)
-            runs[cut, _END], runs[cut, _ROWS], runs[cut, _DRAWN] = (
-                runs[run, _END],
+            runs[cut, END], runs[cut, ROWS], runs[cut, DRAWN] = (
+                runs[run, END],
                 above,
                 fewest - 1,
             )
-            runs[run, _END], runs[run, _ROWS], runs[run, _DRAWN] = cut, n - above, m - fewest + 1
+            runs[run, END], runs[run, ROWS], runs[run, DRAWN] = cut, n - above, m - fewest + 1
             cuts[depth, 0], cuts[depth, 1] = run, cut
             cuts[depth, 2], space.weights[depth] = min(int(expected + width + 1), above, m), weight
             depth += 1
-        while depth and runs[cuts[depth - 1, 1], _DRAWN] >= cuts[depth - 1, 2]:
+        while depth and runs[cuts[depth - 1, 1], DRAWN] >= cuts[depth - 1, 2]:
             depth -= 1
             low, high = runs[cuts[depth, 0]], runs[cuts[depth, 1]]
-            low[_END], low[_ROWS], low[_DRAWN] = (
-                high[_END],
-                low[_ROWS] + high[_ROWS],
-                low[_DRAWN] + high[_DRAWN],
+            low[END], low[ROWS], low[DRAWN] = (
+                high[END],
+                low[ROWS] + high[ROWS],
+                low[DRAWN] + high[DRAWN],
             )
         if not depth:
             return total, exact
         low, high = runs[cuts[depth - 1, 0]], runs[cuts[depth - 1, 1]]
-        low[_DRAWN], high[_DRAWN] = low[_DRAWN] - 1, high[_DRAWN] + 1
-        n, m = low[_ROWS] + high[_ROWS], low[_DRAWN] + high[_DRAWN]
-        weight = space.weights[depth - 1] + log_chance(high[_DRAWN], n, high[_ROWS], m, logs)
+        low[DRAWN], high[DRAWN] = low[DRAWN] - 1, high[DRAWN] + 1
+        n, m = low[ROWS] + high[ROWS], low[DRAWN] + high[DRAWN]
+        weight = space.weights[depth - 1] + log_chance(high[DRAWN], n, high[ROWS], m, logs)
 
 
 @routine
@@ -357,7 +286,7 @@ def _by_widest_gap(
     first = math.ceil((goal - m * values[cut - 1]) / (values[size - 1] - values[cut - 1]))
     sure = math.ceil((goal - m * values[0]) / (values[cut] - values[0]))
     if sure - first > _OPEN:
-        runs[0, _END], runs[0, _ROWS], runs[0, _DRAWN] = size, n, m
+        runs[0, END], runs[0, ROWS], runs[0, DRAWN] = size, n, m
         return _upper_tail(space, size, goal, effort, known, logs)
     above = 0
     for at in range(cut, size):
@@ -367,8 +296,8 @@ def _by_widest_gap(
         True,
     )
     for k in range(max(first, m - (n - above), 0), min(sure, m + 1, above + 1)):
-        runs[0, _END], runs[0, _ROWS], runs[0, _DRAWN] = cut, n - above, m - k
-        runs[cut, _END], runs[cut, _ROWS], runs[cut, _DRAWN] = size, above, k
+        runs[0, END], runs[0, ROWS], runs[0, DRAWN] = cut, n - above, m - k
+        runs[cut, END], runs[cut, ROWS], runs[cut, DRAWN] = size, above, k
         weight = log_chance(k, n, above, m, logs)
         tail, counted = _upper_tail(space, size, goal, effort, max(known, total) - weight, logs)
         total, exact = log_add(total, weight + tail), exact and counted
@@ -408,7 +337,7 @@ def _tails(
         for side in range(1 + (both and not mirrored)):
             sign = 1 if (gap > 0) != side else -1
             goal = sign * m * total / n + abs(gap) - slack
-            top, nearest, tail = _extreme(values, counts, origin, n, m, sign, logs)
+            top, nearest, tail = extreme_sum(values, counts, origin, n, m, sign, logs)
             if goal > top / width and side:
                 continue
             if goal <= (top - nearest) / width:
@@ -417,7 +346,7 @@ def _tails(
                     space.points[0, at] = (space.points[0, at] - sign * origin) / width
                 if size < len(values):  # bins may put the greatest sum a little lower
                     kept = space.points[0, :size], space.points[1, :size]
-                    goal = min(goal, _extreme(*kept, 0.0, n, m, np.int64(1), logs)[0] - slack)
+                    goal = min(goal, extreme_sum(*kept, 0.0, n, m, np.int64(1), logs)[0] - slack)
                 found, counted = _by_widest_gap(space, size, n, m, goal, effort, log_p[i], logs)
                 tail, exact[i] = max(found, tail), exact[i] and counted and size == len(values)
             log_p[i] = min(log_add(tail if both and mirrored else log_p[i], tail), 0.0)
