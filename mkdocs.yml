@@ -38,6 +38,7 @@ nav:
   - Screening: screening.md
   - Jobs:
       - designs.md
+      - genome_scans.md
       - single_cell.md
       - bulk.md
       - survival.md

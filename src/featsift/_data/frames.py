@@ -9,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._kernels.jit import Array
+from .bed import Genotypes, is_bed
 from .blocks import ColumnKind, plain
 from .labels import EXACT_INTEGERS, Labels, MixedTypes, as_array, read_labels, read_text
 from .sources import COPIED_CELLS, Columns, Source, as_columns, by_width, index
@@ -59,6 +60,8 @@ def by_position(X: Any) -> Any:
 
 def take_columns(X: Any, columns: Array) -> Any:
     """Of a frame or a matrix. A frame stays the same kind, with the same types."""
+    if is_bed(X):
+        return np.asarray(Genotypes.of(X)[:, columns])
     if not is_frame(X):
         return X[:, columns]
     if hasattr(X, "iloc"):

@@ -9,10 +9,21 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._kernels.jit import Array
+from .bed import Genotypes, check_people, is_bed, variant_names
 from .blocks import ColumnKind, Header, Names, pick
+from .byte_blocks import USUAL_MISSING
 from .frames import HARMLESS, Part, column_names, index_columns, is_frame, read_frame, take_columns
 from .labels import as_array
-from .sources import Chunked, Source, Stored, StoredCompressed, as_columns, is_dask, sparse_source
+from .sources import (
+    BedFile,
+    Chunked,
+    Source,
+    Stored,
+    StoredCompressed,
+    as_columns,
+    is_dask,
+    sparse_source,
+)
 from .spills import DenseSpill, SparseSpill, has_row_chunks
 
 _LARGE_MAP = 2**30
@@ -56,6 +67,8 @@ def per_row(X: Any, given: Any, name: str) -> Any:
             return _from_obs(X, given, name)
     elif isinstance(given, str):
         raise ValueError(f"{name} can name a column only of an AnnData's obs. Pass its values.")
+    if is_bed(X) and hasattr(given, "iloc"):
+        check_people(X, given.index, name)
     rows = X.obs_names if is_annotated(X) else X.index if hasattr(X, "iloc") else None
     comparable = rows is not None and hasattr(given, "iloc") and len(given) == len(rows)
     if comparable and not given.index.equals(rows):
@@ -92,6 +105,8 @@ def read_matrix(
     if missing is not None and not isinstance(missing, Real):
         raise ValueError(f"missing must be the number that stands for no value, not {missing!r}.")
     code = None if missing is None or missing != missing else np.asarray(missing).item()
+    if is_bed(X) and code not in (None, USUAL_MISSING):
+        raise ValueError("A .bed file marks its own missing calls. Leave missing out.")
     X, labels = unpack(X, layer)
     frame = is_frame(X)
     if not (frame or issparse(X) or (hasattr(X, "dtype") and hasattr(X, "__getitem__"))):
@@ -144,6 +159,8 @@ def unpack(X: Any, layer: str | None) -> tuple[Any, Array | None]:
             hasattr(type(X), "npartitions") and hasattr(X, "columns")
         ):
             raise ValueError("X is a lazy frame. Collect it, or pass a Dask array.")
+        if is_bed(X):
+            return Genotypes.of(X), variant_names(X)
         return X, None
     layers = getattr(X, "layers", {})  # `raw` has none
     if layer is not None and layer not in layers:
@@ -170,6 +187,8 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 
 def _source(X: Any) -> Source:
+    if isinstance(X, Genotypes):
+        return BedFile(X)
     if isinstance(X, np.memmap) and X.nbytes > _LARGE_MAP:
         return DenseSpill(X) if has_row_chunks(X) else Stored(X)
     if isinstance(X, np.ndarray):

@@ -1,7 +1,7 @@
 """Turn a slab of X, however it is held, into blocks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.sparse import csc_array, issparse
 
 from .._kernels.jit import Array
 from .._kernels.simd.layout import is_panel, some_rows
+from .bed import Genotypes
 from .blocks import Block, Header, SubjectMeans
 from .byte_blocks import USUAL_MISSING, ByteBlock
 from .labels import EXACT_INTEGERS
@@ -75,6 +76,9 @@ class Reader:
     widest: int = 2**17  # columns in a block; many strata or outcomes make its summaries large
 
     def blocks(self, slab: Any, header: Header) -> Iterator[Block]:
+        if isinstance(slab, Genotypes):
+            yield from replace(self, missing=USUAL_MISSING).blocks(slab.calls(), header)
+            return
         read = self._sparse if issparse(slab) else self._dense
         for block in read(slab, header):
             block = block if self.subjects is None else averaged(block, self.subjects, self.levels)

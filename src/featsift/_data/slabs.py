@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .blocks import Block, Header
 from .matrix import Matrix
 from .reader import Reader
-from .sources import Source
+from .sources import Source, is_dask
 
 
 class Slab(NamedTuple):
@@ -17,7 +17,7 @@ class Slab(NamedTuple):
 
     def blocks(self, reader: Reader) -> Iterator[Block]:
         values = self.source.load(self.header.positions)
-        return reader.blocks(values.compute() if self.source.lazy else values, self.header)
+        return reader.blocks(values.compute() if is_dask(values) else values, self.header)
 
 
 def slabs_of(matrix: Matrix, cells: int) -> list[Slab]:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -171,6 +172,21 @@ def sparse_source(values: Any) -> Source:
         if count_columns(values.indptr, values.indices, counts):
             return CompressedRows(values, counts)
     return Compressed(values)
+
+
+class BedFile(Source):
+    """`Genotypes`. Its slabs are read by the thread that takes them or, if the user has chosen a
+    Dask scheduler, by a task.
+    """
+
+    in_memory, coded = False, True
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+        self.lazy = "dask" in sys.modules and sys.modules["dask"].base.get_scheduler() is not None
+
+    def slabs(self, columns: Columns, cells: int) -> Iterator[Columns]:
+        return by_width(columns, self.values.shape[0], cells)
 
 
 class Stored(Source):

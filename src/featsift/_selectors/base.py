@@ -13,6 +13,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._data.bed import is_bed, variant_names
 from .._data.frames import column_names, is_frame, take_columns
 from .._data.matrix import Matrix, is_annotated
 from .._data.survival import is_survival
@@ -70,9 +71,8 @@ class Selector(FeatureNames, SelectorMixin, BaseEstimator):
 
     def _selected(self, X: Any) -> Any:
         columns, names = self.get_support(indices=True), _names(X)
-        if issparse(X) or (
-            names is None and not hasattr(X, "chunks") and type(X) is not np.ma.MaskedArray
-        ):
+        stored = hasattr(X, "chunks") or is_bed(X)
+        if issparse(X) or (names is None and not stored and type(X) is not np.ma.MaskedArray):
             X = validate_data(
                 self,
                 X,
@@ -105,6 +105,8 @@ class Selector(FeatureNames, SelectorMixin, BaseEstimator):
 
 
 def _names(X: Any) -> Array | None:
+    if is_bed(X):
+        return variant_names(X)
     if is_annotated(X):
         return np.asarray(X.var_names, object)
     return column_names(X) if is_frame(X) else None

@@ -10,6 +10,7 @@ from sklearn.base import MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import get_tags
 
+from .._data.bed import is_bed
 from .._data.frames import is_frame, take_columns, take_rows
 from .._data.labels import as_array
 from .._data.matrix import is_annotated, per_row, read_matrix
@@ -219,7 +220,7 @@ def _ranked(result: Screening) -> Array:
 
 def _load_columns(X: Any, columns: Array) -> Any:
     """Of a matrix on disk, only these are read."""
-    if is_frame(X):
+    if is_frame(X) or is_bed(X):
         return take_columns(X, columns)
     X = X.X if is_annotated(X) else X if hasattr(X, "shape") else as_array(X)
     part = in_memory((X.tocsr() if issparse(X) and X.format != "csc" else X)[:, columns])

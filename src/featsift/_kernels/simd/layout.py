@@ -90,9 +90,22 @@ def _decode(flat: Array, step: int, width: int, code: float, decoded: Array) -> 
             store(decoded[i], j, where(value == code, np.nan, value))
 
 
+def look_up_words(packed: Array, words: Array) -> Array:
+    """``words[packed]`` for contiguous bytes, without widening those to indices first."""
+    out = np.empty(packed.shape, words.dtype)
+    _look_up(packed.ravel(), words, out.ravel())
+    return out
+
+
+@kernel
+def _look_up(packed: Array, words: Array, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = words[packed[i]]
+
+
 def some_rows(matrix: Array, rows: Array) -> Array:
     """``matrix[rows]``. Of column-major bytes NumPy would take ten times as long."""
-    if type(matrix) is not np.ndarray or matrix.itemsize > 1 or not matrix.flags.f_contiguous:
+    if type(matrix) is not np.ndarray or matrix.itemsize > 1 or not is_panel(matrix.T):
         return matrix[rows]
     out = np.empty((matrix.shape[1], len(rows)), np.int8)
     _pick_bytes(*flatten(matrix.T.view(np.int8)), rows, out)
