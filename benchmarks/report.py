@@ -29,6 +29,7 @@ PEERS = (
 SECTIONS = {
     "off_shape": "The same jobs off their shapes",
     "outcomes": "Other outcomes, and small calls",
+    "scans": "Genome scans with 10 covariates",
     "search": "Searches",
     "filters": "Other filters",
     "sparse_models": "Sparse models",

@@ -11,7 +11,7 @@ from featsift._data.byte_blocks import ByteBlock
 from featsift._data.design import Design
 from featsift._data.outcome import Outcome
 from featsift._kernels.models.carrier_fits import fit_carriers
-from featsift._kernels.models.likelihood import COEFFICIENT, STDERR
+from featsift._kernels.models.likelihood import COEFFICIENT, INFORMATION, SCORE, STDERR
 from featsift._kernels.sums.carriers import Columns
 from featsift._kernels.sums.residuals import power_sums
 from featsift._linear.likelihood import LogisticFit
@@ -76,7 +76,8 @@ def test_bytes_are_summarised_as_their_floats():
 @pytest.mark.parametrize(
     ("rows", "intercept", "strata"), [(3000, -1.5, 1), (3000, -4, 1), (1500, 0, 4), (300, -1, 1)]
 )
-def test_fits_to_carriers_are_near_full_fits(rows, intercept, strata):
+@pytest.mark.parametrize("all_rows", [False, True])
+def test_fits_to_carriers_are_near_full_fits(rows, intercept, strata, all_rows):
     """Some variants have large effects, some separate the classes, and some keep to a subgroup."""
     rng = np.random.default_rng(rows)
     G, Z = genotypes(rng, rows, 120, 0.02, 0.3 / rows), rng.normal(size=(rows, 4))
@@ -86,13 +87,26 @@ def test_fits_to_carriers_are_near_full_fits(rows, intercept, strata):
     y = (rng.random(rows) < expit(logits)).astype(np.intp)
     design = Design.of(np.arange(rows) * strata // rows, Z)
     fit, block = LogisticFit(Outcome(y, (0, 1), design=design)), as_bytes(G)
-    found = fit_carriers(fit._null_rows, Columns.of(*block.coded()))
+    found = fit_carriers(fit._null_rows, Columns.of(*block.coded()), all_rows)
     full = fit.refit(block, np.arange(120), True)[[COEFFICIENT, STDERR]]
     done = np.isfinite(found[0])
-    assert done.sum() >= np.isfinite(full[0]).sum() / 2  # the others are left for a full fit
+    assert done.sum() >= np.isfinite(full[0]).sum() * (0.8 if all_rows else 0.5)
     found, full = found[:, done], full[:, done]
     assert (abs(found[0] - full[0]) < 0.04 * np.maximum(abs(full[0]), full[1])).all()
     assert_allclose(found[1], full[1], 0.04)
+
+
+@pytest.mark.parametrize(("intercept", "gaps"), [(-4, 0.02), (-3, 0.1), (0, 0.3), (-4, 0.4)])
+def test_scores_with_gaps_are_near_those_of_a_fit_to_each_columns_rows(intercept, gaps):
+    """The gaps shift the covariates' fit too far for a first order, which errs by up to 3%."""
+    rng = np.random.default_rng(0)
+    G, Z = genotypes(rng, 4000, 90, gaps, 0.002), rng.normal(size=(4000, 6))
+    G[:, 40:50] *= Z[:, :1] > 0.5
+    y = (rng.random(4000) < expit(intercept + Z[:, 0] + np.nan_to_num(G[:, 61]))).astype(np.intp)
+    fit = LogisticFit(Outcome(y, (0, 1), design=Design(np.array([0, 4000]), Z)))
+    score, information = fit.refit(as_bytes(G), np.arange(90), False)[[SCORE, INFORMATION]]
+    found = featsift.screen(G, y, covariates=Z).statistic
+    assert_allclose(found, score / np.sqrt(information), 0.01, 0.005)
 
 
 def test_effects_do_not_depend_on_which_rows_come_first():

@@ -180,3 +180,13 @@ def test_a_code_for_no_value_is_named():
     Y[5, 2] = -999
     with pytest.warns(UserWarning, match="-999"):
         fs.screen_each_outcome(X, Y)
+
+
+def test_a_table_without_hits_has_the_same_columns():
+    X = np.random.default_rng(0).normal(size=(100, 20))
+    some, none = (
+        fs.screen_each_outcome(X, X[:, :2] + X[:, 2:4], "pearson", keep_below=p).to_frame()
+        for p in (1e-5, 1e-100)
+    )
+    assert (len(some), len(none)) == (4, 0)
+    assert list(none) == list(some)

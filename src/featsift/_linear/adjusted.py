@@ -127,12 +127,15 @@ class AdjustedSums(Sums):
         if self.transform.column == self.transform.outcome:  # as for `ProductSums`
             if not (doubt := self._outcome_doubt(columns)).any():
                 return doubt
-            values = self.transform.numbers(self.block, outcome)
-            central = moments_of_columns(
-                outcome.derived(least_squares).residuals(values.take(columns).panel)
-            )
-            coarse = coarseness(values, columns, np.sqrt(central.within / central.n)[0])
-            return np.asarray(doubt * np.maximum(abnormality(central, rows, LENIENT), coarse))
+            # Crowded ties, as in any genotype, settle it whatever the residuals.
+            left = np.flatnonzero(coarseness(self.block, columns, np.array(np.inf)) < 1)
+            if len(left):
+                values = self.transform.numbers(self.block.take(columns[left]), outcome)
+                central = moments_of_columns(outcome.derived(least_squares).residuals(values.panel))
+                sd = np.sqrt(central.within / central.n)[0]
+                coarse = coarseness(values, np.arange(len(left)), sd)
+                doubt[left] *= np.maximum(abnormality(central, rows[left], LENIENT), coarse)
+            return doubt
         if self.transform.outcome == "levels":
             doubts = coarseness(
                 self.block, columns, sd * np.broadcast_to(self.unit, len(self.n))[columns]
@@ -219,7 +222,7 @@ def _by_products(
     """
     numbers = block if transform.column == "values" else transform.numbers(block, outcome)
     length = outcome.derived(TESTED_BASIS[transform.outcome])[1]
-    whole, squares, fits, _ = outcome.derived(_REGRESSIONS[transform.outcome]).fit(numbers)
+    whole, squares, fits, *_ = outcome.derived(_REGRESSIONS[transform.outcome]).fit(numbers)
     n = whole.n[0]
     total, length = fits[TESTED] + fits[LEFT], length * fits[LENGTH]
     df = fits[DF] * ((total > DEPENDENT * squares) & (whole.within[0] > 0) & (length == length))

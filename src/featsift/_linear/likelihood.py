@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome
-from .._data.summaries import Moments
+from .._data.summaries import PIVOT, Moments
 from .._kernels.jit import Array
 from .._kernels.models.carrier_fits import NullRows, fit_carriers
 from .._kernels.models.likelihood import (
@@ -25,6 +25,7 @@ from .._kernels.models.likelihood import (
 from .._kernels.simd.algebra import whiten
 from .._kernels.sums.carriers import Columns
 from .._kernels.sums.partial_fits import ALONG, DRIFT, LEFT, LENGTH, TESTED
+from .._kernels.sums.residuals import padded_lines, shifted_sums
 from .._kernels.sums.survival import cox_scores
 from .._kernels.sums.weighted import weighted_sums
 from .._lazy import lazy
@@ -34,9 +35,11 @@ from .shapes import shape_of_values
 from .sums import Sums
 from .transform import Transform
 
-_DRIFT = (
-    0.02  # of the log odds on a column's own rows, beyond which the covariates are fitted again
-)
+# The relative error in a score's information that the shift of the log odds on a column's own rows
+# may cause. Beyond it a second order is added, and if that is not enough the covariates are
+# refitted.
+_DRIFT = 0.02
+_FEW_CELLS = 2000  # of the covariates, with which a refit is quick enough to be taken at once
 _ONE_STEP = 0.04  # the estimated relative error up to which a one-step coefficient is kept
 _FITTED_CELLS = 2**20
 _FEW_STRATA = (
@@ -189,17 +192,44 @@ class LogisticFit(NullFit):
 
     def _score_tests(self, block: Block) -> tuple[Moments, Array, Array, Array]:
         length = float(np.linalg.norm(self.residuals))
-        whole, squares, fits, _ = self._regression.fit(block)
-        variance = fits[TESTED] + fits[LEFT]
-        drifted = fits[DRIFT] * length**2 > _DRIFT**2 * self.variances.sum()
-        score = fits[ALONG] * fits[LENGTH] * length
-        return whole, score, variance * (variance > 1e-9 * squares), drifted
+        whole, squares, fits, coefficients, shifts = self._regression.fit(block)
+        score, variance = fits[ALONG] * fits[LENGTH] * length, fits[TESTED] + fits[LEFT]
+        variance *= variance > 1e-9 * squares
+        drift = fits[DRIFT] * length**2 / self.variances.sum()  # the log odds' mean squared shift
+        again = drift > _DRIFT**2
+        corrects = self.outcome.design.strata == 1 and self.projection.basis.size > _FEW_CELLS
+        if len(columns := np.flatnonzero(corrects & again & (drift < _DRIFT) & (variance > 0))):
+            fitted = np.vstack([whole.planes[PIVOT], coefficients, shifts * length]).T[columns]
+            lost, gained, left = self._second_order(block.in_units(whole).take(columns), fitted)
+            again[columns] = left > _DRIFT * variance[columns]
+            score[columns] -= lost / 2
+            variance[columns] += gained
+        return whole, score, variance, again
+
+    @lazy
+    def _bends(self) -> Array:
+        """The slopes of the rows' variances in the log odds, and a bound on their curvatures."""
+        return padded_lines(np.c_[self.variances * (1 - 2 * self.probabilities), self.variances])
+
+    def _second_order(self, block: Block, fitted: Array) -> Array:
+        """Gaps shift the log odds. Rows: twice what that takes from the score beyond its linear
+        part, what it adds to the information, and twice the size of the information's next term.
+        """
+        out = np.empty((3, block.width))
+        for places, values, code in tiles(block):
+            columns = Columns.of(values, code)
+            out[:, places] = shifted_sums(
+                columns, self.projection.lines, self._bends, fitted[places]
+            )
+        return out
 
     def _coefficients(self, block: Block, columns: Array) -> Array:
         found = np.full((2, len(columns)), np.nan)
-        if self.outcome.design.strata <= _FEW_STRATA:
+        if (strata := self.outcome.design.strata) <= _FEW_STRATA:
             for places, values, code in tiles(block.take(columns)):
-                found[:, places] = fit_carriers(self._null_rows, Columns.of(values, code))
+                found[:, places] = fit_carriers(
+                    self._null_rows, Columns.of(values, code), strata == 1
+                )
         left = np.flatnonzero(np.isnan(found[0]))
         found[:, left] = super()._coefficients(block, columns[left])
         return found

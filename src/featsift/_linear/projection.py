@@ -72,12 +72,16 @@ class Projection:
 
     def beyond(self, vectors: Array) -> Array:
         """An orthonormal basis of what some complete vectors add."""
-        vectors = np.subtract(vectors, vectors[0], order="F")
-        vectors = vectors / np.maximum(np.abs(vectors).max(axis=0, initial=0), 1e-300)
-        lengths = np.maximum(np.linalg.norm(vectors * self.sqrt_weights[:, None], axis=0), 1e-300)
-        vectors = self.design.centre(vectors / lengths, self.weights) * self.sqrt_weights[:, None]
-        for _ in range(2):
-            vectors -= (vectors.T @ self.basis @ self.basis.T).T
+        design, roots = self.design, self.sqrt_weights[:, None]
+        vectors = np.subtract(vectors, vectors[0], order="F", dtype=np.float64)
+        vectors /= np.maximum(np.abs(vectors).max(axis=0, initial=0), 1e-300)
+        weighted = vectors * self.weights[:, None]
+        lengths = np.sqrt(np.einsum("ik,ik->k", weighted, vectors))
+        vectors -= design.expand(design.totals(weighted) / design.totals(self.weights)[:, None])
+        vectors *= roots
+        vectors /= np.maximum(lengths, 1e-300)
+        for _ in range(2 if self.basis.size else 0):
+            vectors -= (self.basis.T @ vectors).T.dot(self.basis.T).T
         return orthonormal(vectors)
 
     def testing(self, tested: Array) -> Regression:
@@ -90,7 +94,8 @@ class Projection:
         return self.testing(np.empty((len(self.basis), 0)))
 
     @lazy
-    def _lines(self) -> Array:
+    def lines(self) -> Array:
+        """The basis as kernels read it, and not times the weights' roots."""
         return padded_lines(self.basis / self.sqrt_weights[:, None])
 
     def residuals(self, values: Array) -> Array:
@@ -120,7 +125,7 @@ class Projection:
                 values, code = design.centre(decoded(values, code), self.weights), np.nan
             write_residuals(
                 Columns.of(values, code),
-                self._lines,
+                self.lines,
                 fits[places],
                 blank,
                 out[places],

@@ -33,6 +33,7 @@ class Fit(NamedTuple):
     squares: Array  # weighted, and before the fit: about the origins, or about the strata's means
     results: Array  # the rows that `partial_fits` names
     coefficients: Array  # (nuisance vectors, columns), in a fit to those alone
+    shifts: Array  # the same for the first tested vector, on each column's rows
 
 
 def tiles(block: Block, itemsize: int = 1) -> Iterator[tuple[slice, Array, float]]:
@@ -65,18 +66,18 @@ class Regression:
             Moments(planes[:WEIGHTED_SQUARES], found.unit),
             planes[WEIGHTED_SQUARES, 0],
             planes[PRODUCTS:results, 0],
-            planes[results:, 0],
+            *np.split(planes[results:, 0], 2),
         )
 
     def _planes(self, block: Block) -> Array:
         design, results = self._design, PRODUCTS + RESULTS
-        planes = np.zeros((results + self._nuisance, block.width))
+        planes = np.zeros((results + 2 * self._nuisance, block.width))
         for places, values, code in tiles(block, 1 if design.strata == 1 else 8):
             columns = Columns.of(values, code)
             sums = self._sums(columns) if design.strata == 1 else self._within(columns, values)
             products = sums[:, PRODUCTS : PRODUCTS + self._size].copy()
             planes[:PRODUCTS, places] = sums[:, :PRODUCTS].T
-            planes[PRODUCTS:results, places] = partial_fits(
+            planes[PRODUCTS:results, places], shifts = partial_fits(
                 products,
                 sums[:, WEIGHTED_SQUARES].copy(),
                 list_gaps(columns, sums[:, N]),
@@ -86,7 +87,7 @@ class Regression:
                 self._roots,
                 design.totals(self._weights),
             )
-            planes[results:, places] = products[:, : self._nuisance].T
+            planes[results:, places] = np.hstack([products[:, : self._nuisance], shifts]).T
         return planes[:, None]
 
     def _sums(self, columns: Columns, centred: bool = False) -> Array:

@@ -141,6 +141,8 @@ class EachOutcome(Mapping[Any, Screening]):
     def _frame_of(self, held: SomePairs) -> "pd.DataFrame":
         """The pairs are laid out as the columns of one screening."""
         (k, j, fields), plan = held.pairs, self._plans[0]
+        if not len(k) and plan.outcome.labels is None:  # code that reads slopes must not need a hit
+            fields = {"slope": np.empty(0), "slope_stderr": np.empty(0)}
         features = np.asarray(plan.matrix.names)[j]
         matrix = type(plan.matrix)(plan.matrix.rows, features, [])
         extra = next(iter(self._extras.values()), Findings({}))

@@ -1,10 +1,9 @@
-"""Logistic coefficients of columns in which most rows share one value, from the other rows alone.
+"""Logistic coefficients of columns, starting from the null fit and visiting as few rows as will do.
 
-The rows that share the value feel the column only through the covariates' coefficients, which it
-hardly moves. So their likelihood is taken to be quadratic in those, as at the null fit, and its
-slope and curvature are the whole model's less those of the carriers and gaps. Newton's method then
-visits only these. If the shared rows move so far that the quadratic may fail, the column is left
-for a full fit.
+If most rows share one value, they feel the column only through the covariates' coefficients, which
+it hardly moves. So their likelihood is taken to be quadratic in those, and its slope and curvature
+are the whole null model's less those of the *listed* rows: the carriers and gaps. Newton's method
+then visits only these. If the shared rows move so far that the quadratic may fail, all are listed.
 """
 
 import math
@@ -12,20 +11,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Array, kernel, round_up, routine
+from ..jit import Array, kernel, round_up, routine, step
 from ..simd.algebra import LANES, add_multiple, dot, factor, solve_lower, solve_upper
 from ..simd.special import exp_negative
-from ..simd.vectors import absolute, load, store, where
+from ..simd.vectors import absolute, add_lanes, load, multiply_add, splat, store, where
 from ..sums.carriers import SPARE, Columns, list_carriers, typical_value
 
-_CLOSE = 1e-4  # a squared step, in standard errors, at which a fit stops
-_LONGEST, _SETTLED = 2.0, 0.1  # changes of a carrier's log odds: in any step, and in the last
+_CLOSE = 0.02  # a squared step, in standard errors, that may be the last
+_LONGEST, _SETTLED = (
+    2.0,
+    0.04,
+)  # changes of log odds over a column's range: in any step; in the last
+_MOST_STEPS = 12
+_TILE = 256  # rows whose terms stay in the first-level cache
 # Bounds on the change of a shared row's log odds: alone, and times those rows' share of the
 # column's information. Half of the latter bounds the relative error of the coefficient.
-_MOVED, _MOVED_SHARE = 0.5, 0.04
+_MOVED, _MOVED_SHARE = 0.5, 0.08
 # The carriers' leverage in the covariates up to which Firth's penalty may leave that leverage out.
 _LEVERAGE = 0.15
-_PREDICTOR, _EVENTS, _PRESENT, _LOGITS, _RESIDUALS, _WEIGHTS, _SCALED = range(-7, 0)
+_PREDICTOR, _EVENTS, _LISTED, _PRESENT, _RESIDUALS, _WEIGHTS, _SCALED = range(-7, 0)
 
 
 class NullRows(NamedTuple):
@@ -40,14 +44,16 @@ class NullRows(NamedTuple):
         return cls(table, np.abs(terms).max(axis=0))
 
 
-def fit_carriers(model: NullRows, columns: Columns) -> Array:
+def fit_carriers(model: NullRows, columns: Columns, all_rows: bool) -> Array:
     """Rows: the coefficients, by Firth's method if a column separates the classes, and their
-    standard errors. Both are NaN where a full fit is needed.
+    standard errors. Both are NaN where that takes a more careful fit or, unless `all_rows` may be
+    listed, more rows.
     """
     size, out = len(model.reach) + 1, np.full((2, columns.width), np.nan)
-    lines = np.empty((size - _PREDICTOR, round_up(columns.rows // 2 + 1, LANES) | LANES))
+    lines = np.zeros((size - _PREDICTOR, round_up(columns.rows, LANES) | LANES))
     places = np.empty(columns.rows + SPARE, np.int32)
-    _fit(model, columns, places, lines, np.zeros((2, size, size)), np.zeros((4, size)), out)
+    matrices, vectors = np.zeros((2, size, size + 3)), np.zeros((4, size))
+    _fit(model, columns, all_rows, places, lines, matrices, vectors, out)
     return out
 
 
@@ -62,27 +68,45 @@ def _majority(columns: Columns, j: int) -> float:
     return leader
 
 
+@step
+def _add_products(line: Array, others: Array, first: int, stop: int, out: Array) -> None:
+    """Add a line's products with four others, over some rows."""
+    a = b = c = d = splat(0.0, 8)
+    for i in range(first, stop, 8):
+        x = load(line, i, 8)
+        a, b = multiply_add(x, load(others[0], i, 8), a), multiply_add(x, load(others[1], i, 8), b)
+        c, d = multiply_add(x, load(others[2], i, 8), c), multiply_add(x, load(others[3], i, 8), d)
+    for k, total in enumerate((a, b, c, d)):
+        out[k] += add_lanes(total)
+
+
 @routine
-def _evaluate(lines: Array, count: int, coefficients: Array, hessian: Array, slope: Array) -> None:
-    """The listed rows' score and information. The column is the last term."""
-    logits, scaled, size = lines[_LOGITS], lines[_SCALED], len(slope)
-    for i in range(0, count, LANES):
-        store(logits, i, load(lines[_PREDICTOR], i, LANES))
+def _evaluate(
+    lines: Array, count: int, used: Array, coefficients: Array, hessian: Array, slope: Array
+) -> None:
+    """The score and information of the rows that are `used`. The column is the last term."""
+    scaled, size = lines[_SCALED], len(slope)
     for k in range(size):
-        add_multiple(logits, coefficients[k], lines[k], count)
-    for i in range(0, count, 8):
-        logit, present = load(logits, i, 8), load(lines[_PRESENT], i, 8)
-        odds = exp_negative(0 - absolute(logit))
-        likelier = 1 / (1 + odds)
-        chance = where(logit > 0, likelier, odds * likelier)
-        store(lines[_RESIDUALS], i, present * (load(lines[_EVENTS], i, 8) - chance))
-        store(lines[_WEIGHTS], i, present * odds * likelier * likelier)
-    for k in range(size):
-        for i in range(0, count, LANES):
-            store(scaled, i, load(lines[k], i, LANES) * load(lines[_WEIGHTS], i, LANES))
-        slope[k] = dot(lines[_RESIDUALS], lines[k], count)
-        for m in range(k + 1):
-            hessian[k, m] = dot(scaled, lines[m], count)
+        slope[k] = 0.0
+        for m in range(hessian.shape[1]):
+            hessian[k, m] = 0.0
+    for first in range(0, count, _TILE):
+        stop = min(first + _TILE, count)
+        for i in range(first, stop, LANES):
+            logit, present = load(lines[_PREDICTOR], i, LANES), load(used, i, LANES)
+            for k in range(size):
+                logit = multiply_add(load(lines[k], i, LANES), coefficients[k], logit)
+            odds = exp_negative(0 - absolute(logit))
+            likelier = 1 / (1 + odds)
+            chance = where(logit > 0, likelier, odds * likelier)
+            store(lines[_RESIDUALS], i, present * (load(lines[_EVENTS], i, LANES) - chance))
+            store(lines[_WEIGHTS], i, present * odds * likelier * likelier)
+        for k in range(size):
+            for i in range(first, stop, LANES):
+                store(scaled, i, load(lines[k], i, LANES) * load(lines[_WEIGHTS], i, LANES))
+            slope[k] += dot(lines[_RESIDUALS, first:], lines[k, first:], stop - first)
+            for m in range(0, k + 1, 4):
+                _add_products(scaled, lines[m:], first, stop, hessian[k, m:])
 
 
 @routine
@@ -104,82 +128,103 @@ def _firth(lines: Array, count: int, direction: Array) -> tuple[float, float]:
 def _maximise(
     reach: Array, lines: Array, count: int, firth: bool, matrices: Array, vectors: Array
 ) -> tuple[float, float]:
-    """The lines of the listed rows are filled in, and the column lies between -1 and 1."""
+    """The coefficient of a column whose range is one, and its standard error; or NaN."""
     shared, hessian, last = matrices[0], matrices[1], len(reach)
-    coefficients, start, step, direction = vectors[0], vectors[1], vectors[2], vectors[3]
+    coefficients, start, change, direction = vectors[0], vectors[1], vectors[2], vectors[3]
     for k in range(last + 1):
         coefficients[k] = 0.0
-    _evaluate(lines, count, coefficients, shared, start)  # gaps count here, as in the null fit
+    _evaluate(lines, count, lines[_LISTED], coefficients, shared, start)  # gaps too, as in the null
+    one_step = start[last] / (shared[last, last] - dot(shared[last], shared[last], last))
+    coefficients[last] = max(min(one_step, _LONGEST), -_LONGEST)
     for k in range(last):
+        coefficients[k] = -coefficients[last] * shared[last, k]
         for m in range(k + 1):
             shared[k, m] = shared[m, k] = (k == m) - shared[k, m]
-    for i in range(count):
-        lines[_PRESENT, i] = 1.0 if lines[last, i] else 0.0
-    coefficients[last] = max(min(start[last] / shared[last, last], _LONGEST), -_LONGEST)
-    for _ in range(30):
-        _evaluate(lines, count, coefficients, hessian, step)
+    for _ in range(_MOST_STEPS):
+        _evaluate(lines, count, lines[_PRESENT], coefficients, hessian, change)
         leverage = 0.0
         for k in range(last):
             leverage += hessian[k, k]
-            step[k] -= start[k] + dot(shared[k], coefficients, last)
+            change[k] -= start[k] + dot(shared[k], coefficients, last)
             add_multiple(hessian[k], 1.0, shared[k], k + 1)
         factor(hessian, 0, last + 1, direction)
-        solve_lower(hessian, last + 1, step)
+        solve_lower(hessian, last + 1, change)
         for k in range(last + 1):
             direction[k] = k == last
         solve_upper(hessian, last + 1, direction)
         if firth:
             slope, curvature = _firth(lines, count, direction)
-            step[last] = (step[last] + slope) / (1 + curvature)
-        gain = dot(step, step, last + 1)
-        solve_upper(hessian, last + 1, step)
-        add_multiple(coefficients, min(_LONGEST / abs(step[last]), 1.0), step, last + 1)
-        if gain < _CLOSE and abs(step[last]) < _SETTLED:
-            moved = share = 0.0
+            change[last] = (change[last] + slope) / (1 + curvature)
+        gain = dot(change, change, last + 1)
+        solve_upper(hessian, last + 1, change)
+        add_multiple(coefficients, min(_LONGEST / abs(change[last]), 1.0), change, last + 1)
+        if gain < _CLOSE and abs(change[last]) < _SETTLED:
+            moved = share = unlisted = 0.0
             for k in range(last):
-                moved += abs(coefficients[k]) * reach[k]
+                moved, unlisted = moved + abs(coefficients[k]) * reach[k], unlisted + shared[k, k]
                 share += direction[k] * dot(shared[k], direction, last)
-            near = moved < _MOVED and moved * share < _MOVED_SHARE
+            near = (moved < _MOVED and moved * share < _MOVED_SHARE) or unlisted < 1e-9
             if near and direction[last] > 0 and not (firth and leverage > _LEVERAGE):
                 return coefficients[last], direction[last]
             break
     return math.nan, math.nan
 
 
+@routine
+def _copy_rows(
+    table: Array, columns: Columns, start: int, origin: float, places: Array, lines: Array
+) -> tuple[float, bool]:
+    """Fill in the lines. Return the column's range, and whether its carriers separate the
+    classes.
+    """
+    last, count = table.shape[1] - 2, len(places)
+    low, high, agree, disagree = 0.0, 0.0, False, False
+    for i in range(count):
+        row, value = table[places[i]], np.float64(columns.flat[start + places[i]])
+        seen = value == value and value != columns.code
+        x = value - origin if seen else 0.0
+        for k in range(last):
+            lines[k, i] = row[k]
+        lines[last, i], lines[_LISTED, i], lines[_PRESENT, i] = x, 1.0, seen
+        lines[_PREDICTOR, i], lines[_EVENTS, i] = row[last], row[last + 1]
+        low, high, lean = min(low, x), max(high, x), x * (row[last + 1] - 0.5)
+        agree, disagree = agree | (lean > 0), disagree | (lean < 0)
+    for i in range(count):
+        lines[last, i] /= high - low
+    for k in range(len(lines)):
+        for i in range(count, -(-count // LANES) * LANES):
+            lines[k, i] = 0.0
+    return high - low, agree != disagree
+
+
 @kernel
 def _fit(
     model: NullRows,
     columns: Columns,
+    all_rows: bool,
     places: Array,
     lines: Array,
     matrices: Array,
     vectors: Array,
     out: Array,
 ) -> None:
-    flat, rows, last = columns.flat, columns.rows, len(model.reach)
+    flat, rows = columns.flat, columns.rows
     for j in range(columns.width):
-        start, origin = j * columns.step, typical_value(columns, j, lines[0])
+        start, origin = j * columns.step, typical_value(columns, j, lines[_SCALED])
         count = list_carriers(flat, start, rows, origin, columns.step, places)
         if 2 * count >= rows:  # the first rows may mislead
             origin = _majority(columns, j)
             count = list_carriers(flat, start, rows, origin, columns.step, places)
-        if 2 * count >= rows:
-            continue
-        largest, agree, disagree = 0.0, False, False
-        for i in range(count):
-            row, value = model.table[places[i]], np.float64(flat[start + places[i]])
-            x = value - origin if value == value and value != columns.code else 0.0
-            for k in range(last):
-                lines[k, i] = row[k]
-            lines[last, i], lines[_PRESENT, i], largest = x, 1.0, max(largest, abs(x))
-            lines[_PREDICTOR, i], lines[_EVENTS, i] = row[last], row[last + 1]
-            agree |= x * (row[last + 1] - 0.5) > 0
-            disagree |= x * (row[last + 1] - 0.5) < 0
-        for i in range(count):
-            lines[last, i] /= largest
-        padded = -(-count // LANES) * LANES
-        for k in range(len(lines)):
-            for i in range(count, padded):
-                lines[k, i] = 0.0
-        found = _maximise(model.reach, lines, padded, agree != disagree, matrices, vectors)
-        out[0, j], out[1, j] = found[0] / largest, found[1] / largest
+        for everyone in range(int(2 * count >= rows), 1 + all_rows):
+            if everyone:
+                count = rows
+                for i in range(rows):
+                    places[i] = i
+            size, firth = _copy_rows(model.table, columns, start, origin, places[:count], lines)
+            if firth and everyone:
+                break
+            padded = -(-count // LANES) * LANES
+            found = _maximise(model.reach, lines, padded, firth, matrices, vectors)
+            out[0, j], out[1, j] = found[0] / size, found[1] / size
+            if found[1] > 0:
+                break

@@ -25,20 +25,22 @@ def partial_fits(
     strata: Array,
     roots: Array,
     weights: Array,
-) -> Array:
+) -> tuple[Array, Array]:
     """The basis is `padded_rows`, and starts with `nuisance` vectors. `sums` (columns, size) holds
     products with it, and receives the coefficients of those vectors in a fit to them alone.
 
     With strata, the rows have those codes and the `roots` of their weights, and the strata have
     `weights` in all.
 
-    Rows of the result: the component along the first tested vector, and that vector's length; the
-    tested and the residual squares; the tested and the nuisance rank; and the share of the first
-    tested vector's squares that the nuisance explains on these rows.
+    Rows of the first result: the component along the first tested vector, and that vector's length;
+    the tested and the residual squares; the tested and the nuisance rank; and the share of the
+    first tested vector's squares that the nuisance explains on these rows. The second holds that
+    vector's coefficients in the nuisance, by column.
     """
     gram, out = np.empty((basis.shape[1] + 3, basis.shape[1] + 1)), np.zeros((RESULTS, len(sums)))
-    _fit(sums, squares, *gaps, basis, nuisance, strata, roots, weights, gram, out)
-    return out
+    shifts = np.zeros((len(sums), nuisance))
+    _fit(sums, squares, *gaps, basis, nuisance, strata, roots, weights, gram, out, shifts)
+    return out, shifts
 
 
 @step
@@ -76,6 +78,7 @@ def _fit(
     weights: Array,
     gram: Array,
     out: Array,
+    shifts: Array,
 ) -> None:
     size = sums.shape[1]
     own, shifted = gram[size], gram[-1, :size]
@@ -119,3 +122,7 @@ def _fit(
             solve_upper(gram, nuisance, own)
             for k in range(nuisance):
                 sums[j, k] = own[k]
+        if not complete and nuisance < size:
+            for k in range(nuisance):
+                shifts[j, k] = gram[nuisance, k]
+            solve_upper(gram, nuisance, shifts[j])

@@ -1,12 +1,26 @@
 """Write out columns' residuals, column by column, and sum their powers."""
 
+from typing import Any
+
 import numpy as np
 
-from ..jit import Array, kernel, round_up
-from ..simd.vectors import add_lanes, convert, load, load_within, multiply_add, splat, store, where
+from ..jit import Array, kernel, round_up, step
+from ..simd.vectors import (
+    add_lanes,
+    convert,
+    halves,
+    lane_numbers,
+    load,
+    load_within,
+    multiply_add,
+    splat,
+    store,
+    where,
+)
 from .carriers import Columns
 
 _LANES = 16
+_STREAMS = 8  # columns read side by side, which are few enough for the processor to follow
 _CACHED = 2**11  # values of the basis that stay in the first-level cache
 
 
@@ -29,8 +43,12 @@ def write_residuals(
     """Row j of `fits` holds a scale, an origin, and coefficients of the `padded_lines`. Row j of
     `out` receives scale * (column j - origin - its fit), with `blank` where it is not `present`.
     """
-    tile = round_up(_CACHED // max(len(lines), 1) + 1, _LANES)
-    _write(columns, lines, np.ascontiguousarray(fits), blank, tile, out, present.view(np.int8))
+    fits, marks = np.ascontiguousarray(fits), present.view(np.int8)
+    _write(columns, lines, fits, blank, _tile(lines), out, marks)
+
+
+def _tile(lines: Array) -> int:
+    return round_up(_CACHED // max(len(lines), 1) + 1, _LANES)
 
 
 @kernel
@@ -38,9 +56,9 @@ def _write(
     columns: Columns, lines: Array, fits: Array, blank: float, tile: int, out: Array, present: Array
 ) -> None:
     pitch = out.shape[1]
-    for left in range(0, columns.width, 8):  # few enough streams for the processor to follow
+    for left in range(0, columns.width, _STREAMS):
         for first in range(0, columns.rows, tile):
-            for j in range(left, min(left + 8, columns.width)):
+            for j in range(left, min(left + _STREAMS, columns.width)):
                 scale, origin, coefficients = fits[j, 0], fits[j, 1], fits[j, 2:]
                 for i in range(first, min(first + tile, columns.rows), _LANES):
                     x = convert(load_within(columns.flat, j * columns.step + i, _LANES), np.float64)
@@ -50,6 +68,55 @@ def _write(
                     seen = (x == x) & (x != columns.code)
                     store(out, j * pitch + i, where(seen, (x - origin - fit) * scale, blank))
                     store(present, j * pitch + i, seen)
+
+
+def shifted_sums(columns: Columns, lines: Array, weights: Array, fits: Array) -> Array:
+    """With x a column's residual and d a shift of the rows: the sums of a x d^2, a x^2 d and
+    b x^2 d^2 over its rows, shaped (3, columns).
+
+    `weights` are the `padded_lines` a and b. Row j of `fits` holds an origin, and the coefficients
+    of the `lines` in column j and then in its shift.
+    """
+    out = np.zeros((3, columns.width))
+    _shifted_sums(columns, lines, weights, np.ascontiguousarray(fits), _tile(lines), out)
+    return out
+
+
+@kernel
+def _shifted_sums(
+    columns: Columns, lines: Array, weights: Array, fits: Array, tile: int, out: Array
+) -> None:
+    pitch, zero = lines.shape[1], splat(0.0, _LANES)
+    for left in range(0, columns.width, _STREAMS):
+        for first in range(0, columns.rows, tile):
+            for j in range(left, min(left + _STREAMS, columns.width)):
+                origin, coefficients, shifts = fits[j, 0], fits[j, 1:], fits[j, 1 + len(lines) :]
+                a = b = c = _folded(zero)
+                for i in range(first, min(first + tile, columns.rows), _LANES):
+                    fit = d = zero
+                    for k in range(len(lines)):
+                        line = load(lines, k * pitch + i, _LANES)
+                        fit = multiply_add(line, coefficients[k], fit)
+                        d = multiply_add(line, shifts[k], d)
+                    x = convert(load_within(columns.flat, j * columns.step + i, _LANES), np.float64)
+                    seen = (
+                        (x == x) & (x != columns.code) & (lane_numbers(_LANES) < columns.rows - i)
+                    )
+                    x = where(seen, x - origin - fit, zero)
+                    product = x * d
+                    weighted = product * load(weights, i, _LANES)
+                    a, b = a + _folded(weighted * d), b + _folded(weighted * x)
+                    c += _folded(product * product * load(weights, pitch + i, _LANES))
+                for k, total in enumerate((a, b, c)):
+                    out[k, j] += add_lanes(total)
+
+
+@step
+def _folded(vector: Any) -> Any:
+    """A quarter of the lanes, with the same sum, so that totals stay in registers."""
+    low, high = halves(vector)
+    first, second = halves(low + high)
+    return first + second
 
 
 def power_sums(values: Array, power: int, weights: Array) -> Array:
