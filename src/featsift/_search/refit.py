@@ -10,10 +10,12 @@ from sklearn.preprocessing import StandardScaler
 
 from .._data.frames import take_rows
 from .._kernels.jit import Array
+from .._lazy import lazy
 from .._workers import Workers
 from .folds import Folds
 from .model_matrix import ModelMatrix
 from .objective import Advance, Objective, SearchSpace, Subset, moved, uncounted
+from .shuffling import Order, Shuffler
 from .weighting import MeanImputer, fit_weighted, score_weighted, weights_of
 
 # What a model may raise on unlucky columns. Such a subset is skipped; other errors end the search.
@@ -84,12 +86,21 @@ class Refit(Objective):
     name = "refit"
 
     def __init__(
-        self, cv: CrossValidation, matrix: ModelMatrix, resolution: float, n_jobs: int | None
+        self,
+        cv: CrossValidation,
+        matrix: ModelMatrix,
+        resolution: float,
+        n_jobs: int | None,
+        reason: str,
     ) -> None:
-        self.cv, self.matrix = cv, matrix
+        self.cv, self.matrix, self.why_refitting = cv, matrix, f"refitting: {reason}"
         self.fold_count, self.resolution = len(cv.folds), resolution
         self._cache: dict[Subset, _Cached] = {}
         self._workers, self._failure = Workers(n_jobs), ""
+
+    @lazy
+    def shuffler(self) -> Shuffler:
+        return Shuffler(self.matrix, self.cv.y, self.cv.folds)
 
     def max_subsets(self, space: SearchSpace) -> int:
         return 100_000
@@ -120,6 +131,22 @@ class Refit(Objective):
             advance(1)
         advance(len(moves) - len(due))
         return np.array([self._cache[candidate].scores for candidate in candidates])
+
+    def probe_scores(
+        self, subset: Subset, terms: Array, rng: np.random.Generator, advance: Advance
+    ) -> Array:
+        return self.shuffled_scores(subset, terms, self.shuffler.orders(rng, len(terms)), advance)
+
+    def shuffled_scores(
+        self, subset: Subset, terms: Array, orders: list[Order], advance: Advance
+    ) -> Array:
+        folds, scores = np.arange(self.fold_count), []
+        probes = zip(terms.tolist(), orders, strict=True)
+        calls = ((self.matrix.shuffled(subset, term, order()), folds) for term, order in probes)
+        for fits in self._workers.map(self.cv.run, calls, len(terms)):
+            scores.append(fits.scores)
+            advance(1)
+        return np.array(scores)
 
     def _settings_are_at_fault(self, subset: Subset, folds: Array) -> bool:
         """If harmless noise fails in the same way, so will every candidate."""
