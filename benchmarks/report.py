@@ -29,11 +29,8 @@ PEERS = (
 SECTIONS = {
     "off_shape": "The same jobs off their shapes",
     "outcomes": "Other outcomes, and small calls",
-<<<<<<< HEAD
     "scans": "Genome scans with 10 covariates",
-=======
     "tall": "Millions of rows",
->>>>>>> main
     "search": "Searches",
     "filters": "Other filters",
     "sparse_models": "Sparse models",

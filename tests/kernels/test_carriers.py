@@ -47,7 +47,8 @@ def test_residuals_are_those_of_a_weighted_fit_to_each_columns_rows(rows, terms,
     assert_allclose(projection.residuals(G), expected, atol=1e-11)
     assert_allclose(projection.residuals(G + 1e9), expected, atol=1e-11)
     unit = np.nan_to_num(expected / np.sqrt(np.nansum(expected**2, axis=0) * weights[:, None]))
-    for block in as_bytes(G), as_bytes(G, "C"), Block(np.float32(G), range(G.shape[1])):
+    floats = (Block(np.asarray(G, np.float32, order), range(G.shape[1])) for order in "CF")
+    for block in as_bytes(G), as_bytes(G, "C"), *floats:
         values, present = projection.unit_residuals(block)
         assert_allclose(values, unit, atol=1e-11)
         assert_array_equal(present, G == G)

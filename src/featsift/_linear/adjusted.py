@@ -209,7 +209,7 @@ def adjusted_sums(block: Block, outcome: Outcome, transform: Transform) -> Adjus
 def strata_in_use(block: Block, outcome: Outcome, n: Array) -> Array | int:
     """How many strata count towards each column's `Projection.rank`."""
     design = outcome.design
-    if design.strata == 1 or (n == len(outcome.values)).all():
+    if design.strata == 1 or (len(outcome.values) - n < design.sizes.min()).all():
         return design.strata * (design.strata > 1)
     return np.asarray(np.count_nonzero(design.totals(block.values == block.values), axis=0))
 

@@ -180,7 +180,9 @@ class LogisticFit(NullFit):
 
     @lazy
     def _regression(self) -> Regression:
-        return self.projection.testing(self.residuals[:, None] / np.linalg.norm(self.residuals))
+        """What the fit's last step left in the residuals would make scores depend on the origin."""
+        basis, tested = self.projection.basis, self.residuals / np.linalg.norm(self.residuals)
+        return self.projection.testing((tested - basis @ (tested @ basis))[:, None])
 
     @lazy
     def _null_rows(self) -> NullRows:

@@ -11,11 +11,11 @@ from .._data.outcome import Outcome
 from .._data.summaries import PIVOT
 from .._kernels.jit import Array
 from .._kernels.simd.algebra import whiten
-from .._kernels.sums.carriers import Columns
+from .._kernels.sums.carriers import Columns, centre_within
 from .._kernels.sums.partial_fits import LEFT
 from .._kernels.sums.residuals import blank_lines, padded_lines, write_residuals
 from .._lazy import lazy
-from .regression import Fit, Regression, decoded, tiles
+from .regression import Fit, Regression, tiles
 
 _DEPENDENT = 1e-7  # a vector with less of its length left depends on the others
 _WELL_CONDITIONED = 0.03  # a ratio of eigenvalues at which squaring costs only a digit or two
@@ -121,20 +121,14 @@ class Projection:
         origins = fit.moments.planes[PIVOT, 0] * (not within)
         fits = np.vstack([scales * np.ones(block.width), origins, fit.coefficients]).T
         for places, values, code in tiles(block.in_units(fit.moments), 8 if within else 1):
+            columns = Columns.of(values, code)
             if within:
-                values, code = design.centre(decoded(values, code), self.weights), np.nan
-            write_residuals(
-                Columns.of(values, code),
-                self.lines,
-                fits[places],
-                blank,
-                out[places],
-                present[places],
-            )
+                columns = Columns.of(centre_within(columns, design.starts, self.weights))
+            write_residuals(columns, self.lines, fits[places], blank, out[places], present[places])
         out, present = out[:, :rows].T, present[:, :rows].T
         if within and not present.all():  # the basis is not centred on a column's own rows
-            centred = design.centre(np.where(present, out, np.nan), self.weights)
-            np.copyto(out, centred, where=present)
+            gappy = Columns.of(np.where(present, out, np.nan))
+            np.copyto(out, centre_within(gappy, design.starts, self.weights), where=present)
         return out, present
 
     def orthonormal_terms(self, terms: Array) -> Array:

@@ -10,17 +10,22 @@ import numpy as np
 
 from .._data.blocks import Block
 from .._data.design import Design
-from .._data.summaries import PIVOT, Moments, N
+from .._data.summaries import Moments, N
 from .._kernels.jit import Array
+from .._kernels.simd.layout import is_panel
 from .._kernels.sums.carriers import (
     PRODUCTS,
     WEIGHTED_SQUARES,
     Columns,
+    Gaps,
     carrier_sums,
+    centre_within,
     list_gaps,
     padded_rows,
 )
+from .._kernels.sums.moments import class_moments
 from .._kernels.sums.partial_fits import RESULTS, partial_fits
+from .._kernels.sums.weighted import weighted_sums
 
 _TILE_BYTES = 2**22  # what stays in the last cache from the sums to the search for gaps
 _FEWEST = 16  # columns in a tile, among which each piece of the basis is shared
@@ -72,15 +77,13 @@ class Regression:
     def _planes(self, block: Block) -> Array:
         design, results = self._design, PRODUCTS + RESULTS
         planes = np.zeros((results + 2 * self._nuisance, block.width))
-        for places, values, code in tiles(block, 1 if design.strata == 1 else 8):
-            columns = Columns.of(values, code)
-            sums = self._sums(columns) if design.strata == 1 else self._within(columns, values)
+        for places, sums, gaps in self._sums(block):
             products = sums[:, PRODUCTS : PRODUCTS + self._size].copy()
             planes[:PRODUCTS, places] = sums[:, :PRODUCTS].T
             planes[PRODUCTS:results, places], shifts = partial_fits(
                 products,
                 sums[:, WEIGHTED_SQUARES].copy(),
-                list_gaps(columns, sums[:, N]),
+                gaps,
                 self._basis,
                 self._nuisance,
                 design.codes if design.strata > 1 else np.empty(0, np.intp),
@@ -90,17 +93,39 @@ class Regression:
             planes[results:, places] = np.hstack([products[:, : self._nuisance], shifts]).T
         return planes[:, None]
 
-    def _sums(self, columns: Columns, centred: bool = False) -> Array:
-        return carrier_sums(columns, self._table, self._weights, centred)
+    def _sums(self, block: Block) -> Iterator[tuple[slice, Array, Gaps]]:
+        """Runs of columns, their `carrier_sums`, and their gaps."""
+        whole, stratified = block.coded()[0], self._design.strata > 1
+        if (
+            whole.dtype.kind == "f"
+            and whole.shape[1] >= _FEWEST
+            and is_panel(whole)
+            and not stratified
+        ):
+            yield slice(None), *self._by_rows(whole)
+            return
+        for places, values, code in tiles(block, 8 if stratified else 1):
+            columns = Columns.of(values, code)
+            if stratified:
+                centred = Columns.of(centre_within(columns, self._design.starts, self._weights))
+                sums = carrier_sums(centred, self._table, self._weights, centred=True)
+                plain = carrier_sums(columns, np.empty((columns.rows, 0)), self._weights)
+                sums[:, :WEIGHTED_SQUARES] = plain[:, :WEIGHTED_SQUARES]
+            else:
+                sums = carrier_sums(columns, self._table, self._weights)
+            yield places, sums, list_gaps(columns, sums[:, N])
 
-    def _within(self, columns: Columns, values: Array) -> Array:
-        """The moments are those of the values as they are."""
-        centred = self._design.centre(decoded(values, columns.code), self._weights)
-        sums = self._sums(Columns.of(centred), centred=True)
-        plain = carrier_sums(columns, np.empty((columns.rows, 0)), self._weights)
-        sums[:, PIVOT:WEIGHTED_SQUARES] = plain[:, :WEIGHTED_SQUARES]
-        return sums
-
-
-def decoded(values: Array, code: float) -> Array:
-    return values if code != code else np.where(values == code, np.nan, values)
+    def _by_rows(self, panel: Array) -> tuple[Array, Gaps]:
+        """Row-major floats are mostly carriers, and turning them would cost as much as the sums."""
+        rows = len(panel)
+        moments = Moments(class_moments(panel, np.arange(rows), np.array([0, rows])))
+        origins, n = moments.means[0], moments.n[0]
+        sums = np.vstack(
+            [
+                moments.about(origins).planes[:, 0],
+                weighted_sums(panel, origins, self._weights[None], squared=True),
+                weighted_sums(panel, origins, self._table[:, : self._size].T),
+            ]
+        )
+        absent = panel != panel if (n < rows).any() else np.empty((rows, 0), bool)
+        return sums.T, list_gaps(Columns.of(absent.view(np.int8), code=1), n)

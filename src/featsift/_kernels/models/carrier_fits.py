@@ -24,9 +24,9 @@ _LONGEST, _SETTLED = (
 )  # changes of log odds over a column's range: in any step; in the last
 _MOST_STEPS = 12
 _TILE = 256  # rows whose terms stay in the first-level cache
-# Bounds on the change of a shared row's log odds: alone, and times those rows' share of the
-# column's information. Half of the latter bounds the relative error of the coefficient.
-_MOVED, _MOVED_SHARE = 0.5, 0.08
+# Bounds on the change of an unlisted row's log odds, and on the relative error that the quadratic
+# may leave in the column's information. Half of that bounds those of the coefficient and its error.
+_MOVED, _ERROR = 1.0, 0.08
 # The carriers' leverage in the covariates up to which Firth's penalty may leave that leverage out.
 _LEVERAGE = 0.15
 _PREDICTOR, _EVENTS, _LISTED, _PRESENT, _RESIDUALS, _WEIGHTS, _SCALED = range(-7, 0)
@@ -125,6 +125,21 @@ def _firth(lines: Array, count: int, direction: Array) -> tuple[float, float]:
 
 
 @routine
+def _stays_quadratic(reach: Array, shared: Array, coefficients: Array, direction: Array) -> bool:
+    """The unlisted rows have the information `shared`. If their log odds move by d, and the column
+    leaves x of them, the error is at most the sum of w |d| x^2, and that at most |d| |x| max |x|.
+    """
+    moved = largest = shifts = squares = unlisted = 0.0
+    for k in range(len(reach)):
+        moved += abs(coefficients[k]) * reach[k]
+        largest += abs(direction[k]) * reach[k]
+        shifts += coefficients[k] * dot(shared[k], coefficients, len(reach))
+        squares += direction[k] * dot(shared[k], direction, len(reach))
+        unlisted += shared[k, k]
+    return unlisted < 1e-9 or (moved < _MOVED and shifts * squares * largest**2 < _ERROR**2)
+
+
+@routine
 def _maximise(
     reach: Array, lines: Array, count: int, firth: bool, matrices: Array, vectors: Array
 ) -> tuple[float, float]:
@@ -159,11 +174,7 @@ def _maximise(
         solve_upper(hessian, last + 1, change)
         add_multiple(coefficients, min(_LONGEST / abs(change[last]), 1.0), change, last + 1)
         if gain < _CLOSE and abs(change[last]) < _SETTLED:
-            moved = share = unlisted = 0.0
-            for k in range(last):
-                moved, unlisted = moved + abs(coefficients[k]) * reach[k], unlisted + shared[k, k]
-                share += direction[k] * dot(shared[k], direction, last)
-            near = (moved < _MOVED and moved * share < _MOVED_SHARE) or unlisted < 1e-9
+            near = _stays_quadratic(reach, shared, coefficients, direction)
             if near and direction[last] > 0 and not (firth and leverage > _LEVERAGE):
                 return coefficients[last], direction[last]
             break

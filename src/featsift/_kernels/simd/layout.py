@@ -63,12 +63,14 @@ def to_panel(matrix: Array) -> Array:
 def _transpose(source: Array, source_step: int, width: int, panel: Array) -> None:
     """Tiles at the far edges step back to overlap their neighbours, so all are whole."""
     rows, step = panel.shape
+    packed = source_step < rows + _TILE  # then the next tiles are one stream of memory
     for left in range(0, width, _TILE):
         j = min(left, width - _TILE)
         for top in range(0, rows, _TILE):
             i = min(top, rows - _TILE)
             for ahead in range(_TILE):
-                prefetch(source, (j + _TILE) * source_step + top * _TILE + ahead * _TILE)
+                place = (top + ahead) * _TILE if packed else ahead * source_step + top
+                prefetch(source, (j + _TILE) * source_step + place)
             transpose_tile(
                 source, j * source_step + i, source_step, panel, i * step + j, step, _TILE
             )

@@ -216,6 +216,34 @@ def _list_gaps(columns: Columns, gaps: Gaps) -> None:
                 gaps.rows[at], at, word = i + lowest_bit(word), at + 1, word & (word - 1)
 
 
+def centre_within(columns: Columns, starts: Array, weights: Array) -> Array:
+    """The values (rows, columns) less their weighted means in runs of rows, with NaN for gaps."""
+    out = np.empty((columns.width, columns.rows))
+    _centre(columns, starts, weights, out)
+    return out.T
+
+
+@kernel
+def _centre(columns: Columns, starts: Array, weights: Array, out: Array) -> None:
+    for j in range(columns.width):
+        column, centred = columns.flat[j * columns.step :], out[j]
+        for i in range(columns.rows):
+            centred[i] = column[i] if column[i] != columns.code else np.nan
+        for s in range(len(starts) - 1):
+            values, own = centred[starts[s] : starts[s + 1]], weights[starts[s] :]
+            pivot = total = weight = 0.0
+            for value in values:  # a large offset cancels before it can cost digits
+                if value == value:
+                    pivot = value
+                    break
+            for i in range(len(values)):
+                seen = values[i] == values[i]
+                total += (values[i] - pivot) * own[i] if seen else 0.0
+                weight += own[i] if seen else 0.0
+            for i in range(len(values)):
+                values[i] = values[i] - pivot - total / weight
+
+
 def count_bytes(columns: Columns) -> Array:
     """How often int8 columns hold each value from -128 on, shaped (columns, 256)."""
     counts = np.zeros((columns.width, 256))
