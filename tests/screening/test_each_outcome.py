@@ -190,3 +190,9 @@ def test_a_table_without_hits_has_the_same_columns():
     )
     assert (len(some), len(none)) == (4, 0)
     assert list(none) == list(some)
+
+
+def test_too_many_results_are_refused_with_the_way_out():
+    Y = np.random.default_rng(0).normal(size=(40, 50_000))
+    with pytest.raises(MemoryError, match="keep_below"):
+        fs.screen_each_outcome(np.broadcast_to(Y[:, :1], (40, 10**7)), Y)
