@@ -25,10 +25,10 @@ from .scaled_residuals import DEVIATIONS
 from .textbook import Alternative
 
 # Shares of the critical r^2 that a pair must reach, given what its rough r^2 leaves out: rounding
-# to
-# float32; the ramps and lattices of a default p-value; and the rows that only one side has.
+# to float32; the ramps and lattices of a default p-value; and the rows that only one side has.
 _ROUNDED, _REFINED, _GAPS = 0.99, 0.85, 0.7
 _MOST_GAPS = 0.25  # of the rows. With more, the rough r^2 says too little
+_MOST_LOST = 0.4  # likewise, of one side's squares in the rows that the other lacks
 _LIGHTEST = 0.1  # the excess kurtosis below normal that any outcome is taken to have
 
 
@@ -36,9 +36,11 @@ class Sieve(NamedTuple):
     """What all blocks share, by outcome."""
 
     residuals: Array  # float32, shaped (rows, outcomes)
+    squares: Array  # of those
     uneven: Array  # the outcomes that have gaps, or whose rows vary unequally
     variances: Array  # of those, by row. They add up to the number of rows
     doubted: Array
+    absent: Array  # float32, shaped (rows, the outcomes that have gaps)
 
 
 @np.errstate(all="ignore")
@@ -59,7 +61,9 @@ def _sieve(coding: Coding, refined: bool, outcomes: Outcome) -> Sieve:
     doubted = np.full(len(y.n), refined)
     if refined and coding == "values":
         doubted = (outcomes.derived(outcome_doubts) > 0) | ~outcomes.complete
-    return Sieve(y.residuals.astype(np.float32), uneven, variances, doubted)
+    absent = np.isnan(outcomes.values[:, ~outcomes.complete]).astype(np.float32)
+    residuals = y.residuals.astype(np.float32)
+    return Sieve(residuals, residuals**2, uneven, variances, doubted, absent)
 
 
 _SIEVES = {
@@ -88,6 +92,38 @@ def _lightness(column: Array, outcome: Array, rows: int, q: float, both: bool) -
     return np.asarray(1 + q * light / 3 + 2 * skew * np.sqrt(q))
 
 
+def _rough_shares(
+    x: Standardised, y: Standardised, sieve: Sieve, alternative: Alternative
+) -> Array:
+    """Each pair's r^2, shaped (outcomes, columns); negative if it goes against the alternative.
+
+    A pair loses the rows that one side lacks, and with them a share `lost` of the other's squares.
+    What is left of that side is off centre, by up to `lost` times the odds of a gap. So centring it
+    takes no more than `lost` again, and moves the product by the geometric mean of the two sides'.
+    """
+    rows, scores = len(x.residuals), x.residuals.astype(np.float32)
+    both, sign = alternative == "two-sided", -1 if alternative == "less" else 1
+    k, j = np.flatnonzero(y.n < rows), np.flatnonzero(x.n < rows)
+    shares = sieve.residuals.T @ scores
+    lost_x = sieve.absent.T @ (scores * scores) if len(k) else shares[k]
+    lost_y = sieve.squares.T @ (scores[:, j] == 0).astype(np.float32)
+    if len(k) and len(j):
+        gaps_y, gaps_x, gappy = rows - y.n[k, None], rows - x.n[j], np.ix_(k, j)
+        shift = np.sqrt(lost_x[:, j] * lost_y[k] * gaps_x * gaps_y)
+        shift /= np.maximum(rows - gaps_x - gaps_y, 1)
+        shares[gappy] += np.copysign(shift, shares[gappy] if both else sign)
+    shares *= shares if both else np.abs(shares) * sign
+    if len(sieve.uneven):
+        shares[sieve.uneven] /= np.fmin(sieve.variances.T @ (scores * scores), 1 / _REFINED)
+    shares[k] = _over_what_is_left(shares[k] * (1 - lost_x), lost_x)  # `variances` took one `lost`
+    shares[:, j] = _over_what_is_left(shares[:, j], lost_y)
+    return np.asarray(shares)
+
+
+def _over_what_is_left(shares: Array, lost: Array) -> Array:
+    return np.where(lost < _MOST_LOST, shares / (1 - 2 * lost), np.inf)
+
+
 def find_candidates(
     x: Standardised,
     outcomes: Outcomes,
@@ -99,15 +135,8 @@ def find_candidates(
     """The outcomes and the columns of the pairs whose p-value may lie `below` a limit."""
     sieve, y = outcomes.derived(_SIEVES[coding, refined]), outcomes.derived(STANDARDISED[coding])
     rows, both = len(x.residuals), alternative == "two-sided"
-    df, scores = rows - outcomes.derived(least_squares).rank - 1, x.residuals.astype(np.float32)
-    shares = sieve.residuals.T @ scores
-    shares *= shares if both else np.abs(shares) * (1 if alternative == "greater" else -1)
-    if len(sieve.uneven):
-        shares[sieve.uneven] /= np.fmin(sieve.variances.T @ (scores * scores), 1 / _REFINED)
-    if len(gappy := np.flatnonzero(x.n < rows)):  # the outcome's squares in the column's own rows
-        left = (sieve.residuals**2).T @ (scores[:, gappy] != 0).astype(np.float32)
-        shares[:, gappy] /= np.maximum(left, 1e-6)
-
+    df = rows - outcomes.derived(least_squares).rank - 1
+    shares = _rough_shares(x, y, sieve, alternative)
     critical = _critical_share(below, df, alternative)
     # A large textbook p-value is never replaced, which bounds how far any shape can reach.
     least = min(_critical_share(np.exp(CHECKED[both]), df, alternative), critical)
