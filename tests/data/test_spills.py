@@ -123,11 +123,30 @@ def test_memory_stays_far_below_the_size_of_the_store(store, tmp_path, monkeypat
     assert peak < (tmp_path / "X.h5").stat().st_size / 4
 
 
-def test_the_copy_is_gone_when_the_call_returns(tmp_path, monkeypatch):
+@pytest.fixture
+def files(monkeypatch):
+    """The temporary files that are made."""
     files, create = [], tempfile.TemporaryFile
     monkeypatch.setattr(
         tempfile, "TemporaryFile", lambda **options: files.append(create(**options)) or files[-1]
     )
+    return files
+
+
+@pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
+@pytest.mark.parametrize("step", ["write", "read"])
+@pytest.mark.parametrize("call", ["screen", "score", "screen_each_class", "screen_each_outcome"])
+def test_the_copy_is_gone_while_a_traceback_is_kept(call, step, error, files, monkeypatch):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(f"featsift._data.spills._Scratch.{step}", fail)
+    with pytest.raises(error) as kept:
+        getattr(featsift, call)(STORES["zarr"](None), X[:, :2] + 0.5 if "outcome" in call else Y)
+    assert kept.tb and [file.closed for file in files] == [True]
+
+
+def test_the_copy_is_gone_when_the_call_returns(tmp_path, files):
     gc.disable()
     try:
         results = [featsift.screen(store, Y) for store in (backed(tmp_path), STORES["zarr"](None))]

@@ -77,3 +77,27 @@ def test_classes_within_subjects_equal_their_own_screenings(kind, statistic, ref
         assert results[k].dropped == total - rows.sum()
         for name in ("statistic", "pvalue", "n"):
             assert_allclose(getattr(results[k], name), getattr(expected, name), 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("y", "design", "least"),
+    [
+        (Y, {"subjects": np.arange(90) % 3}, 0.25),
+        (np.arange(90) % 2, {"subjects": np.arange(90) % 6}, 0.1),
+        (np.arange(8) % 2, {"strata": np.arange(8) // 2}, 0.12),
+    ],
+)
+def test_too_few_donors_for_any_discovery_warn_once(y, design, least):
+    with pytest.warns(UserWarning, match=f"below {least},") as caught:
+        featsift.screen_each_class(X[: len(y)], y, **design)
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_enough_donors_do_not_warn():
+    assert len(featsift.screen_each_class(X, Y, subjects=np.arange(90) % 7)) == 4
+
+
+def test_survival_has_no_classes():
+    with pytest.raises(ValueError, match="survival outcome, which has no classes"):
+        featsift.screen_each_class(X, np.rec.fromarrays([Y == "a", np.arange(90.0)]))

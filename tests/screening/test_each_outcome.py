@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -162,6 +163,8 @@ def test_memory_does_not_grow_with_the_pairs():
     ("change", "options", "message"),
     [
         (lambda Y: Y[:, 0], {}, "a column for each outcome"),
+        (lambda Y: {"a": Y[:, 0]}, {}, "not of type dict"),
+        (lambda Y: Y * np.nan, {}, "Outcome 0: y has no values"),
         (lambda Y: Y[1:], {}, "a row for each"),
         (lambda Y: Y, {"keep_below": 0}, "keep_below"),
         (lambda Y: np.c_[Y, np.r_[np.inf, Y[1:, 0]]], {}, "Outcome 12: y holds an infinity"),
@@ -196,3 +199,78 @@ def test_too_many_results_are_refused_with_the_way_out():
     Y = np.random.default_rng(0).normal(size=(40, 50_000))
     with pytest.raises(MemoryError, match="keep_below"):
         fs.screen_each_outcome(np.broadcast_to(Y[:, :1], (40, 10**7)), Y)
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "less"])
+@pytest.mark.parametrize("name", ["", "covariates", "strata"])
+def test_no_pair_is_lost_where_gaps_hide_the_extreme_rows(name, alternative):
+    """As when a trait is not measured in the people who are most ill."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 120))
+    Y = rng.normal(size=(100, 3)) - X[:, :60].sum(axis=1, keepdims=True) / 5
+    X[:12] += np.tile([0, 3, -3, 30, -30], 24)
+    Y[12:24] += [0, -4, 20]
+    Y[:12, 1:] = X[12:24, ::2] = np.nan
+    options = design_of(name, rng.normal(size=100), np.arange(100) % 2)
+    options |= {"statistic": "pearson", "alternative": alternative}
+    for k, found in fs.screen_each_outcome(X, Y, keep_below=0.05, **options).items():
+        expected = fs.screen(X, Y[:, k], **options).pvalue < 0.05
+        assert expected.any()
+        assert_array_equal(found.pvalue >= 0, expected)
+
+
+@pytest.mark.parametrize("statistic", ["pearson", "spearman"])
+def test_an_outcome_that_the_design_explains_is_untested_wherever_it_stands(statistic):
+    X, Y, Z, strata = study(gaps=False)
+    X, Y = np.c_[Z[:, 0], X[:, 120:130]], np.c_[Y[:, 0], Z @ [1, 2], strata + 0.5, Y[:, 1]]
+    Y[3:, 3] = np.nan
+    results = fs.screen_each_outcome(X, Y, statistic, covariates=Z, strata=strata)
+    for k in (1, 2, 3):
+        with pytest.raises(ValueError, match="nothing") as refusal:
+            fs.screen(X, Y[:, k], statistic, covariates=Z, strata=strata)
+        assert set(results[k].reason) == {str(refusal.value)}
+        assert f"{k}: {refusal.value}" in repr(results)
+    assert_same(results[0], fs.screen(X, Y[:, 0], statistic, covariates=Z, strata=strata))
+    assert statistic == "spearman" or "constant given the covariates" in results[0].reason[0]
+
+
+def test_adaptive_permutations_with_keep_below():
+    X, Y, *_ = study(gaps=False)
+    X, Y = np.c_[Y[:, 0] + Y[:, 1], X[:, 120:125]], Y[:, :2]
+    options = {"permutations": "adaptive", "random_state": 0}
+    found = fs.screen_each_outcome(X, Y, keep_below=1e-3, **options)[0]
+    expected = fs.screen(X, Y[:, 0], **options)
+    assert found.pvalue_permutation[0] == expected.pvalue_permutation[0]
+    assert found.permutations == expected.permutations
+
+
+def test_outcomes_however_they_are_held():
+    X, Y, *_ = study()
+    X = X[:, 120:130]
+    expected = fs.score(X, Y)
+    for held in (sparse.csr_array(Y), anndata.AnnData(sparse.csr_matrix(Y)), Y.tolist()):
+        assert_allclose([r.statistic for r in fs.screen_each_outcome(X, held).values()], expected)
+    cells = anndata.AnnData(X), anndata.AnnData(Y)
+    assert_allclose(fs.score(*cells), expected)
+    with pytest.raises(ValueError, match="index of Y differs"):
+        fs.screen_each_outcome(cells[0], cells[1][::-1])
+
+
+def test_rows_that_mix_numbers_and_labels():
+    X, Y, *_ = study()
+    labels = [np.nan if v != v else "ab"[int(v > 0)] for v in Y[:, 10]]
+    rows = [list(row) for row in zip(Y[:, 0], labels, strict=True)]
+    assert_allclose(fs.score(X, rows), [fs.score(X, Y[:, 0]), fs.score(X, labels)])
+
+
+def test_ranks_of_three_against_three_warn_once():
+    Y = np.c_[np.arange(6) % 2, np.arange(6) // 3]
+    with pytest.warns(UserWarning, match="below 0.1,") as caught:
+        fs.screen_each_outcome(study()[0][:6, 120:130], Y)
+    assert len(caught) == 1
+
+
+def test_a_summary_says_what_it_leaves_out():
+    X, Y, *_ = study(gaps=False)
+    lines = repr(fs.screen_each_outcome(X, Y[::-1], keep_below=1e-30)).splitlines()
+    assert (lines[1], lines[-1]) == ("0: none", "and 2 more")

@@ -41,6 +41,11 @@ class Matrix:
     def shape(self) -> tuple[int, int]:
         return self.rows, len(self.names)
 
+    def close(self) -> None:
+        """Remove any temporary copy. A prompt keeps the last traceback, and so would keep that."""
+        for part in self.parts:
+            part.source.close()
+
     def header(self, columns: Names, kind: ColumnKind, reused: bool = False) -> Header:
         return Header(pick(self.names, columns), columns, kind, reused)
 

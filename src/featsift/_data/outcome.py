@@ -235,8 +235,8 @@ def read_outcome(
         )
         given = given._replace(levels=given.levels[used[1:]], codes=codes[1:] - 1, incomplete=True)
     if len(given.levels) < 2:
-        found = f"one class, {given.levels.tolist()[0]!r}" if len(given.levels) else "no values"
-        raise UntestableDesign(f"y has only {found}; screening needs an outcome that varies.")
+        found = f"only one class, {given.levels.item(0)!r}" if len(given.levels) else "no values"
+        raise UntestableDesign(f"y has {found}; screening needs an outcome that varies.")
     kept = np.flatnonzero(given.codes >= 0) if given.incomplete else None
     codes = given.codes if kept is None else given.codes[kept]
     dropped = rows - len(codes)

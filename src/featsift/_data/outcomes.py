@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 
 from .._kernels.jit import Array
 from .._lazy import lazy
@@ -71,6 +72,15 @@ class Outcomes(Outcome):
         return known[k]
 
 
+def _as_table(Y: Any) -> Any:
+    if is_frame(Y) or isinstance(Y, np.ndarray):
+        return Y
+    if isinstance(Y, dict) or not (hasattr(Y, "shape") or hasattr(Y, "__len__")):
+        raise ValueError(f"Y must be an array or a data frame, not of type {type(Y).__name__}.")
+    Y = in_memory(Y) if hasattr(Y, "shape") else as_array(Y)
+    return Y.toarray() if issparse(Y) else Y
+
+
 class OutcomeTable:
     """The argument Y.
 
@@ -85,12 +95,13 @@ class OutcomeTable:
     """
 
     def __init__(self, X: Any, Y: Any, total: int, rows: Array | None) -> None:
-        Y = per_row(X, Y, "Y")
-        Y = Y if is_frame(Y) or isinstance(Y, np.ndarray) else as_array(in_memory(Y))
+        Y = _as_table(per_row(X, Y.to_df() if hasattr(Y, "to_df") else Y, "Y"))
         if len(Y.shape) != 2 or Y.shape[0] != total or not Y.shape[1]:
             raise ValueError(
                 f"Y needs a row for each of X's {total} and a column for each outcome, but has "
                 f"the shape {tuple(Y.shape)}."
+                + " `screen` takes one outcome."
+                * (Y.shape == (total,))
             )
         self._given, matrix = Y, read_matrix(Y)
         self.names, numbers = matrix.names, np.full(matrix.shape, np.nan)

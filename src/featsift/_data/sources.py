@@ -117,6 +117,9 @@ class Source:
     def stage(self, threads: Threads) -> None:
         """Do on threads whatever must precede the first slab."""
 
+    def close(self) -> None:
+        """Give up what `stage` made. No slab can be loaded afterwards."""
+
     def dtype_of(self, columns: Columns) -> Any:
         return self.load(columns[:1]).dtype
 

@@ -48,11 +48,13 @@ def _runs_here(X: Any) -> bool:
 
 
 class _Scratch:
-    """A file without a name, which goes when this does. A small one stays in memory."""
+    """A file without a name, which goes when this does at the latest. A small one stays
+    in memory.
+    """
 
     def __init__(self) -> None:
         self._file, self._lock, self.size = tempfile.SpooledTemporaryFile(), threading.Lock(), 0  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self.close = weakref.finalize(self, self._file.close)
 
     def expect(self, size: float) -> None:
         """Raise unless so many more bytes fit."""
@@ -94,8 +96,16 @@ class _Spill(Stored):
     def stage(self, threads: Threads) -> None:
         if self._scratch is None:
             scratch = _Scratch()
-            self._copy(scratch, threads)
+            try:
+                self._copy(scratch, threads)
+            except BaseException:
+                scratch.close()
+                raise
             self._scratch = scratch
+
+    def close(self) -> None:
+        if self._scratch is not None:
+            self._scratch.close()
 
     def dtype_of(self, columns: Columns) -> Any:
         return self.values.dtype

@@ -13,6 +13,8 @@ from .._data.matrix import Matrix, per_row, read_matrix
 from .._data.outcome import Outcome, Versus, read_outcome
 from .._data.pseudobulk import VersusBySubject
 from .._data.study import Study, complete_pairs, read_study, with_study
+from .._data.survival import is_survival
+from .._null.permutation.arrangements import log_arrangements
 from .._null.textbook import Alternative
 from .._progress import Progress, reporting
 from .._threads import Threads
@@ -87,10 +89,28 @@ def screen_each_class(
     outcome = _read_classes(per_row(X, y, "y"), matrix.rows, reference, classes, study)
     origin = read_origin(X, y, reference, layer, log_base)
     request = checked_request(matrix, statistic, alternative)
-    if options.refined and len(outcome.values) < _FEW_ROWS:
+    with contextlib.closing(matrix):
+        found = list(_compare(matrix, outcome, request, alternative, study, options))
+    if options.refined and study.subjects is not None:
+        plans = [plan for plan, _, untestable in found if not untestable]
+        warn_if_powerless(max(plans, key=lambda plan: log_arrangements(plan.outcome)))
+    elif options.refined and len(outcome.values) < _FEW_ROWS:
         largest = outcome.wanted[np.bincount(outcome.values)[outcome.wanted].argmax()]
-        with contextlib.suppress(ValueError):  # what is wrong is said below
-            warn_if_powerless(plan_for(matrix, outcome.alone(largest), request, alternative))
+        with contextlib.suppress(UntestableDesign):  # its `reason` says so
+            pair = with_study(outcome.alone(largest), study)
+            warn_if_powerless(plan_for(matrix, pair, request, alternative))
+    labels = [outcome.pair(k)[1] for k in outcome.wanted]
+    return EachClass(dict(zip(labels, found, strict=True)), origin)
+
+
+def _compare(
+    matrix: Matrix,
+    outcome: Versus,
+    request: Request,
+    alternative: Alternative,
+    study: Study,
+    options: Options,
+) -> Iterator[Comparison]:
     if _one_pass_serves(outcome, request, study, options):
         found = _all_at_once(
             plan_for(matrix, with_study(outcome, study), request, alternative), options
@@ -101,11 +121,12 @@ def screen_each_class(
         found = _one_by_one(matrix, outcome, request, alternative, study, options)
     if pools_classes(matrix, outcome, request):
         found = pooled_contrasts(matrix, outcome, request, alternative, study, options, found)
-    labels = [outcome.pair(k)[1] for k in outcome.wanted]
-    return EachClass(dict(zip(labels, found, strict=True)), origin)
+    return found
 
 
 def _read_classes(y: Any, rows: int, reference: Any, classes: Any, study: Study) -> Versus:
+    if is_survival(y):
+        raise ValueError("y is a survival outcome, which has no classes. Use `screen`.")
     outcome = read_outcome(y, rows, implied="classes", usable=study.usable)
     labels = list(outcome.labels or ())
     codes = {label: k for k, label in enumerate(labels)}

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from numbers import Real
@@ -17,16 +18,18 @@ from .._data.outcomes import Outcomes, OutcomeTable
 from .._data.sources import Source
 from .._data.study import NO_STUDY, Study, read_study, rows_of
 from .._kernels.jit import Array
+from .._linear.crossed import STANDARDISED
+from .._linear.projection import least_squares
 from .._null.textbook import Alternative
 from .._progress import Progress, reporting
-from .._threads import Threads
+from .._threads import Threads, limit_blas
 from ..statistics.linear import LinearStatistic
 from .choice import StatisticLike, implied_reading
 from .driver import Findings, Method, Options, read_options, run_screening
 from .executor import map_blocks
 from .outcome_jobs import EachOutcomeJob, ProductJob, of_one_outcome, suits_product
 from .outcome_results import AllPairs, EachOutcome, SomePairs
-from .plan import Plan, checked_request, make_plan
+from .plan import Plan, checked_request, make_plan, warn_if_powerless
 
 _OF_THE_DRAWS = "null_max"  # the one field that has no value for each column
 
@@ -61,8 +64,8 @@ def screen_each_outcome(
 
     Parameters
     ----------
-    Y : array or data frame of shape (rows, outcomes)
-        Each outcome drops the rows that it lacks. With an AnnData it may list columns of `obs`.
+    Y : array, data frame or AnnData of shape (rows, outcomes)
+        Each outcome drops the rows that it lacks. If X is an AnnData, Y may list columns of `obs`.
     keep_below : float, optional
         Hold only p-values below this, so that memory does not grow with outcomes times columns.
         Adjustments still count every test. They are exact up to `keep_below`, and upper bounds
@@ -90,6 +93,8 @@ def screen_each_outcome(
     if repeated := [name for name, count in Counter(planned.names).items() if count > 1]:
         raise ValueError(f"Y has several columns named {plain(repeated[0])!r}. Rename them.")
     held = (AllPairs if keep_below is None else SomePairs)(len(planned.names), matrix.shape[1])
+    if options.refined:
+        warn_if_powerless(max(planned.plans.values(), key=lambda plan: len(plan.outcome.values)))
     extras = run_each_outcome(planned, options, options.refined, keep_below, held)
     return EachOutcome(
         planned.names, planned.described(), planned.reasons, extras, held, keep_below
@@ -105,6 +110,8 @@ class PlannedOutcomes:
         The rows that the design leaves, in its order.
     together : ndarray
         The outcomes that a product can serve.
+    outcomes : Outcomes
+        Their values.
     reasons : dict
         Why an outcome cannot be tested.
     """
@@ -133,11 +140,29 @@ class PlannedOutcomes:
         for k in np.flatnonzero(~numeric).tolist():
             plan = self.plan(k)
             numeric[k] = table.varied[k] and plan is not None and plan.outcome.kind == "numeric"
-        next((k for k in np.flatnonzero(numeric).tolist() if self.plan(k)), None)
-        numeric[list(self.reasons)] = False
-        self.together = np.flatnonzero(numeric)
+        self._join(numeric)
+        next((k for k in self.together.tolist() if self.plan(k)), None)
+        for k in self._exhausted().tolist():
+            self.plan(k)
+        if numeric[list(self.reasons)].any():
+            numeric[list(self.reasons)] = False
+            self._join(numeric)
         if not self.plans:
             raise UntestableDesign(f"Outcome {plain(self.names[0])!r}: {self.reasons[0]}")
+
+    def _join(self, numeric: Array) -> None:
+        self.together = np.flatnonzero(numeric)
+        self.outcomes = Outcomes.of(self.table.numbers.take(self.together, axis=1), self.rows)
+
+    @limit_blas(1)
+    def _exhausted(self) -> Array:
+        """Those of `together` of which the design may leave nothing to test."""
+        design = self.rows.design
+        if not len(self.together) or (design.covariates is None and design.strata == 1):
+            return self.together[:0]
+        y = self.outcomes.derived(STANDARDISED["values"])
+        few = y.n <= self.outcomes.derived(least_squares).rank + 1
+        return np.asarray(self.together[(y.lengths == 0) | few])
 
     def plan(self, k: int) -> Plan | None:
         if k not in self.plans and k not in self.reasons:
@@ -158,7 +183,8 @@ class PlannedOutcomes:
         def describe(k: int, dropped: int) -> Plan:
             plan = self.plans[k]
             groups = [(statistic, part._replace(source=nowhere)) for statistic, part in plan.groups]
-            outcome = replace(blank, labels=plan.outcome.labels, dropped=dropped)
+            labels, design = plan.outcome.labels, self.rows.design.take(np.arange(0))
+            outcome = replace(blank, labels=labels, dropped=dropped, design=design)
             return Plan(matrix, outcome, groups, self.alternative)
 
         dropped = self.matrix.rows - np.count_nonzero(numbers == numbers, axis=0)
@@ -184,8 +210,7 @@ def _passes(
     rows, together, shared = planned.rows, planned.together, (planned.alternative, refined, below)
     left = np.arange(len(planned.names))
     if len(together) and _in_one_pass(plan := planned.plans[together[0]], options, refined is None):
-        outcomes = Outcomes.of(planned.table.numbers.take(together, axis=1), rows)
-        yield plan._replace(outcome=rows), ProductJob(together, *shared, outcomes)
+        yield plan._replace(outcome=rows), ProductJob(together, *shared, planned.outcomes)
         left = np.setdiff1d(left, together)
     places, alike = np.arange(planned.matrix.rows), defaultdict(list)
     places[slice(None) if rows.kept is None else rows.kept] = np.arange(len(rows.values))
@@ -215,7 +240,11 @@ def run_each_outcome(
     every = np.arange(planned.matrix.shape[1])
     columns = len(every) - len(planned.matrix.reasons)
     total = columns * (len(planned.names) - len(planned.reasons))
-    with reporting(options.progress, total, "tests") as advance, Threads(options.n_jobs) as threads:
+    with (
+        closing(planned.matrix),
+        reporting(options.progress, total, "tests") as advance,
+        Threads(options.n_jobs) as threads,
+    ):
         for plan, job in passes:
             if isinstance(job, EachOutcomeJob):
                 for done, found in map_blocks(plan, job, threads, reused=True):

@@ -16,7 +16,7 @@ from .collectors import LEAST_FIELDS
 from .driver import Findings
 from .outcome_jobs import Found, Piece, Tested
 from .plan import Plan
-from .result import Screening
+from .result import SHOWN, Screening
 from .table import Table
 
 if TYPE_CHECKING:
@@ -174,7 +174,8 @@ class EachOutcome(Mapping[Any, Screening]):
 
     def __repr__(self) -> str:
         kept = "" if self._below is None else f", with p-values below {self._below:g}"
-        lines = [
-            f"{name}: {', '.join(map(str, self[name].top(5).feature))}" for name in [*self][:10]
-        ]
-        return "\n".join([f"Screenings of {len(self):,} outcomes{kept}. Best columns:", *lines])
+        lines = [f"Screenings of {len(self):,} outcomes{kept}. Best columns:"]
+        for name in [*self][:SHOWN]:
+            best = ", ".join(map(str, self[name].top(5).feature))
+            lines.append(f"{name}: {best or self._reasons.get(self._places[name], 'none')}")
+        return "\n".join(lines + [f"and {len(self) - SHOWN:,} more"] * (len(self) > SHOWN))

@@ -75,6 +75,8 @@ class Screening:
         self._tests = [(statistic.name, part.columns) for statistic, part in plan.groups]
         self._strength_ranges = {chosen.name: chosen.strength_range for chosen, _ in plan.groups}
         self._reasons, self._untestable = plan.matrix.reasons, untestable
+        given = "" if plan.outcome.design.covariates is None else " given the covariates"
+        self._lacking = f"is constant{given}, or has too few rows"
         if plan.outcome.survival:
             with np.errstate(over="ignore"):
                 fields["hazard_ratio"] = np.exp(self.effect)
@@ -84,7 +86,8 @@ class Screening:
         self.null_max = fields.get("null_max", np.empty(0))
         self.outcome, self.classes = plan.outcome.describe(), plan.outcome.labels
         self.alternative, self.dropped = plan.alternative, plan.outcome.dropped
-        self.permutations = len(self.null_max) or int(fields.get("relabellings", np.zeros(1)).max())
+        most = np.fmax.reduce(fields.get("relabellings", np.empty(0)), initial=0)
+        self.permutations = len(self.null_max) or int(most)
 
     def __len__(self) -> int:
         return len(self._names)
@@ -156,7 +159,7 @@ class Screening:
 
     @lazy
     def reason(self) -> Array:
-        reasons = np.array(["", self._untestable or "is constant, or has too few rows"], object)
+        reasons = np.array(["", self._untestable or self._lacking], object)
         reasons = reasons[np.isnan(self.statistic).astype(np.intp)]
         reasons[list(self._reasons)] = list(self._reasons.values())
         return reasons

@@ -1,6 +1,7 @@
 """The bare statistics, for other libraries' inner loops."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from functools import cache
 from typing import Any
 
@@ -59,7 +60,7 @@ def score(
         run_each_outcome(planned, options, None, None, held)
         return held.fields.get("statistic", np.full(held.shape, np.nan))
     plan = make_plan(matrix, y, statistic, outcome, positive)
-    with Threads(n_jobs) as threads:
+    with closing(matrix), Threads(n_jobs) as threads:
         fields = collect(after_first_passes(plan, threads), ScoringJob(plan.outcome), threads)
     return fields.get("statistic", np.full(matrix.shape[1], np.nan))
 

@@ -1,6 +1,7 @@
 """Score every column of a matrix against an outcome."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any, TypedDict
 
 from .._data.matrix import per_row, read_matrix
@@ -122,4 +123,5 @@ def screen(
     options = read_options(matrix.rows, method, permutations, random_state, n_jobs, progress)
     if options.refined:
         warn_if_powerless(plan)
-    return Screening(plan, run_screening(plan, options))
+    with closing(matrix):
+        return Screening(plan, run_screening(plan, options))
