@@ -230,13 +230,13 @@ class Block:
         """A row-major copy of some columns, given in ascending order."""
         return np.array(self._some(columns), dtype, order="C")
 
-    def exceeds(self, columns: Array, limits: Array) -> Array:
-        """Scores of 1 where a value is above its column's limit, else 0."""
+    def exceeds(self, columns: Array, limits: Array) -> list[Any]:
+        """For each row of `limits`, scores of 1 where a value is above its column's, else 0."""
         values = self._some(columns)
-        scores = np.ascontiguousarray(values > limits.astype(values.dtype)).view(np.int8)
+        scores = np.ascontiguousarray(values > limits.astype(values.dtype)[:, None]).view(np.int8)
         if values.dtype.kind == "f" and (absent := values != values).any():
-            return np.where(absent, np.float32(np.nan), scores)
-        return scores
+            return list(np.where(absent, np.float32(np.nan), scores))
+        return list(scores)
 
     def _some(self, columns: Array) -> Array:
         return self.panel if len(columns) == self.width else self.panel.take(columns, axis=1)

@@ -117,11 +117,12 @@ class SparseBlock(Block):
     def scores(self, columns: Array, dtype: DTypeLike | None = None) -> Any:
         return self._with(self._data).stored[:, columns]
 
-    def exceeds(self, columns: Array, limits: Array) -> Any:
+    def exceeds(self, columns: Array, limits: Array) -> list[Any]:
         """Shifted, where need be, so that zeros score 0."""
         some = self._take(columns)
-        limits = limits[some._owners]
-        return some._with((some._data > limits) - (limits < 0).astype(np.float64)).stored
+        limits = limits[:, some._owners]
+        scores = (some._data > limits) - (limits < 0).astype(np.float64)
+        return [some._with(term).stored for term in scores]
 
     def _moments_by(self, groups: Array, sizes: Array) -> Array:
         totals = np.zeros((self.width, len(sizes), PLANES))

@@ -85,7 +85,7 @@ def level_terms(
                 some = alike[start : start + size]
                 counts = tables.counts[:, :, some].astype(float)
                 used = np.argsort(~counts.any(axis=1), axis=0, kind="stable")[:count]
-                terms = [tables.coded.exceeds(some, limit) for limit in tables.levels[used[:-1]]]
+                terms = tables.coded.exceeds(some, tables.levels[used[:-1]])
                 yield columns[some], kind, terms, np.take_along_axis(counts, used[:, None], 0)
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
 from .._kernels.permute.shuffles import count_picks
+from .._kernels.simd.layout import to_panel
+from .._kernels.sums.residuals import power_sums
 from .._kernels.tails.independent_sums import independent_tails
 from .._linear.forms import QuadraticForm
 from .._linear.likelihood import CoxFit
@@ -70,9 +72,10 @@ class RiskSets(FittedNull):
     def direction(self, sums: Sums, terms: Terms) -> Direction:
         """The shape is that of picks from one risk set, which holds rows as often as expected."""
         scores, chi2 = terms.values[0], sums.chi2[terms.columns] * self.spare
-        z, squares = np.copysign(np.sqrt(chi2), sums.score[terms.columns]), scores * scores
-        powers = squares, squares * scores, squares * squares
-        second, third, fourth = (np.einsum("i,ic->c", self.expected, power) for power in powers)
+        z, by_column = np.copysign(np.sqrt(chi2), sums.score[terms.columns]), to_panel(scores.T).T
+        second, third, fourth = (
+            power_sums(by_column, k, self.expected[:, None]) for k in (2, 3, 4)
+        )
         step = sums.block.may_tie(terms.columns) * np.sqrt(fourth / second)
         variance = np.minimum(sums.variance[terms.columns], second)
         scale = variance / second

@@ -26,7 +26,6 @@ from ..simd.vectors import (
     convert,
     greater,
     halves,
-    lane_numbers,
     load,
     load_like,
     lowest_bit,
@@ -189,14 +188,15 @@ def _filter_float32(first: int, count: int, strip: int, starts: Array, state: St
     zero, missed, found = splat(np.float32(0), STRIP), splat(np.int32(0), STRIP), np.uint64(0)
     clearly = load_like(limits, CLEARLY * STRIP, zero)
     hardly = load_like(limits, HARDLY * STRIP, zero)
-    living = convert(0 - ((state.alive[strip] >> lane_numbers(STRIP)) & 1), np.int32)
     least_threshold = state.least_thresholds[strip]
     for i in range(count):
         u, b = load(values, i * STRIP, STRIP), np.uint64(first + i)
         short, near = reinterpret(u - clearly, np.int32), reinterpret(u - hardly, np.int32) ^ -1
-        beyond, missed = reinterpret(gates[0, b] - u, np.int32), missed + (short >> 31)
-        low, high = halves((short & near | beyond) & living)
-        lower, upper = halves(low | high)
+        low, high = halves(short & near)
+        left, right = halves(u)
+        beyond = reinterpret(gates[0, b] - greater(left, right), np.int32)
+        lower, upper = halves(low | high | beyond)
+        missed += short >> 31
         listed[found] = i
         found += np.uint64((bits(lower | upper < 0) != 0) | (starts[b] > least_threshold))
     exceeded = convert(missed + count, np.float64)

@@ -36,7 +36,7 @@ from ..simd.vectors import (
 from .subset_sums import STRIP
 
 TILE = 6  # relabellings whose sums stay in registers
-CHUNK = 128  # rows
+CHUNK = 128  # rows; fewer would round less, but cost more to add up than that saves
 _LINES = 2 if AVX512 else 1  # cache lines that fit there too
 _LANES = 8
 _LONGEST = math.sqrt(2**31) - math.sqrt(CHUNK)  # a chunk's norm before rounding, in units
@@ -125,40 +125,48 @@ def _add_product(total: Any, x: Any, w: Any) -> Any:
 def _add(sums: Array, at: int, units: Array, first: int, fresh: bool, totals: Any) -> None:
     for i, total in enumerate(totals):
         if first + i < len(units):
-            scaled, to = convert(total, sums.dtype) * units[first + i], at + i * STRIP
-            store(sums, to, scaled if fresh else scaled + load_line(sums, to))
+            part, unit, to = convert(total, sums.dtype), units[np.uint64(first + i)], at + i * STRIP
+            store(sums, to, part * unit if fresh else multiply_add(part, unit, load_line(sums, to)))
 
 
 @kernel
 def multiply(strips: Array, handed: Array, units: Array, chunk: int, cut: int, sums: Array) -> None:
-    """Write one cut of sums (strips, cuts, terms, draws, STRIP).
+    """Write one cut of sums (strips, cuts, terms, draws, STRIP). `chunk` counts words.
 
-    strips (strips, terms, words, STRIP); handed (draws, sets, words); units (draws,).
-    `chunk` counts words.
+    strips (strips, terms, words, STRIP); handed (draws, cuts, words), flattened; units (draws,).
     """
-    (_, terms, words, _), (_, cuts, _, count, _) = strips.shape, sums.shape
-    line, last = line_lanes(strips), count - 1
+    (_, terms, words, _), (_, cuts, _, count, _), line = (
+        strips.shape,
+        sums.shape,
+        line_lanes(strips),
+    )
+    pitch = cuts * words
     for series in range(len(sums) * terms):
         target = (series // terms * cuts + cut) * terms + series % terms
         for first in range(0, words, chunk):
+            last = (count - 1) * pitch + cut * words + first  # a ragged tile repeats this draw
             for part in range(0, STRIP, _LINES * line):
                 source = (series * words + first) * STRIP + part
                 zero = load_line(strips, source) * 0
                 for top in range(0, count, TILE):
                     a = b = c = d = e = f = a2 = b2 = c2 = d2 = e2 = f2 = zero
-                    wa, wb = handed[top, cut], handed[min(top + 1, last), cut]
-                    wc, wd = handed[min(top + 2, last), cut], handed[min(top + 3, last), cut]
-                    we, wf = handed[min(top + 4, last), cut], handed[min(top + 5, last), cut]
+                    at0 = top * pitch + cut * words + first
+                    at1, at2 = min(at0 + pitch, last), min(at0 + 2 * pitch, last)
+                    at3, at4 = min(at0 + 3 * pitch, last), min(at0 + 4 * pitch, last)
+                    at5 = min(at0 + 5 * pitch, last)
                     for i in range(min(chunk, words - first)):
-                        x, k = load_line(strips, source + i * STRIP), np.uint64(first + i)
-                        a, b = _add_product(a, x, wa[k]), _add_product(b, x, wb[k])
-                        c, d = _add_product(c, x, wc[k]), _add_product(d, x, wd[k])
-                        e, f = _add_product(e, x, we[k]), _add_product(f, x, wf[k])
+                        wa, wb = handed[np.uint64(at0 + i)], handed[np.uint64(at1 + i)]
+                        wc, wd = handed[np.uint64(at2 + i)], handed[np.uint64(at3 + i)]
+                        we, wf = handed[np.uint64(at4 + i)], handed[np.uint64(at5 + i)]
+                        x = load_line(strips, source + i * STRIP)
+                        a, b = _add_product(a, x, wa), _add_product(b, x, wb)
+                        c, d = _add_product(c, x, wc), _add_product(d, x, wd)
+                        e, f = _add_product(e, x, we), _add_product(f, x, wf)
                         if _LINES == 2:
                             x = load_line(strips, source + i * STRIP + line)
-                            a2, b2 = _add_product(a2, x, wa[k]), _add_product(b2, x, wb[k])
-                            c2, d2 = _add_product(c2, x, wc[k]), _add_product(d2, x, wd[k])
-                            e2, f2 = _add_product(e2, x, we[k]), _add_product(f2, x, wf[k])
+                            a2, b2 = _add_product(a2, x, wa), _add_product(b2, x, wb)
+                            c2, d2 = _add_product(c2, x, wc), _add_product(d2, x, wd)
+                            e2, f2 = _add_product(e2, x, we), _add_product(f2, x, wf)
                     at = (target * count + top) * STRIP + part
                     _add(sums, at, units, top, first == 0, (a, b, c, d, e, f))
                     if _LINES == 2:

@@ -5,7 +5,7 @@ import numpy as np
 
 from ..jit import Array, kernel, round_up
 from ..simd.layout import flatten
-from ..simd.vectors import convert, load, load_within, splat, store, where
+from ..simd.vectors import convert, load, load_within, prefetch, splat, store, where
 
 _LANES = 8
 
@@ -46,6 +46,7 @@ def _score(
                 n = total = squares = zero
             d = tied = own = own_squares = zero
             for i in range(start, ends[g]):
+                prefetch(flat, rows[i] * step + j + 2 * _LANES)
                 x = convert(load_within(flat, rows[i] * step + j, _LANES), np.float64)
                 seen, x = where(x == x, 1.0, zero), where(x == x, x - centre, zero)
                 risk, weighted = seen * risks[i], x * risks[i]

@@ -41,7 +41,7 @@ class Accumulator(NamedTuple):
 
 
 _INT32, _FLOAT64 = Accumulator(np.int32, True, 4.0), Accumulator(np.float64, True, 8.0)
-_NARROW = (
+_NARROW = (  # the cheapest first
     Accumulator(np.int8, False, 1.1),
     Accumulator(np.int16, True, 2.0),
     Accumulator(np.int16, False, 2.45),
@@ -52,15 +52,17 @@ def accumulators_to_try(observed: Observed) -> list[tuple[Accumulator, ...]]:
     """For each term the accumulator that promises the least work for the median column. Then wider
     ones. The share of comparisons that a margin leaves open is about that margin.
     """
-    rows, (cuts, terms, _) = len(observed.outcome.order), observed.expected.shape
+    rows, (cuts, terms, width) = len(observed.outcome.order), observed.expected.shape
     # Rounding errors of one sign add up to about an eighth of a unit for each row.
     harm = np.array([sum(observed.form.error(one[:, None])) for one in np.eye(terms) * rows / 8])
     settling = _SETTLING / (rows * cuts) + _SETTLING_A_ROW * terms
     costs = {_INT32: np.full(terms, _INT32.cost)}
     for accumulator in _NARROW:
+        if np.min(list(costs.values()), axis=0).max() <= accumulator.cost:
+            break
         if accumulator.whole or observed.coded:
             unit = accumulator.unit(observed)
-            margin = np.median(np.where(unit == observed.grid, 0, unit * harm), axis=1)
+            margin = np.sort(np.where(unit == observed.grid, 0, unit * harm))[:, width // 2]
             narrow_enough = margin < SumBackend.widest_margin * 2 / 3
             costs[accumulator] = np.where(
                 narrow_enough, accumulator.cost + margin * settling, np.inf

@@ -9,7 +9,7 @@ from ..._kernels.jit import Array, aligned_empty, round_up
 from ..._kernels.permute.subset_sums import STRIP
 from .draws import Batch
 
-SUM_BYTES = 2**22
+SUM_BYTES = 2**23  # in a tile; after each, a thread may have to queue for the interpreter
 # The first draw, the first strip, and sums shaped (strips, sums, draws, STRIP).
 Tile = tuple[int, int, Array]
 

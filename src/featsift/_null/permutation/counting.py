@@ -13,6 +13,7 @@ import numpy as np
 from ..._kernels.cpu import LEVEL
 from ..._kernels.jit import Array
 from ..._kernels.permute import exceedances
+from ..._kernels.permute.exceedances import COLUMN, DRAW, END, OPEN_COUNT, SETTLED, START, STATUS
 from ..._kernels.permute.subset_sums import STRIP
 from ..._linear.forms import QuadraticForm
 from .accumulators import accumulators_to_try
@@ -86,10 +87,10 @@ class _Tally:
         intervals: ExceedanceIntervals,
     ) -> None:
         self.observed, self.backend, self.intervals = observed, backend, intervals
-        self.width, self.program = len(suited), write_program(observed, backend)
+        self.width, self.program = len(suited), write_program(observed, backend, suited)
         self.state = open_state(observed, backend, suited, self.program)
-        self.space = np.empty((_UNRESOLVED + 2 * STRIP * min(BATCH, draws), 5))
-        self.unresolved: list[Array] = []
+        self.unresolved = np.empty((_UNRESOLVED + 2 * STRIP * min(BATCH, draws), 5))
+        self.filled = 0
 
     def add(self, batch: Batch, checkpoint: Callable[[], None]) -> None:
         """Count under a batch of draws."""
@@ -98,14 +99,12 @@ class _Tally:
             checkpoint()
             strip = origin
             while strip < origin + len(sums):
+                space = self.unresolved[self.filled :]
                 strip, found = exceedances.count_exceedances(
-                    sums, first, origin, strip, self.program, self.state, main, self.space
+                    sums, first, origin, strip, self.program, self.state, main, space
                 )
-                if found:
-                    self.unresolved.append(
-                        self.space[: exceedances.prune(self.space[:found], main)].copy()
-                    )
-                if sum(map(len, self.unresolved)) > _UNRESOLVED:
+                self.filled += found
+                if self.filled > _UNRESOLVED:
                     self._settle(batch)
             if 2 * sum(map(int.bit_count, self.state.alive.tolist())) <= self.width:
                 self._settle(batch)  # it may hold other columns' intervals, which these displaced
@@ -120,18 +119,16 @@ class _Tally:
         return self.state.counts[: self.width]
 
     def _settle(self, batch: Batch) -> None:
-        if not self.unresolved:
+        if not self.filled:
             return
-        found, self.unresolved = np.concatenate(self.unresolved), []
-        which, columns, start, end, status = found[
-            : exceedances.prune(found, self.intervals.main)
-        ].T.copy()
-        which, columns = which.astype(np.intp), columns.astype(np.intp)
-        unsure = np.flatnonzero(status != exceedances.SETTLED)
-        if len(unsure):
-            # A column's values then stay in cache. Short keys get a radix sort.
-            unsure = unsure[columns[unsure].astype(np.uint16).argsort(kind="stable")]
-            end[unsure] = self.observed.drawn(batch, which[unsure] - batch.start, columns[unsure])
-            exceeded = columns[(status == exceedances.OPEN_COUNT) & (end >= start)]
-            self.state.counts[:] += np.bincount(exceeded, minlength=len(self.state.counts))
-        self.intervals.add(which, start, end)
+        kept = exceedances.prune(self.unresolved[: self.filled], self.intervals.main)
+        found, self.filled = self.unresolved[:kept], 0
+        if len(unsure := np.flatnonzero(found[:, STATUS] != SETTLED)):
+            which, columns = (found[unsure, field].astype(np.intp) for field in (DRAW, COLUMN))
+            # A column's values stay in cache if its pairs are together. Short keys sort by radix.
+            order = columns.astype(np.uint16).argsort(kind="stable")
+            unsure, which, columns = unsure[order], which[order], columns[order]
+            found[unsure, END] = self.observed.drawn(batch, which - batch.start, columns)
+            exceeded = (found[:, STATUS] == OPEN_COUNT) & (found[:, END] >= found[:, START])
+            self.state.counts[:] += np.bincount(columns, exceeded[unsure], len(self.state.counts))
+        self.intervals.merge(found)

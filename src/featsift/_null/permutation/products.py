@@ -64,18 +64,18 @@ class DenseProducts(SumBackend):
         handed = handed.reshape(batch.size, cuts, words)
         units = np.ascontiguousarray(units.reshape(batch.size, cuts).T, self.lanes)
         series, step = cuts * terms, round_up(max(_HANDED_CELLS // words // terms, 48), TILE)
-        size = max(SUM_BYTES // 2 // (series * step * STRIP * self.lanes.itemsize), 1)
+        size = max(SUM_BYTES // 4 // (series * step * STRIP * self.lanes.itemsize), 1)
         space = aligned_empty(size * series * step * STRIP, self.lanes)
         for start in range(0, batch.size, step):
             some = slice(start, start + step)
-            draws = len(handed[some])
+            draws, flat = len(handed[some]), handed[some].ravel()
             for first in range(0, count, size):
                 strips = self._strips[first : first + size]
                 sums = space[: len(strips) * series * draws * STRIP].reshape(
                     len(strips), cuts, terms, draws, STRIP
                 )
                 for cut in range(cuts):
-                    multiply(strips, handed[some], units[cut, some], self._chunk, cut, sums)
+                    multiply(strips, flat, units[cut, some], self._chunk, cut, sums)
                 yield batch.start + start, first, sums.reshape(len(strips), series, draws, STRIP)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._kernels.jit import Array
-from ..._kernels.permute.exceedances import DRAW, END, SETTLED, START, prune
+from ..._kernels.permute.exceedances import DRAW, END, SETTLED, START, STATUS, prune
 
 _LOOSE_INTERVALS = 2**17
 _MEDIAN, _UPPER_DECILE = 0.4549, 2.7055  # of chi-squared on one degree of freedom
@@ -41,8 +41,13 @@ class ExceedanceIntervals:
 
     def add(self, which: Array, start: Array | float, end: Array) -> None:
         """Take in intervals. One that ends before it starts only counts towards the maximum."""
-        new = np.full((len(which), 5), float(SETTLED))
+        new = np.empty((len(which), 5))
         new[:, DRAW], new[:, START], new[:, END] = which, start, end
+        self.merge(new)
+
+    def merge(self, new: Array) -> None:
+        """The same, from rows in the counting kernel's form. They are overwritten."""
+        new[:, STATUS] = SETTLED
         self._others.append(new[: prune(new, self.main), [DRAW, START, END]].T)
         self._loose += self._others[-1].shape[1]
         if self._loose > max(_LOOSE_INTERVALS, self._others[0].shape[1]):

@@ -10,8 +10,8 @@ from .draws import BATCH
 from .observed import Observed
 
 
-def write_program(observed: Observed, backend: SumBackend) -> exceedances.Program:
-    """The form's contrasts, rewritten to apply to the lanes as they are."""
+def write_program(observed: Observed, backend: SumBackend, suited: Array) -> exceedances.Program:
+    """The form's contrasts, rewritten for the lanes. Those of unsuited columns are zero."""
     form = observed.form
     parts = [(contrast, observed.sign or 1, 0.0) for contrast in form.contrasts]
     if form.divisor is not None:
@@ -25,7 +25,7 @@ def write_program(observed: Observed, backend: SumBackend) -> exceedances.Progra
             sources.append(cut * backend.terms + term)
             weights.append(sign * weight * backend.unit[term])
     ends = np.cumsum([len(contrast) for contrast, _, _ in parts])
-    packed = in_strips(np.array(weights + constants))
+    packed = in_strips(np.where(suited, weights + constants, 0))
     flags = observed.sign != 0, form.divisor is not None
     return exceedances.Program(np.array(sources), ends, packed, packed.astype(np.float32), *flags)
 
