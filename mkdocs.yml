@@ -35,8 +35,9 @@ plugins:
             show_source: false
 
 nav:
-  - Screening: screening.md
+  - Tutorial: index.md
   - Jobs:
+      - screening.md
       - designs.md
       - single_cell.md
       - bulk.md

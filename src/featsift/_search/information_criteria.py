@@ -18,7 +18,6 @@ from .objective import STAY, Advance, Objective, Scored, Subset, uncounted
 from .problem import Problem
 from .score_test import ScoreTest
 
-CRITERIA = ("aic", "bic", "ebic")
 _PERFECT = 1e-20  # a smaller share of the variance is rounding error
 
 
