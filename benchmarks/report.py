@@ -32,6 +32,7 @@ SECTIONS = {
     "markers": "Single-cell markers",
     "off_shape": "The same jobs off their shapes",
     "outcomes": "Other outcomes, and small calls",
+    "permuted_designs": "Permutations under designs",
     "tall": "Millions of rows",
     "search": "Searches",
     "filters": "Other filters",

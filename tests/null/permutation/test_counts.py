@@ -10,6 +10,8 @@ from samples import problems
 from scipy import sparse, special, stats
 
 import featsift
+from featsift._null.permutation import counting
+from featsift._null.permutation.products import DenseProducts
 
 RAW = {"method": "asymptotic"}  # maxT then compares the statistics as they are
 
@@ -276,14 +278,36 @@ def test_counts_of_products_are_exact_across_words_batches_and_blocks(kind, rows
     assert_counts(result, t_of_correlations(X, y[None])[0], t_of_correlations(X, y[permutations]))
 
 
-def test_a_late_draw_that_rounds_badly_moves_to_wider_words():
+def test_a_late_draw_that_rounds_badly_moves_to_wider_words(monkeypatch):
     """The true order puts all the outcome's weight in one chunk, whose products fill an int32."""
     rng, rows = np.random.default_rng(0), 640
     y = np.r_[np.resize([1, -1], 128), np.zeros(rows - 128)] + rng.normal(0, 1e-3, rows)
     X, permutations = rng.normal(size=(rows, 40)), shuffles(rows, 2700)
     X[:, 0] = y + X[:, 0] / 20
-    for place in (0, -1):
+    tried = []
+
+    def products(observed, first, words):
+        tried.append(words)
+        return DenseProducts(observed, first, words)
+
+    monkeypatch.setattr(counting, "DenseProducts", products)
+    monkeypatch.setattr(counting, "_WORDS", (np.int32, np.float32, np.float64))
+    for place, expected in ((0, [np.int32]), (-1, [np.int32, np.float32])):
         permutations[place], permutations[-1 - place] = np.arange(rows), permutations[1]
+        tried.clear()
         result = featsift.screen(X, y, "pearson", permutations=permutations, **RAW)
         null = t_of_correlations(X, y[permutations])
         assert_counts(result, null[place], null)
+        assert tried == expected
+
+
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("name", ["pearson", "pooled_t"])
+def test_values_beyond_the_range_of_float32_keep_the_counts(name, hold):
+    """So many draws tie that sums move on to float64, while the filter stays in float32."""
+    X, y = np.random.default_rng(0).poisson(0.5, (30, 40)), np.arange(30) % 2
+    plain = featsift.screen(X, y, name, permutations=999, random_state=0)
+    for factor in (1e-70, 1e-42, 1e-25, 1e25, 1e42, 1e70):
+        result = featsift.screen(hold(X * factor), y, name, permutations=999, random_state=0)
+        assert_array_equal(result.pvalue_permutation, plain.pvalue_permutation)
+        assert_array_equal(result.pvalue_fwer, plain.pvalue_fwer)

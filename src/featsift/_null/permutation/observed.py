@@ -17,6 +17,7 @@ from ..._linear.forms import QuadraticForm
 from .draws import Batch
 
 _EPS = np.finfo(np.float64).eps
+_FEW = 8  # columns to a pair, from which the pairs' own columns are fetched, and not all
 
 
 class Observed:
@@ -139,13 +140,17 @@ class Observed:
         """The value of each pair of one of a batch's draws and a column, from float64 sums."""
         form, starts = self.form, self.outcome.design.starts
         sums = np.empty((len(form.terms), len(self.expected), len(columns)))
-        for term, out in zip(self.by_column, sums, strict=True):
+        few = form.weights is None and _FEW * len(columns) < len(form.columns)
+        terms = [some_columns(term, columns) for term in form.terms] if few else self.by_column
+        pairs = which, np.arange(len(columns)) if few else columns
+        for term, out in zip(terms, sums, strict=True):
             if form.weights is not None:
-                weigh_pairs(term, batch.weights(form.weights), which, columns, out)
+                weigh_pairs(term, batch.weights(form.weights), *pairs, out)
             elif self.coded and not self.incomplete:
-                sum_coded_pairs(term, batch.codes(form.probabilities), which, columns, out)
+                sum_coded_pairs(term, batch.codes(form.probabilities), *pairs, out)
             else:
-                sum_ordered_pairs(term, self.before, starts, batch.orders(), which, columns, out)
+                before = self.before.take(columns, axis=2) if few else self.before
+                sum_ordered_pairs(term, before, starts, batch.orders(), *pairs, out)
         centred = sums.transpose(1, 0, 2) - self.expected[:, :, columns]
         root = form.root(centred, self.sign, columns)
         root += self.shift[columns] + self.stretch[columns] * np.abs(root)

@@ -23,8 +23,6 @@ def _narrowed(vectors: Array, words: np.dtype) -> Narrowed:
     """The rows of a matrix. What floats lose is bounded with the rounding of their sums."""
     if words.kind == "i":
         return in_pairs(vectors)
-    if words == vectors.dtype:
-        return Narrowed(vectors, np.ones(len(vectors)), np.zeros(len(vectors)))
     unit = np.ldexp(1.0, np.frexp(np.einsum("vi,vi->v", vectors, vectors))[1] // 2)
     return Narrowed(
         np.divide(vectors, unit[:, None], np.empty_like(vectors, words)), unit, 0 * unit
@@ -50,11 +48,13 @@ class DenseProducts(SumBackend):
         weights = self.observed.form.weights
         assert weights is not None
 
-        def make(batch: Batch) -> Narrowed:
-            return _narrowed(batch.weights(weights).reshape(-1, batch.draws.rows), self._words)
+        def vectors(batch: Batch) -> Array:
+            return batch.weights(weights).reshape(-1, batch.draws.rows)
 
-        exact = self._words == np.float64  # they are kept already
-        return make(batch) if exact else batch.kept((weights, self._words), make)
+        if self._words == np.float64:  # they are kept already
+            count = batch.size * len(self.rest)
+            return Narrowed(vectors(batch), np.ones(count), np.zeros(count))
+        return batch.kept((weights, self._words), lambda b: _narrowed(vectors(b), self._words))
 
     def tiles(self, batch: Batch) -> Iterator[Tile]:
         (count, terms, words, _), cuts = self._strips.shape, len(self.rest)
