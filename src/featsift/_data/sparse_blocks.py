@@ -121,7 +121,7 @@ class SparseBlock(Block):
         """Shifted, where need be, so that zeros score 0."""
         some = self._take(columns)
         limits = limits[:, some._owners]
-        scores = (some._data > limits) - (limits < 0).astype(np.float64)
+        scores: Array = (some._data > limits) - (limits < 0).astype(np.float64)
         return [some._with(term).stored for term in scores]
 
     def _moments_by(self, groups: Array, sizes: Array) -> Array:
