@@ -53,7 +53,7 @@ def screen_each_outcome(
     n_jobs: int | None = None,
     progress: Progress = None,
 ) -> EachOutcome:
-    """Screen X against each column of Y, as `screen` would.
+    """Screen X against each column of Y, as `screen` would with the same arguments.
 
     X is read once, and correlations with all numeric outcomes come from one matrix product.
     Permutations, subjects and statistics that are not sums take a pass for each outcome. An outcome
@@ -67,8 +67,6 @@ def screen_each_outcome(
         Hold only p-values below this, so that memory does not grow with outcomes times columns.
         Adjustments still count every test. They are exact up to `keep_below`, and upper bounds
         beyond it.
-
-    The other arguments are those of `screen`.
 
     Examples
     --------

@@ -55,17 +55,17 @@ class Screening:
         Each column's own permutation p-value, and its step-down maxT adjustment. NaN without
         permutations.
     null_max, compared : ndarray
-        The greatest statistic under each relabelling, and each column's observed one, on the scale
+        The greatest statistic under each permutation, and each column's observed one, on the scale
         that maxT compares.
     ranking : ndarray
         Column indices, best first: by p-value, then strength, then (for ranks) the standardised
-        difference of means, then position. A score with no
-        formula is placed among other statistics by a rough p-value that is not reported.
+        difference of means, then position. A score with no formula is placed among other statistics
+        by a rough p-value that is not reported.
     outcome, classes, alternative, dropped
         How y was read, in words; its labels (of two, the positive one last); the alternative
-        hypothesis; and the number of rows dropped for want of an outcome.
+        hypothesis; and the number of rows dropped for a missing outcome or design.
     permutations, enumerated, seed
-        The number of relabellings (if adaptive, the most that any column had), whether those were
+        The number of permutations (if adaptive, the most that any column had), whether those were
         all there are, and their seed.
     """
 
@@ -217,7 +217,7 @@ class Screening:
         notes: list[tuple[Any, str]] = [
             (True, f"Screening of {len(self):,} columns by {tests}: {self.outcome}"),
             (self.alternative != "two-sided", f"alternative {self.alternative!r}"),
-            (self.enumerated, f"all {self.permutations:,} relabellings"),
+            (self.enumerated, f"all {self.permutations:,} permutations"),
             (self.permutations and not self.enumerated, f"{self.permutations:,} permutations"),
             (untested := self._count_untested(), f"{untested:,} untested"),
             (self.dropped, f"{self.dropped:,} rows dropped for a missing outcome or design"),

@@ -59,11 +59,11 @@ def screen(
 
     Parameters
     ----------
-    X : array, sparse matrix, data frame, AnnData, or Zarr, HDF5 or Dask array
-        Rows by columns. NaN drops that row for that column only.
-        X is never changed or copied whole.
+    X : array, sparse matrix, data frame, AnnData, open PLINK file, or Zarr, HDF5 or Dask array
+        Rows by columns. NaN drops that row for that column only. X is never changed.
     y : array_like of shape (rows,)
-        Rows where it is missing are dropped. With an AnnData it may name a column of `obs`.
+        Classes, numbers, or for survival a structured array of events and times. Rows where it is
+        missing are dropped. With an AnnData it may name a column of `obs`.
     statistic : str, Statistic, function or mapping
         A name, an object from `featsift.statistics`, a function of (X, y), or one of those for each
         of the keys "numeric" and "categorical". "auto" picks by the types of column and outcome.
@@ -84,8 +84,8 @@ def screen(
     method : {"auto", "asymptotic"}
         How p-values are obtained. "asymptotic" is always the textbook formula. "auto" replaces
         small p-values where that formula fails, as on rare or skewed columns.
-    permutations : int, "adaptive" or integer array of shape (relabellings, rows)
-        How many relabellings to draw; all are enumerated if there are no more than that.
+    permutations : int, "adaptive" or integer array of shape (permutations, rows)
+        How many permutations to draw; all are enumerated if there are no more than that.
         Row b of an array relabels the outcome as ``y[permutations[b]]``. "adaptive" goes on only
         with the promising columns, and gives no `pvalue_fwer`.
     strata : array_like of shape (rows,), optional
@@ -95,7 +95,7 @@ def screen(
     covariates : array or data frame of shape (rows, terms), optional
         Numbers or categories to adjust for.
     random_state : int or NumPy generator, optional
-        Seeds the relabellings. The result keeps the seed that was used.
+        Seeds the permutations. The result keeps the seed that was used.
     n_jobs : int, optional
         Threads; by default one for each core that this process may use.
     progress : bool or callable, optional

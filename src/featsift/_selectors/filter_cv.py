@@ -52,7 +52,7 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
     ----------
     estimator : estimator
         A bare one gets categories one-hot coded and missing values filled with the training means,
-        unless it takes them as they are. A pipeline gets the columns unchanged.
+        unless it takes them as they are. A pipeline that preprocesses gets the columns unchanged.
     statistic : str, Statistic or mapping
         As in `screen`.
     ks : sequence of int, optional

@@ -136,7 +136,7 @@ def qq(result: Screening, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def null(result: Screening, *, fwer: float = 0.05, ax: "Axes | None" = None) -> "Axes":
-    """The greatest statistic under each relabelling, the observed ones, and the threshold.
+    """The greatest statistic under each permutation, the observed ones, and the threshold.
 
     The threshold is that of the first step of maxT. Later steps may admit a few more features.
     """
@@ -147,8 +147,8 @@ def null(result: Screening, *, fwer: float = 0.05, ax: "Axes | None" = None) -> 
         )
     both = capped(np.concatenate([maxima, result.compared]))
     maxima, observed = both[: len(maxima)], both[len(maxima) :]
-    ax = axes(ax, "statistic, on the scale that maxT compares", "relabellings")
-    ax.hist(maxima, 25, histtype="stepfilled", color=MUTED, label="greatest of each relabelling")
+    ax = axes(ax, "statistic, on the scale that maxT compares", "permutations")
+    ax.hist(maxima, 25, histtype="stepfilled", color=MUTED, label="greatest of each permutation")
     ax.locator_params("y", integer=True)
     limit = np.quantile(maxima, 1 - fwer, method="higher")
     passing = (result.pvalue_fwer <= fwer).sum()

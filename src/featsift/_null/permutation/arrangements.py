@@ -22,7 +22,7 @@ def read_permutations(permutations: Any, rows: int) -> int | Array:
         what = repr(permutations) if given.ndim == 0 else f"{given.dtype} of shape {given.shape}"
         raise ValueError(
             "permutations must be a non-negative integer, 'adaptive' or an integer array of shape "
-            f"(relabellings, {rows}), not {what}."
+            f"(permutations, {rows}), not {what}."
         )
     for start in range(0, len(given), _CHECKED):
         wrong = (np.sort(given[start : start + _CHECKED], axis=1) != np.arange(rows)).any(axis=1)
