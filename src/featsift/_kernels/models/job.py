@@ -14,10 +14,10 @@ import numpy as np
 from ..jit import Array, aligned_empty, round_up, routine, step, view
 from ..simd.algebra import LANES, dot
 from ..simd.vectors import absolute, add_lanes, load, splat, store, where
+from .products import FOUR, dot_four
 
 _EPS = float(np.finfo(np.float64).eps)
 TRAIN, TEST = 0, 1
-_CACHED_ROWS = 1024  # of a few hundred columns, which then stay in cache while they are multiplied
 
 
 class Job(NamedTuple):
@@ -46,12 +46,17 @@ class Fold(NamedTuple):
     weights: Array  # of the training rows
     test_weights: Array
     test_y: Array
-    weighted: Array  # a training column times some weights
+    weighted: Array  # (FOUR, 1, pitch): training columns times some weights
+    products: Array  # (columns + 1, FOUR): of those with the others
     tallies: Array  # (4, at least the test rows and the classes), for the metrics
     scales: Array  # the size of that unit variance as the model sees it
     varies: Array  # 1 or 0
     active: Array  # the columns of the subset being scored
     outputs: Array  # (classes or 1, pitch): predictions, logits or probabilities
+
+
+def aligned_array(shape: tuple[int, ...]) -> Array:
+    return aligned_empty(math.prod(shape), np.float64).reshape(shape)
 
 
 def allocate_fold(job: Job) -> Fold:
@@ -60,7 +65,7 @@ def allocate_fold(job: Job) -> Fold:
         (count, round_up(int(size), LANES) + LANES // 2)
         for size in (job.class_starts[:, :, -1] - job.class_starts[:, :, 0]).max(axis=0)
     ]
-    train, test = (aligned_empty(math.prod(s), np.float64).reshape(s) for s in shapes)
+    train, test = map(aligned_array, shapes)
     outputs = np.zeros((max(job.classes, 1), test.shape[1]))
     return Fold(
         train=train,
@@ -68,7 +73,8 @@ def allocate_fold(job: Job) -> Fold:
         weights=np.empty(train.shape[1]),
         test_weights=np.empty(test.shape[1]),
         test_y=np.zeros(test.shape[1]),
-        weighted=np.empty(train.shape[1]),
+        weighted=aligned_array((FOUR, 1, train.shape[1])),
+        products=np.empty((count, FOUR)),
         tallies=np.empty((4, test.shape[1] + job.classes)),
         scales=np.ones(count),
         varies=np.ones(count),
@@ -153,15 +159,22 @@ def cross_products(
     fold: Fold, active: Array, first: int, weights: Array, rows: int, out: Array
 ) -> None:
     """The weighted products of the active training columns: a lower triangle, from row `first`."""
-    for top in range(0, rows, _CACHED_ROWS):
-        size = min(_CACHED_ROWS, rows - top)
-        for i in range(first, len(active)):
-            column = fold.train[active[i]]
-            for at in range(top, top + size, LANES):
-                store(fold.weighted, at - top, load(column, at, LANES) * load(weights, at, LANES))
-            for j in range(i + 1):
-                part = dot(fold.weighted, fold.train[active[j], top:], size)
-                out[i, j] = out[i, j] + part if top else part
+    i = first
+    while i < len(active):
+        count = FOUR if len(active) - i >= FOUR else 1
+        for s in range(count):
+            column, weighted = fold.train[active[i + s]], fold.weighted[s, 0]
+            for at in range(0, rows, LANES):
+                store(weighted, at, load(column, at, LANES) * load(weights, at, LANES))
+        if count == FOUR:
+            dot_four(fold.train, active[: i + FOUR], fold.weighted, rows, np.intp(0), fold.products)
+        else:
+            for c in active[: i + 1]:
+                fold.products[c, 0] = dot(fold.weighted[0, 0], fold.train[c], rows)
+        for s in range(count):
+            for j in range(i + s + 1):
+                out[i + s, j] = fold.products[active[j], s]
+        i += count
 
 
 @routine
