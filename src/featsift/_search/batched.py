@@ -6,7 +6,7 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .models import Model
-from .objective import STAY, Advance, Objective, SearchSpace, Subset, uncounted
+from .objective import STAY, Advance, Objective, SearchSpace, Subset, moved, uncounted
 from .problem import KernelScores, Problem
 from .refit import Refit
 from .score_test import ScoreTest
@@ -97,7 +97,7 @@ class Batched(Objective):
         self, subset: Subset, moves: Array, orders: list[Order] | None = None
     ) -> KernelScores:
         matrix, shape = self.refit.matrix, (len(moves), self.fold_count)
-        if matrix.rows > self.model.max_rows(len(matrix.columns(subset)) + 1):
+        if matrix.rows > self.model.max_rows(len(matrix.columns(moved(subset, moves[0])))):
             return KernelScores(np.empty(shape), np.ones(shape, bool), np.empty(0))
         results = [
             part.problem.run_kernel(self.model, subset, moves, orders) for part in self.parts

@@ -137,7 +137,7 @@ def _bernoulli(estimator: Any) -> Model | None:
 
 def _rows_for_a_tree(size: int) -> float:
     """From about so many rows, a search tree over `size` columns beats measuring all distances."""
-    return float(8000 * 1.4 ** min(size, 100))
+    return float(3000 + 150 * 2 ** min(size, 100))
 
 
 def _neighbours(estimator: Any) -> Model | None:

@@ -1,10 +1,14 @@
 """Greedy search, a term at a time."""
 
+import math
+
 import numpy as np
 
 from .evaluator import Evaluator
 from .objective import Scored, SearchSpace, Subset
 from .stopping import LeastGain
+
+_CONVINCING = 1.5  # times the least gain; looking ahead then seldom lets useless terms in
 
 
 def count_candidates(space: SearchSpace, forward: bool) -> int:
@@ -24,6 +28,23 @@ def _best_move(evaluator: Evaluator, space: SearchSpace, subset: Subset, adding:
     if adding:
         return evaluator.additions(subset, space.outside(subset)).best
     return evaluator.neighbours(subset, space.removable(subset)).best
+
+
+def _look_ahead(
+    evaluator: Evaluator, space: SearchSpace, least_gain: LeastGain, last: Scored, refused: Scored
+) -> list[Scored]:
+    """The additions from `refused` up to one that clearly earns its place, if that comes soon.
+
+    Real terms that are still left out count as noise, and hide each other. The more candidates
+    there are, the more they hide, so this takes a step for each factor of ten.
+    """
+    steps = [refused] if evaluator.beats(refused, last) else []
+    while 0 < len(steps) <= math.log10(len(space.free)) and len(steps[-1].subset) < space.max_size:
+        found = _best_move(evaluator, space, steps[-1].subset, adding=True)
+        if least_gain.is_met(steps[-1], found, _CONVINCING):
+            return [*steps, found]
+        steps = [*steps, found] if evaluator.beats(found, steps[-1]) else []
+    return []
 
 
 def while_improving(
@@ -54,22 +75,22 @@ def while_improving(
         return not least_gain.is_met(found, current)
 
     while True:
-        current, best = path[-1], None
+        current, size = path[-1], len(path[-1].subset)
+        steps: list[Scored] = []
         for adding in (False, True) if floating else (forward,):
-            size = len(current.subset)
             if size < space.max_size if adding else size > space.min_size:
                 found = _best_move(evaluator, space, current.subset, adding)
-                if (
-                    found.subset not in seen
-                    and evaluator.beats(found, best)
-                    and accepts(current, found)
-                ):
-                    best = found
-        if best is None:
+                if found.subset in seen or not evaluator.beats(found, steps[0] if steps else None):
+                    continue
+                if accepts(current, found):
+                    steps = [found]
+                elif adding and least_gain.by_probes and not steps:
+                    steps = _look_ahead(evaluator, space, least_gain, current, found)
+        if not steps:
             evaluator.require(current)
             return path
-        path.append(best)
-        seen.add(best.subset)
+        path += steps
+        seen.update(step.subset for step in steps)
 
 
 def to_size(

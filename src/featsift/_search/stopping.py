@@ -17,8 +17,9 @@ from .objective import Scored, SearchSpace
 # One of m useless candidates passes with the chance m ** -_STRICTNESS. At 1, every other step would
 # keep one. More than that is strict where candidates are many, and lenient on a narrow table.
 _STRICTNESS = 1.4
-_FEWEST_PROBES, _MOST_PROBES = 16, 1024  # doubled until the answer is clear, or they outnumber m
-_CLEAR = 3.0  # standard errors of the tail's scale
+_FEWEST_PROBES, _MOST_PROBES = 16, 4096  # doubled until the answer is clear, or they outnumber m
+# In standard errors of the tail's scale. A few probes underrate it, so passing takes more.
+_CLEAR_MISS, _CLEAR_PASS = 1.5, 5.0
 
 
 class _Threshold(NamedTuple):
@@ -31,9 +32,11 @@ def _threshold(gains: Array, candidates: int) -> _Threshold:
     count = min(len(gains) // 2, round(2 * math.sqrt(len(gains))))
     start, *tail = np.sort(gains)[-count - 1 :]
     distance = max(math.log(count / len(gains)) + _STRICTNESS * math.log(candidates), 0)
-    excess, margin = (np.mean(tail) - start) * distance, 1 + _CLEAR / math.sqrt(count)
-    high = start + excess * margin if excess else math.inf  # ties hide the scale of a coarse score
-    return _Threshold(start + excess / margin, start + excess, high)
+    excess, error = (np.mean(tail) - start) * distance, 1 / math.sqrt(count)
+    if not excess:  # ties hide the scale of a coarse score
+        return _Threshold(start, start, math.inf)
+    low, high = excess / (1 + _CLEAR_MISS * error), excess * (1 + _CLEAR_PASS * error)
+    return _Threshold(start + low, start + excess, start + high)
 
 
 class LeastGain:
@@ -41,17 +44,16 @@ class LeastGain:
 
     def __init__(self, evaluator: Evaluator, space: SearchSpace, tol: float | None) -> None:
         self.evaluator, self.space, self.tol = evaluator, space, tol
+        self.by_probes = tol is None and not evaluator.objective.penalises_size
         self._ample = math.inf  # a gain that was clearly enough when probes were last scored
 
-    def is_met(self, smaller: Scored, larger: Scored) -> bool:
+    def is_met(self, smaller: Scored, larger: Scored, times: float = 1.0) -> bool:
         if not self.evaluator.beats(larger, smaller):
             return False
-        gain = (larger.score - smaller.score) / (len(larger.subset) - len(smaller.subset))
+        gain = (larger.score - smaller.score) / (len(larger.subset) - len(smaller.subset)) / times
         if self.tol is not None:
             return gain >= abs(self.tol) - self.evaluator.tie(smaller.score)
-        if self.evaluator.objective.penalises_size or gain >= self._ample:
-            return True
-        return self._beats_probes(smaller, gain)
+        return not self.by_probes or gain >= self._ample or self._beats_probes(smaller, gain)
 
     def _beats_probes(self, base: Scored, gain: float) -> bool:
         evaluator, rng = self.evaluator, np.random.default_rng(0)
