@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -12,6 +13,7 @@ from sklearn.model_selection import (
     KFold,
     StratifiedGroupKFold,
     StratifiedKFold,
+    TimeSeriesSplit,
 )
 
 from .._data.labels import read_labels
@@ -20,6 +22,8 @@ from .._data.seeds import read_seed
 from .._kernels.jit import Array
 from .._search.folds import Folds, read_groups, split_rows
 from .._selectors.base import check_count
+
+_LEAST_BLOCK = 10  # rows that a fold in time trains or tests on, where there are enough
 
 
 class Bootstrap(BaseCrossValidator):
@@ -69,6 +73,49 @@ class Bootstrap(BaseCrossValidator):
                 yield np.repeat(np.arange(rows), counts), np.flatnonzero(counts == 0)
 
 
+@dataclass(frozen=True)
+class ForwardSplit:
+    """`TimeSeriesSplit` that keeps each group whole, at the time of its first row.
+
+    Few rows get fewer folds, and a fold is left out if y is constant on either side.
+    """
+
+    n_splits: int
+    gap: int
+
+    def split(self, X: Any, y: Array, groups: Array | None) -> Folds:
+        units = np.arange(len(X)) if groups is None else groups
+        _, first, codes = np.unique(units, return_index=True, return_inverse=True)
+        turns = first.argsort().argsort()[codes]
+        count = min(self.n_splits, max(len(X) // _LEAST_BLOCK - 1, 2), len(first) - 1)
+        blocks = TimeSeriesSplit(count).split(first) if count > 1 else ()
+        tests = [np.flatnonzero(np.isin(turns, tested)) for _, tested in blocks]
+        folds = [(np.arange(test[0] - self.gap), test) for test in tests]
+        folds = [fold for fold in folds if all((y[rows] != y[rows[:1]]).any() for rows in fold)]
+        if not folds:
+            raise ValueError(
+                f"An outer fold's {len(X):,} training rows are too few to split in order of time, "
+                f"with a gap of {self.gap:,} and a y that varies. Use fewer outer folds, or give "
+                "inner, and any step's cv, as a splitter."
+            )
+        return folds
+
+
+def time_gap(folds: Folds) -> int | None:
+    """If every fold tests on rows after those that it trains on, the fewest rows in between.
+
+    A single such split says nothing, as a test set is often just appended.
+    """
+    gap = min(int(test.min() - train.max()) - 1 for train, test in folds)
+    return gap if gap >= 0 and len(folds) > 1 else None
+
+
+def in_time(cv: Any, gap: int | None) -> Any:
+    """Where rows are in order of time, a number of folds tests only on later rows."""
+    counted = cv is None or isinstance(cv, Integral)
+    return ForwardSplit(5 if cv is None else cv, gap) if counted and gap is not None else cv
+
+
 def split_distinct(
     split: Callable[[Array, Any], Folds], y: Array, groups: Any, ids: Array
 ) -> Folds:
@@ -86,7 +133,9 @@ def split_distinct(
     ]
 
 
-def resample(cv: Any, y: Array, groups: Array | None, classify: bool, seed: int) -> Folds:
+def resample(
+    cv: Any, y: Array, groups: Array | None, classify: bool, seed: int, weights: Array | None = None
+) -> Folds:
     """A number of folds is shuffled, and a splitter that has no seed gets one."""
     if isinstance(cv, Integral):
         plain = StratifiedKFold if classify else KFold
@@ -95,4 +144,4 @@ def resample(cv: Any, y: Array, groups: Array | None, classify: bool, seed: int)
     elif getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True):
         cv = copy.copy(cv)
         cv.random_state = seed
-    return split_rows(cv, len(y), y, groups, classify)
+    return split_rows(cv, len(y), y, groups, classify, weights)
