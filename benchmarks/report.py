@@ -25,6 +25,7 @@ PEERS = (
     "nilearn",
     "mne",
     "mlxtend",
+    "abess",
     "fast-select",
 )
 SECTIONS = {

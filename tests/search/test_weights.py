@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsRegressor
@@ -48,6 +48,27 @@ def test_weights_equal_repeated_rows(model, gaps):
         ),
         SequentialSelector(model, n_features_to_select=3, cv=repeated).fit(X[copies], y[copies]),
     )
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("model", [OLS, LOGISTIC])
+def test_criteria_count_a_row_as_often_as_its_weight(model, direction):
+    X, y, weights = weighted(30, 200)
+    y, copies = y > 0 if is_classifier(model) else y, np.repeat(np.arange(200), weights)
+    search = SequentialSelector(model, criterion="bic", direction=direction)
+    assert_same_path(
+        clone(search).fit(X, y, sample_weight=weights), search.fit(X[copies], y[copies])
+    )
+
+
+def test_the_heavy_rows_choose_the_column():
+    X, heavy = np.random.default_rng(0).normal(size=(200, 3)), np.arange(200) % 5 == 0
+    y, search = (
+        np.where(heavy, X[:, 0], 3 * X[:, 1]),
+        SequentialSelector(OLS, n_features_to_select=1),
+    )
+    assert search.fit(X, y).path_[-1].features == (1,)
+    assert search.fit(X, y, sample_weight=np.where(heavy, 100, 1)).path_[-1].features == (0,)
 
 
 def test_a_weight_of_zero_drops_the_row_before_the_split():

@@ -51,11 +51,12 @@ class Evaluator:
         assert best is not None
         return Neighbours(np.concatenate(means), best)
 
-    def additions(self, subset: Subset, terms: Array) -> Neighbours:
+    def additions(self, subset: Subset, terms: Array, sought: float = 0.0) -> Neighbours:
         """As `neighbours`, but of very many terms the hopeless ones may be set aside.
 
         They are scored in order of promise, in batches that double. Gains count from the score of
-        the least promising, which is that of a term that changes nothing.
+        the least promising, which is that of a term that changes nothing. Hopeless means far
+        below the best gain, or far below the one `sought`.
         """
         promise = self.objective.promise(subset, terms) if len(terms) >= _MANY_ADDITIONS else None
         if promise is None or np.isfinite(promise).sum() < _MANY_ADDITIONS // 2:
@@ -76,7 +77,7 @@ class Evaluator:
         while start < len(order):
             gain = score(order[start:stop]) - baseline
             start, stop, size = stop, stop + size, 2 * size
-            if gain < _HOPELESS * (scores.max() - baseline):
+            if gain < _HOPELESS * max(scores.max() - baseline, sought):
                 break
         self.advance(len(order[start:]))
         top = max(bests, key=lambda best: best.score)

@@ -39,8 +39,9 @@ def _look_ahead(
     there are, the more they hide, so this takes a step for each factor of ten.
     """
     steps = [refused] if evaluator.beats(refused, last) else []
+    sought = _CONVINCING * (refused.score - last.score)
     while 0 < len(steps) <= math.log10(len(space.free)) and len(steps[-1].subset) < space.max_size:
-        found = _best_move(evaluator, space, steps[-1].subset, adding=True)
+        found = evaluator.additions(steps[-1].subset, space.outside(steps[-1].subset), sought).best
         if least_gain.is_met(steps[-1], found, _CONVINCING):
             return [*steps, found]
         steps = [*steps, found] if evaluator.beats(found, steps[-1]) else []
