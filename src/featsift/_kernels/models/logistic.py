@@ -100,13 +100,18 @@ def fit_logistic(job: Job, stop: Array) -> Array:
     active = np.append(len(job.columns), np.arange(job.base))
     base = _Base(active, np.empty(shared), *np.empty((2, shared, shared)))
     slots = _Slots(
-        np.zeros(FOUR, _STATE),
-        np.full((FOUR, columns), active[0]),
-        np.empty((FOUR, size, size)),
-        *np.empty((4, FOUR, size)),
-        *np.empty((2, FOUR, _MEMORY, size)),
-        np.empty((FOUR, _MEMORY)),
-        *aligned_array((2, FOUR, logits, pitch)),
+        states=np.zeros(FOUR, _STATE),
+        active=np.full((FOUR, columns), active[0]),
+        lower=np.empty((FOUR, size, size)),
+        coefficients=np.empty((FOUR, size)),
+        gradients=np.empty((FOUR, size)),
+        last_gradients=np.empty((FOUR, size)),
+        steps=np.empty((FOUR, size)),
+        past_steps=np.empty((FOUR, _MEMORY, size)),
+        past_changes=np.empty((FOUR, _MEMORY, size)),
+        curvatures=np.empty((FOUR, _MEMORY)),
+        probabilities=aligned_array((FOUR, logits, pitch)),
+        residuals=aligned_array((FOUR, logits, pitch)),
     )
     slots.residuals[:] = 0  # those of an idle slot are multiplied too
     scratch = _Scratch(
