@@ -68,6 +68,10 @@ def screen_each_outcome(
         Adjustments still count every test. They are exact up to `keep_below`, and upper bounds
         beyond it.
 
+    Returns
+    -------
+    EachOutcome
+
     Examples
     --------
     >>> import numpy as np, featsift

@@ -30,7 +30,8 @@ _WIDEST = 32
 
 
 class Table:
-    """Named arrays of one length, available as attributes or by ``table[name]``.
+    """What `top` returns: named arrays of one length, available as attributes or by
+    ``table[name]``.
 
     Attributes
     ----------
