@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ._kernels.jit import Array
+from ._kernels.simd.layout import look_up_words
 from ._screening.choice import StatisticLike, StatisticName, implied_reading, read_request
 from ._screening.each_class import screen_each_class
 from ._screening.screen import ScreenOptions, screen
@@ -162,6 +163,11 @@ def _genotype_jobs() -> Iterator[Job]:
             yield partial(_permuted, X, y, "chi2", missing=code)
             yield partial(screen, X, y, covariates=_covariates(y), missing=code)
             yield partial(screen, X, _amount(y), covariates=_covariates(y), missing=code)
+        # A trait that is skewed and incomplete, and cases so few that gaps shift their fit.
+        skewed = _with_gaps(np.exp(_amount(y)))
+        for trait in (skewed, skewed > np.nanquantile(skewed, 0.99)):
+            yield partial(screen, gappy, trait, covariates=_covariates(y), missing=_MISSING)
+    yield partial(look_up_words, np.zeros((1, 1), np.uint8), np.zeros(256, np.int32))  # .bed files
 
 
 def _search_jobs() -> Iterator[Job]:

@@ -106,6 +106,8 @@ def test_an_index_must_follow_the_people(path):
 
 
 def test_bad_input_is_named(path):
+    with pytest.raises(ValueError, match="Open it first"):
+        featsift.screen(path, Y)
     with pytest.raises(ValueError, match="marks its own missing calls"):
         featsift.screen(open_bed(path), Y, missing=0)
     path.write_bytes(path.read_bytes()[:-7])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -159,6 +160,10 @@ def unpack(X: Any, layer: str | None) -> tuple[Any, Array | None]:
             hasattr(type(X), "npartitions") and hasattr(X, "columns")
         ):
             raise ValueError("X is a lazy frame. Collect it, or pass a Dask array.")
+        if isinstance(X, str | PathLike):
+            raise ValueError(
+                "X is a file's name. Open it first: a PLINK file with `bed_reader.open_bed`."
+            )
         if is_bed(X):
             return Genotypes.of(X), variant_names(X)
         return X, None
