@@ -39,6 +39,7 @@ nav:
   - Jobs:
       - screening.md
       - designs.md
+      - genome_scans.md
       - single_cell.md
       - bulk.md
       - survival.md

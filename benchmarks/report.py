@@ -25,6 +25,7 @@ PEERS = (
     "nilearn",
     "mne",
     "mlxtend",
+    "abess",
     "fast-select",
 )
 SECTIONS = {
@@ -33,6 +34,7 @@ SECTIONS = {
     "off_shape": "The same jobs off their shapes",
     "outcomes": "Other outcomes, and small calls",
     "permuted_designs": "Permutations under designs",
+    "scans": "Genome scans with 10 covariates",
     "tall": "Millions of rows",
     "search": "Searches",
     "filters": "Other filters",

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -125,7 +126,7 @@ class Source:
         in_place = in_place and (
             is_panel(values)
             or (
-                values.flags.f_contiguous and values.dtype.kind == "f" and cells <= 4 * COPIED_CELLS
+                values.flags.f_contiguous and values.dtype.kind == "f" and cells <= 8 * COPIED_CELLS
             )
         )
         whole = in_place or holds_bytes(values)
@@ -186,6 +187,21 @@ def sparse_source(values: Any) -> Source:
         if count_columns(values.indptr, values.indices, counts):
             return CompressedRows(values, counts)
     return Compressed(values)
+
+
+class BedFile(Source):
+    """`Genotypes`. Its slabs are read by the thread that takes them or, if the user has chosen a
+    Dask scheduler, by a task.
+    """
+
+    in_memory, coded = False, True
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+        self.lazy = "dask" in sys.modules and sys.modules["dask"].base.get_scheduler() is not None
+
+    def slabs(self, columns: Columns, cells: int) -> Iterator[Columns]:
+        return by_width(columns, self.values.shape[0], cells)
 
 
 class Stored(Source):

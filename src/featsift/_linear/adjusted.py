@@ -137,12 +137,15 @@ class AdjustedSums(Sums):
         if self.transform.column == self.transform.outcome:  # as for `ProductSums`
             if not (doubt := self._outcome_doubt(columns)).any():
                 return doubt
-            values = self.transform.numbers(self.block, outcome)
-            central = moments_of_columns(
-                outcome.derived(least_squares).residuals(values.take(columns).panel)
-            )
-            coarse = coarseness(values, columns, np.sqrt(central.within / central.n)[0])
-            return np.asarray(doubt * np.maximum(abnormality(central, rows, LENIENT), coarse))
+            # Crowded ties, as in any genotype, settle it whatever the residuals.
+            left = np.flatnonzero(coarseness(self.block, columns, np.array(np.inf)) < 1)
+            if len(left):
+                values = self.transform.numbers(self.block.take(columns[left]), outcome)
+                central = moments_of_columns(outcome.derived(least_squares).residuals(values.panel))
+                sd = np.sqrt(central.within / central.n)[0]
+                coarse = coarseness(values, np.arange(len(left)), sd)
+                doubt[left] *= np.maximum(abnormality(central, rows[left], LENIENT), coarse)
+            return doubt
         if self.transform.outcome == "levels":
             doubts = coarseness(
                 self.block, columns, sd * np.broadcast_to(self.unit, len(self.n))[columns]
@@ -224,7 +227,7 @@ def adjusted_sums(block: Block, outcome: Outcome, transform: Transform) -> Adjus
 def strata_in_use(block: Block, outcome: Outcome, n: Array) -> Array | int:
     """How many strata count towards each column's `Projection.rank`."""
     design = outcome.design
-    if design.strata == 1 or (n == len(outcome.values)).all():
+    if design.strata == 1 or (len(outcome.values) - n < design.sizes.min()).all():
         return design.strata * (design.strata > 1)
     return np.asarray(np.count_nonzero(design.totals(block.values == block.values), axis=0))
 
@@ -237,7 +240,7 @@ def _by_products(
     """
     numbers = block if transform.column == "values" else transform.numbers(block, outcome)
     length = outcome.derived(TESTED_BASIS[transform.outcome])[1]
-    whole, squares, fits, _ = outcome.derived(REGRESSIONS[transform.outcome]).fit(numbers)
+    whole, squares, fits, *_ = outcome.derived(REGRESSIONS[transform.outcome]).fit(numbers)
     n = whole.n[0]
     total, length = fits[TESTED] + fits[LEFT], length * fits[LENGTH]
     df = fits[DF] * ((total > DEPENDENT * squares) & (whole.within[0] > 0) & (length == length))

@@ -81,7 +81,7 @@ def fit_column_models(block: Block, outcome: Outcome) -> ColumnModel:
 
 def _by_regression(block: Block, outcome: Outcome) -> ColumnModel:
     coding: Coding = "values" if outcome.labels is None else "levels"
-    whole, squares, fits, _ = outcome.derived(REGRESSIONS[coding]).fit(block)
+    whole, squares, fits, *_ = outcome.derived(REGRESSIONS[coding]).fit(block)
     n, df, total = whole.n[0], fits[DF], fits[TESTED] + fits[LEFT]
     length = outcome.derived(TESTED_BASIS[coding])[1] * fits[LENGTH]
     varies = (total > DEPENDENT * squares) & (whole.within[0] > 0)
