@@ -23,8 +23,6 @@ def _narrowed(vectors: Array, words: np.dtype) -> Narrowed:
     """The rows of a matrix. What floats lose is bounded with the rounding of their sums."""
     if words.kind == "i":
         return in_pairs(vectors)
-    if words == vectors.dtype:
-        return Narrowed(vectors, np.ones(len(vectors)), np.zeros(len(vectors)))
     unit = np.ldexp(1.0, np.frexp(np.einsum("vi,vi->v", vectors, vectors))[1] // 2)
     return Narrowed(
         np.divide(vectors, unit[:, None], np.empty_like(vectors, words)), unit, 0 * unit
@@ -50,11 +48,13 @@ class DenseProducts(SumBackend):
         weights = self.observed.form.weights
         assert weights is not None
 
-        def make(batch: Batch) -> Narrowed:
-            return _narrowed(batch.weights(weights).reshape(-1, batch.draws.rows), self._words)
+        def vectors(batch: Batch) -> Array:
+            return batch.weights(weights).reshape(-1, batch.draws.rows)
 
-        exact = self._words == np.float64  # they are kept already
-        return make(batch) if exact else batch.kept((weights, self._words), make)
+        if self._words == np.float64:  # they are kept already
+            count = batch.size * len(self.rest)
+            return Narrowed(vectors(batch), np.ones(count), np.zeros(count))
+        return batch.kept((weights, self._words), lambda b: _narrowed(vectors(b), self._words))
 
     def tiles(self, batch: Batch) -> Iterator[Tile]:
         (count, terms, words, _), cuts = self._strips.shape, len(self.rest)
@@ -64,18 +64,18 @@ class DenseProducts(SumBackend):
         handed = handed.reshape(batch.size, cuts, words)
         units = np.ascontiguousarray(units.reshape(batch.size, cuts).T, self.lanes)
         series, step = cuts * terms, round_up(max(_HANDED_CELLS // words // terms, 48), TILE)
-        size = max(SUM_BYTES // 2 // (series * step * STRIP * self.lanes.itemsize), 1)
+        size = max(SUM_BYTES // 4 // (series * step * STRIP * self.lanes.itemsize), 1)
         space = aligned_empty(size * series * step * STRIP, self.lanes)
         for start in range(0, batch.size, step):
             some = slice(start, start + step)
-            draws = len(handed[some])
+            draws, flat = len(handed[some]), handed[some].ravel()
             for first in range(0, count, size):
                 strips = self._strips[first : first + size]
                 sums = space[: len(strips) * series * draws * STRIP].reshape(
                     len(strips), cuts, terms, draws, STRIP
                 )
                 for cut in range(cuts):
-                    multiply(strips, handed[some], units[cut, some], self._chunk, cut, sums)
+                    multiply(strips, flat, units[cut, some], self._chunk, cut, sums)
                 yield batch.start + start, first, sums.reshape(len(strips), series, draws, STRIP)
 
 
