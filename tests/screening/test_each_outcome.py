@@ -219,6 +219,21 @@ def test_no_pair_is_lost_where_gaps_hide_the_extreme_rows(name, alternative):
         assert_array_equal(found.pvalue >= 0, expected)
 
 
+@pytest.mark.parametrize("gappy", ["outcomes", "columns"])
+@pytest.mark.parametrize("name", ["covariates", "strata"])
+def test_no_pair_is_lost_where_gaps_take_most_of_a_batch(name, gappy):
+    rng = np.random.default_rng(0)
+    batch, lacking = np.arange(300) < 60, np.arange(300) < 50
+    first = rng.normal(size=(300, 40)) + np.outer(batch & ~lacking, rng.uniform(4, 7, 40))
+    second = rng.normal(size=(300, 40)) + first / 6
+    second[lacking] = np.nan
+    X, Y = (first, second) if gappy == "outcomes" else (second, first)
+    options = design_of(name, batch, batch) | {"statistic": "pearson", "method": "asymptotic"}
+    whole = fs.screen_each_outcome(X, Y, **options).to_frame()
+    kept = fs.screen_each_outcome(X, Y, keep_below=0.05, **options).to_frame()
+    assert len(kept) == (whole.pvalue < 0.05).sum() > 40
+
+
 @pytest.mark.parametrize("statistic", ["pearson", "spearman"])
 def test_an_outcome_that_the_design_explains_is_untested_wherever_it_stands(statistic):
     X, Y, Z, strata = study(gaps=False)

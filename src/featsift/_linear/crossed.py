@@ -26,6 +26,7 @@ class Standardised(NamedTuple):
     lengths: Array  # what they had, in the columns' `unit`
     unit: Array
     central: Moments  # before they were scaled
+    absent: Array  # the gaps
 
     @property
     def n(self) -> Array:
@@ -44,10 +45,11 @@ def standardise(block: Block, outcome: Outcome, coding: Coding) -> Standardised:
     central = moments_of_columns(residuals)
     squares, before = central.planes[SQUARES, 0], moments.within.sum(axis=0)
     lengths = np.sqrt(squares) * ((squares > DEPENDENT * before) & (before > 0))
+    absent = np.broadcast_to(False, residuals.shape)
     if (central.n < len(residuals)).any():
-        residuals[residuals != residuals] = 0
+        residuals[absent := residuals != residuals] = 0
     residuals *= np.where(lengths > 0, 1 / lengths, 0)
-    return Standardised(residuals, lengths, moments.unit * np.ones(block.width), central)
+    return Standardised(residuals, lengths, moments.unit * np.ones(block.width), central, absent)
 
 
 @np.errstate(all="ignore")

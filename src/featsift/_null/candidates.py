@@ -15,6 +15,7 @@ from .._data.outcomes import Outcomes
 from .._data.summaries import SQUARES
 from .._kernels.jit import Array
 from .._linear.crossed import STANDARDISED, Standardised
+from .._linear.gaps import Gaps
 from .._linear.matched import outcome_doubts
 from .._linear.projection import least_squares
 from .._linear.shapes import NullShape, of_ranks, of_values
@@ -28,7 +29,7 @@ from .textbook import Alternative
 # to float32; the ramps and lattices of a default p-value; and the rows that only one side has.
 _ROUNDED, _REFINED, _GAPS = 0.99, 0.85, 0.7
 _MOST_GAPS = 0.25  # of the rows. With more, the rough r^2 says too little
-_MOST_LOST = 0.4  # likewise, of one side's squares in the rows that the other lacks
+_LEAST_LEFT = 0.2  # of one side's squares, after the other's gaps. With less, likewise
 _LIGHTEST = 0.1  # the excess kurtosis below normal that any outcome is taken to have
 
 
@@ -36,11 +37,10 @@ class Sieve(NamedTuple):
     """What all blocks share, by outcome."""
 
     residuals: Array  # float32, shaped (rows, outcomes)
-    squares: Array  # of those
     uneven: Array  # the outcomes that have gaps, or whose rows vary unequally
     variances: Array  # of those, by row. They add up to the number of rows
     doubted: Array
-    absent: Array  # float32, shaped (rows, the outcomes that have gaps)
+    gaps: Gaps | None  # of the outcomes that have any
 
 
 @np.errstate(all="ignore")
@@ -61,9 +61,9 @@ def _sieve(coding: Coding, refined: bool, outcomes: Outcome) -> Sieve:
     doubted = np.full(len(y.n), refined)
     if refined and coding == "values":
         doubted = (outcomes.derived(outcome_doubts) > 0) | ~outcomes.complete
-    absent = np.isnan(outcomes.values[:, ~outcomes.complete]).astype(np.float32)
-    residuals = y.residuals.astype(np.float32)
-    return Sieve(residuals, residuals**2, uneven, variances, doubted, absent)
+    absent = y.absent[:, ~outcomes.complete]
+    gaps = Gaps.of(absent, outcomes.derived(least_squares)) if absent.size else None
+    return Sieve(y.residuals.astype(np.float32), uneven, variances, doubted, gaps)
 
 
 _SIEVES = {
@@ -93,35 +93,42 @@ def _lightness(column: Array, outcome: Array, rows: int, q: float, both: bool) -
 
 
 def _rough_shares(
-    x: Standardised, y: Standardised, sieve: Sieve, alternative: Alternative
+    x: Standardised, outcomes: Outcomes, sieve: Sieve, alternative: Alternative
 ) -> Array:
     """Each pair's r^2, shaped (outcomes, columns); negative if it goes against the alternative.
 
     A pair loses the rows that one side lacks, and with them a share `lost` of the other's squares.
-    What is left of that side is off centre, by up to `lost` times the odds of a gap. So centring it
-    takes no more than `lost` again, and moves the product by the geometric mean of the two sides'.
+    What is left of that side is fitted to the design again. That takes about `lost` times the odds
+    of a gap, which is less than `lost`, and `refitted` more where the gaps lie unevenly. It moves
+    the product by the geometric mean of what it takes from the two sides, at most.
     """
     rows, scores = len(x.residuals), x.residuals.astype(np.float32)
     both, sign = alternative == "two-sided", -1 if alternative == "less" else 1
-    k, j = np.flatnonzero(y.n < rows), np.flatnonzero(x.n < rows)
+    k, j = np.flatnonzero(~outcomes.complete), np.flatnonzero(x.n < rows)
     shares = sieve.residuals.T @ scores
-    lost_x = sieve.absent.T @ (scores * scores) if len(k) else shares[k]
-    lost_y = sieve.squares.T @ (scores[:, j] == 0).astype(np.float32)
+    if sieve.gaps is not None:
+        lost_x, refitted_x = sieve.gaps.costs(scores)
+    if len(j):
+        gaps = Gaps.of(x.absent[:, j], outcomes.derived(least_squares))
+        lost_y, refitted_y = (cost.T for cost in gaps.costs(sieve.residuals))
     if len(k) and len(j):
-        gaps_y, gaps_x, gappy = rows - y.n[k, None], rows - x.n[j], np.ix_(k, j)
-        shift = np.sqrt(lost_x[:, j] * lost_y[k] * gaps_x * gaps_y)
-        shift /= np.maximum(rows - gaps_x - gaps_y, 1)
-        shares[gappy] += np.copysign(shift, shares[gappy] if both else sign)
+        gaps_y, gaps_x, gappy = rows - outcomes.counts[k, None], rows - x.n[j], np.ix_(k, j)
+        left = np.maximum(rows - gaps_x - gaps_y, 1)
+        taken = lost_x[:, j] * gaps_y / left + refitted_x[:, j]
+        taken *= lost_y[k] * gaps_x / left + refitted_y[k]
+        shares[gappy] += np.copysign(np.sqrt(taken), shares[gappy] if both else sign)
     shares *= shares if both else np.abs(shares) * sign
     if len(sieve.uneven):
         shares[sieve.uneven] /= np.fmin(sieve.variances.T @ (scores * scores), 1 / _REFINED)
-    shares[k] = _over_what_is_left(shares[k] * (1 - lost_x), lost_x)  # `variances` took one `lost`
-    shares[:, j] = _over_what_is_left(shares[:, j], lost_y)
+    if len(k):  # `variances` has allowed for `lost` once
+        shares[k] = _over(shares[k] * (1 - lost_x), 1 - 2 * lost_x - refitted_x)
+    if len(j):
+        shares[:, j] = _over(shares[:, j], 1 - 2 * lost_y - refitted_y)
     return np.asarray(shares)
 
 
-def _over_what_is_left(shares: Array, lost: Array) -> Array:
-    return np.where(lost < _MOST_LOST, shares / (1 - 2 * lost), np.inf)
+def _over(shares: Array, left: Array) -> Array:
+    return np.where(left > _LEAST_LEFT, shares / left, np.inf)
 
 
 def find_candidates(
@@ -136,7 +143,7 @@ def find_candidates(
     sieve, y = outcomes.derived(_SIEVES[coding, refined]), outcomes.derived(STANDARDISED[coding])
     rows, both = len(x.residuals), alternative == "two-sided"
     df = rows - outcomes.derived(least_squares).rank - 1
-    shares = _rough_shares(x, y, sieve, alternative)
+    shares = _rough_shares(x, outcomes, sieve, alternative)
     critical = _critical_share(below, df, alternative)
     # A large textbook p-value is never replaced, which bounds how far any shape can reach.
     least = min(_critical_share(np.exp(CHECKED[both]), df, alternative), critical)
