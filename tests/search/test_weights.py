@@ -71,6 +71,13 @@ def test_the_heavy_rows_choose_the_column():
     assert search.fit(X, y, sample_weight=np.where(heavy, 100, 1)).path_[-1].features == (0,)
 
 
+@pytest.mark.parametrize("criterion", ["cv", "bic"])
+def test_a_class_without_weight_is_no_class(criterion):
+    X, y, _ = weighted()
+    y, search = np.digitize(y, [-3, 3]), SequentialSelector(LOGISTIC, criterion=criterion)
+    assert_same_path(clone(search).fit(X, y, sample_weight=y < 2), search.fit(X[y < 2], y[y < 2]))
+
+
 def test_a_weight_of_zero_drops_the_row_before_the_split():
     X, y, _ = weighted()
     weights = np.arange(60) >= 25

@@ -61,9 +61,9 @@ def cross_validated_objective(
     threads: Threads,
     weights: Array | None = None,
 ) -> Objective:
-    scoring = read_scoring(scoring, estimator, y)
+    counted_y = y if weights is None or y is None else y[weights > 0]
+    scoring = read_scoring(scoring, estimator, counted_y)
     impute = matrix.incomplete and needs_imputing(estimator)
-
     weighted_score = weights is not None and check_weighted(estimator, scoring.scorer)
 
     def refit(reason: str, **options: bool) -> Refit:
@@ -132,10 +132,8 @@ def information_objective(
             "LogisticRegression with an intercept and no constraints or class weights, not "
             f"{model!r}. Use criterion='cv'."
         )
-    classify, rows = (
-        is_classifier(model),
-        np.flatnonzero(np.ones(len(y)) if weights is None else weights),
-    )
+    classify = is_classifier(model)
+    rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
     metric = metrics.LOG_LOSS if classify else metrics.SQUARED
     problem = _problem(matrix, y, classify, [(rows, rows)], metric, threads, weights)
     if np.ptp(problem.y[rows]) == 0:
@@ -158,7 +156,8 @@ def _problem(
         values = y.astype(np.float64)
         values -= np.average(values, weights=weights)
         return Problem(matrix, values, 0, folds, metric, threads, weights, np.ones((len(folds), 0)))
-    classes, codes = np.unique(y, return_inverse=True)
+    classes = np.unique(y[weights > 0])
+    codes = np.where(weights > 0, classes.searchsorted(y), 0)
     if metric in _OF_LABEL_ONE and classes.tolist()[1:] != [1]:
         raise ValueError("the score needs two classes, of which the greater is 1")
     class_weights = np.ones((len(folds), len(classes)))

@@ -1,8 +1,8 @@
 """Akaike's and Schwarz's criteria, as R's `step` has them.
 
-A row counts as often as its weight says. Each is n log(RSS / n), or a logistic model's deviance,
-plus a penalty per independent parameter. Chen and Chen's (2008) extended BIC adds twice the log of
-the number of subsets of the same size.
+Each is n log(RSS / n), or a logistic model's deviance, plus a penalty per independent parameter.
+Chen and Chen's (2008) extended BIC adds twice the log of the number of subsets of the same size.
+A row counts as often as its weight says.
 """
 
 import math
@@ -65,9 +65,8 @@ class InformationCriterion(Objective):
         criterion = deviance + self.penalty * (ranks + 1) * max(problem.classes - 1, 1)
         criterion += self.size_penalty(np.arange(3) + len(subset) - 1)[changes + 1]
         advance(len(moves))
-        return np.where(ranks + 1 < min(rows, len(problem.folds[0][0])), -criterion, np.nan)[
-            :, None
-        ]
+        defined = ranks + 1 < min(rows, np.count_nonzero(problem.weights))
+        return np.where(defined, -criterion, np.nan)[:, None]
 
     def promise(self, subset: Subset, terms: Array) -> Array | None:
         return self._score_test(subset, terms) if self.problem.classes else None

@@ -60,11 +60,8 @@ def while_improving(
 
     Floating weighs additions and drops together. A positive `tol` is asked of drops too.
     """
-    path, least_gain = (
-        [start or _start(evaluator, space, forward)],
-        LeastGain(evaluator, space, tol),
-    )
-    seen = {path[0].subset}
+    path = [start or _start(evaluator, space, forward)]
+    least_gain, seen = LeastGain(evaluator, space, tol), {path[0].subset}
 
     def accepts(current: Scored, found: Scored) -> bool:
         if len(found.subset) > len(current.subset):
