@@ -1,21 +1,27 @@
 """Search all subsets."""
 
+from functools import partial
 from typing import Any
 
 from .._progress import Progress
-from .._search.exhaustive import best_subsets, count_subsets
+from .._search.branch_and_bound import branch_and_bound, can_bound
+from .._search.exhaustive import best_subsets, count_subsets, refuse_beyond
 from .._search.objective import Objective, SearchSpace
 from .base import check_count
 from .search import Criterion, Search, Strategy, SubsetSize
 
 
 class ExhaustiveSelector(Search):
-    """Score every subset, and keep the best. Ties go to the smaller subset.
+    """Find the best of all subsets. Ties go to the smaller subset.
+
+    Least squares under AIC, BIC or extended BIC uses branch and bound, if X has at most 400 columns
+    and more rows than columns. Any other job scores every subset.
 
     Parameters
     ----------
     max_subsets : int, optional
-        A larger job is refused at once. By default 10,000,000, or 100,000 if it must refit.
+        A larger job is refused at once. By default 10,000,000, or 100,000 if it must refit. Branch
+        and bound cannot count ahead, so it gives up after so many; by default a few seconds' work.
     estimator, n_features_to_select, max_features, criterion, cv, scoring
         As in `SequentialSelector`.
     fixed_features, feature_groups, n_jobs, progress
@@ -59,6 +65,10 @@ class ExhaustiveSelector(Search):
         self.progress = progress
 
     def _strategy(self, objective: Objective, space: SearchSpace) -> Strategy:
-        limit = objective.max_subsets(space) if self.max_subsets is None else self.max_subsets
-        check_count(limit, "max_subsets")
-        return Strategy(best_subsets, count_subsets(space, limit))
+        if self.max_subsets is not None:
+            check_count(self.max_subsets, "max_subsets")
+        if can_bound(objective, space):
+            return Strategy(partial(branch_and_bound, limit=self.max_subsets))
+        total = count_subsets(space)
+        refuse_beyond(total, self.max_subsets or objective.max_subsets(space))
+        return Strategy(best_subsets, total)
