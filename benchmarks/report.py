@@ -29,6 +29,7 @@ PEERS = (
 SECTIONS = {
     "off_shape": "The same jobs off their shapes",
     "outcomes": "Other outcomes, and small calls",
+    "tall": "Millions of rows",
     "search": "Searches",
     "filters": "Other filters",
     "sparse_models": "Sparse models",

@@ -7,15 +7,19 @@ import numpy as np
 from scipy.special import gammaln, ndtri_exp
 
 from .._kernels.jit import Array
-from .._kernels.sums.histograms import Histograms, untied_histograms
+from .._kernels.sums.binned import binned_histogram, binned_ranks
+from .._kernels.sums.histograms import Histograms
 from .._kernels.tails.product_sums import product_tails
 from .._kernels.tails.quadratic import CONVOLVED, LEAST, quadratic_tails
 from .._kernels.tails.sample_sums import sample_tails
-from .._linear.sums import Margins
+from .._linear.sums import Margins, Samples
 from .methods import CONVOLUTION, EXACT, SADDLEPOINT
 from .textbook import log_chi2
 
 _EFFORT = 32  # saddlepoints that one tail may take; with more, errors hardly shrink
+# Bins serve for a class of so many rows, if none holds more than that share of the column, and down
+# to that share of the least log p-value. A sample then spreads over many bins.
+_LEAST_BINNED, _FULLEST_BIN, _DEEPEST_BINNED = 16, 1 / 64, 0.25
 # Of rank sums: the step between nodes in the log distance from the greatest sum, and the share of
 # that distance at which they stop. With a lesser greatest sum, nodes could coincide.
 _SPACING, _NEAR_TOP, _LEAST_TOP = 0.04, 0.1, 500
@@ -97,6 +101,21 @@ def _sample_tails(scores: Histograms, drawn: Array, gaps: Array, rows: float, bo
     return Tails(log_p, np.where(exact, EXACT, SADDLEPOINT)).take(kinds)
 
 
+def binned_tails(samples: Samples, both: bool) -> Array:
+    """Log tails of tall columns; NaN where bins could blur them, and the values must be sorted."""
+    log_p, logs = np.full(len(samples.n), np.nan), log_factorials(len(samples.matrix))
+    for i, (column, n, mean, squares, drawn, score) in enumerate(zip(*samples[2:], strict=True)):
+        if min(drawn, n - drawn) < _LEAST_BINNED:
+            continue
+        bins = binned_histogram(samples.matrix, column, mean, np.sqrt(squares / n))
+        if bins.counts.max() > _FULLEST_BIN * n:
+            continue
+        tail, top = sample_tails(bins, np.array([drawn]), np.array([score]), both, _EFFORT, logs)
+        least = logs[int(drawn)] + logs[int(n - drawn)] - logs[int(n)]
+        log_p[i] = np.nan if top[0] or tail[0] < _DEEPEST_BINNED * least else tail[0]
+    return log_p
+
+
 def rank_sum_tails(n: int, drawn: Array, z: Array, both: bool) -> Array:
     """Log tails of the sum of `drawn` of n untied ranks; NaN near the greatest sum, which is
     counted. How far they are from normal is interpolated between fixed nodes, which columns share.
@@ -109,7 +128,7 @@ def rank_sum_tails(n: int, drawn: Array, z: Array, both: bool) -> Array:
     nodes = np.floor(np.log(short[places]) / -_SPACING) + np.array([[0], [1]])
     gaps = top - np.floor(top * np.exp(-_SPACING * nodes))
     sizes = np.tile(drawn, 2)
-    ranks = untied_histograms(np.array([n])).take(np.zeros(len(sizes), np.intp))
+    ranks = binned_ranks(n).take(np.zeros(len(sizes), np.intp))
     at_nodes = _sample_tails(ranks, sizes, np.maximum(gaps, 1).ravel(), n, both).log_p
     normal = log_chi2(np.append(gaps / sd, z) ** 2, np.ones(3 * len(z))).reshape(3, -1)
     near, far = at_nodes.reshape(2, -1) - normal[:2]
