@@ -13,6 +13,7 @@ KERNEL_TESTS = [
     "tests/statistics",
     "tests/data",
     "tests/models",
+    "tests/search/test_branch_and_bound.py",
     "tests/search/test_objectives.py",
     "tests/screening/test_each_class.py",
     "tests/selectors/test_redundancy.py",

@@ -11,7 +11,7 @@ from tabulating import ONE_THREAD
 from workloads import Scaled
 
 MODULES = "screening outcomes searching contingency dependence splines joint selecting evaluating"
-MODULES += " sparse_models scale"
+MODULES += " best_subsets sparse_models scale"
 WORKLOADS = [w for name in MODULES.split() for w in importlib.import_module(name).WORKLOADS]
 BUDGET = 0.5  # seconds of repeats for each contender
 LONG = 8.0  # a peer that takes longer runs once; warming up is then a negligible part

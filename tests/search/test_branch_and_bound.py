@@ -95,7 +95,7 @@ def test_a_pair_among_sixty_that_a_forward_search_misses():
 
 
 def test_hopeless_jobs():
-    with pytest.raises(ValueError, match="limit of 100,000 subsets.*the 150 features"):
+    with pytest.raises(ValueError, match=r"limit of 100,000 subsets.*the 150 features"):
         search("aic", max_subsets=100_000).fit(*correlated(300, 150, 5))
     with pytest.raises(ValueError, match="would score 1,152,921,504,606,846,976"):
         search().fit(*correlated(50, 60, 5))

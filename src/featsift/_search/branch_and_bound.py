@@ -11,7 +11,7 @@ from .._kernels.models.best_subset import NO_TERM, Goal, Scratch, Tree, search
 from .._kernels.simd.algebra import DEPENDENT
 from .evaluator import Evaluator
 from .exhaustive import ADVICE, count_subsets, new_bests
-from .information_criteria import _PERFECT, InformationCriterion
+from .information_criteria import InformationCriterion
 from .objective import Objective, Scored, SearchSpace
 from .problem import Problem
 
@@ -29,8 +29,7 @@ def can_bound(objective: Objective, space: SearchSpace) -> bool:
     if not isinstance(objective, InformationCriterion) or objective.problem.classes:
         return False
     columns = objective.problem.matrix.sizes[[*space.fixed, *space.free]].sum()
-    rows = min(objective.rows, len(objective.problem.folds[0][0]))
-    return bool(columns <= _MAX_COLUMNS and columns + 1 < rows)
+    return bool(columns <= _MAX_COLUMNS and columns + 1 < objective.saturated)
 
 
 def branch_and_bound(evaluator: Evaluator, space: SearchSpace, limit: int | None) -> list[Scored]:
@@ -96,7 +95,9 @@ def _pivoted(columns: Array) -> tuple[Array, Array, Array, int]:
 
 
 def _independent(block: Array) -> Array:
-    """A basis of a term's columns, as a category's indicators have one too many; or one of zeros."""
+    """A basis of a term's columns, as a category's indicators have one too many; or one
+    of zeros.
+    """
     q, _, _, rank = _pivoted(block)
     return q[:, :rank] if rank else 0 * q[:, :1]
 
@@ -117,7 +118,11 @@ def _root(reduced: _Reduced, max_size: int) -> Tree:
         counts=np.empty((depths, 5), np.intp),
         depth=np.zeros(1, np.intp),
     )
-    both, backward, regressed = np.column_stack([y, columns]), tree.backward[0], np.append(0, others)
+    both, backward, regressed = (
+        np.column_stack([y, columns]),
+        tree.backward[0],
+        np.append(0, others),
+    )
     tree.forward[0], backward[:] = both.T @ both, 0.0
     coefficients = inverse @ np.column_stack([along, r[:rank, rank:]])
     backward[np.ix_(basis, regressed)] = coefficients
@@ -142,7 +147,7 @@ def _goal(
         max_size=space.max_size,
         rank_factors=np.exp(objective.penalty * np.arange(widths.sum() + 1) / rows),
         size_factors=np.exp(objective.size_penalty(np.maximum(sizes, fixed)) / rows),
-        least_rss=float(_PERFECT * y.var() / np.average(y * y, weights=weights)),
+        least_rss=float(objective.least_mean_square / np.average(y * y, weights=weights)),
         tie=math.exp(objective.resolution / rows + _TIE),
         every_size=every_size,
         scores=np.full(len(sizes), np.inf),

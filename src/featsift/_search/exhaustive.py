@@ -28,7 +28,8 @@ def refuse_beyond(total: int, limit: int) -> None:
     if total > limit:
         count = f"{total:,}" if total < 10**24 else f"about 1e{math.log10(total):.0f}"
         raise ValueError(
-            f"An exhaustive search would score {count} subsets, and the limit is {limit:,}. {ADVICE}"
+            f"An exhaustive search would score {count} subsets, and the limit is {limit:,}. "
+            + ADVICE
         )
 
 

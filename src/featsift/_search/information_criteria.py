@@ -33,6 +33,8 @@ class InformationCriterion(Objective):
         self._extended, self._fixed = criterion == "ebic", len(fixed)
         self._free = int(np.delete(problem.matrix.varies, list(fixed)).sum())
         self.problem, self.updates, self.rows = problem, updates, float(problem.weights.sum())
+        self.saturated = min(self.rows, len(problem.folds[0][0]))  # so many parameters
+        self.least_mean_square = _PERFECT * problem.y.var()
         self._score_test = ScoreTest(problem, logistic(0.0))
         self.penalty = 2.0 if criterion == "aic" else math.log(self.rows)
         self.name = "logistic" if problem.classes else LEAST_SQUARES.name
@@ -62,13 +64,11 @@ class InformationCriterion(Objective):
         if problem.classes:
             deviance = -2 * rows * problem.run_kernel(logistic(0.0), subset, moves).scores.ravel()
         else:
-            deviance = rows * np.log(np.maximum(mean_squares, _PERFECT * problem.y.var()))
+            deviance = rows * np.log(np.maximum(mean_squares, self.least_mean_square))
         criterion = deviance + self.penalty * (ranks + 1) * max(problem.classes - 1, 1)
         criterion += self.size_penalty(np.arange(3) + len(subset) - 1)[changes + 1]
         advance(len(moves))
-        return np.where(ranks + 1 < min(rows, len(problem.folds[0][0])), -criterion, np.nan)[
-            :, None
-        ]
+        return np.where(ranks + 1 < self.saturated, -criterion, np.nan)[:, None]
 
     def promise(self, subset: Subset, terms: Array) -> Array | None:
         return self._score_test(subset, terms) if self.problem.classes else None

@@ -97,7 +97,7 @@ def _remove(tree: Tree, d: int, slot: int) -> None:
     tree.counts[d, SLOTS] = last
 
 
-@step
+@routine
 def _include(tree: Tree, d: int, term: int) -> None:
     """Make depth d from the one above."""
     counts, size = tree.counts[d], tree.counts[d - 1, SLOTS]
@@ -122,7 +122,7 @@ def _include(tree: Tree, d: int, term: int) -> None:
                 _remove(tree, d, slot)
 
 
-@step
+@routine
 def _exclude(tree: Tree, d: int, term: int) -> None:
     matrix, counts, owners = tree.backward[d], tree.counts[d], tree.owners[d]
     for slot in range(counts[SLOTS] - 1, 0, -1):
@@ -130,7 +130,7 @@ def _exclude(tree: Tree, d: int, term: int) -> None:
             _remove(tree, d, slot)
     for slot in range(counts[SLOTS] - 1, 0, -1):
         if owners[slot] == term:
-            rss, successor, largest = matrix[0, 0], 0, DEPENDENT
+            rss, successor, largest = matrix[0, 0], np.intp(0), DEPENDENT
             _sweep(matrix, counts[SLOTS], slot)
             _remove(tree, d, slot)
             for other in range(1, counts[SLOTS]):
@@ -156,11 +156,11 @@ def _joint_cost(matrix: Array, slots: Array, count: int, usable: Array, block: A
     return block[0, 0]
 
 
-@step
+@routine
 def _price_terms(tree: Tree, d: int, goal: Goal, scratch: Scratch) -> int:
     """Fill in the costs, and sort the free terms by them. Gives the dependent columns' number."""
     matrix, size, owners = tree.backward[d], tree.counts[d, SLOTS], tree.owners[d]
-    in_basis, irreplaceable, dependent = tree.in_basis[d], scratch.irreplaceable, 0
+    in_basis, irreplaceable, dependent = tree.in_basis[d], scratch.irreplaceable, np.intp(0)
     for slot in range(size):
         irreplaceable[slot] = in_basis[slot]
     for other in range(1, size):
@@ -178,7 +178,7 @@ def _price_terms(tree: Tree, d: int, goal: Goal, scratch: Scratch) -> int:
     for place in range(tree.counts[d, FREE]):
         term = free[place]
         if goal.widths[term] > 1:
-            count, replaceable, scratch.adds_rank[term] = 1, False, False
+            count, replaceable, scratch.adds_rank[term] = np.intp(1), False, False
             for slot in range(1, size):
                 if owners[slot] == term:
                     scratch.slots[count], count = slot, count + 1
@@ -195,7 +195,7 @@ def _price_terms(tree: Tree, d: int, goal: Goal, scratch: Scratch) -> int:
     return dependent
 
 
-@step
+@routine
 def _record(
     tree: Tree, d: int, goal: Goal, members: Array, added: int, rss: float, rank: int
 ) -> None:
@@ -239,7 +239,11 @@ def _rss_limit(tree: Tree, d: int, goal: Goal, added: int, rank: int, dependent:
 @step
 def _may_win(tree: Tree, d: int, goal: Goal, costs: Array, least: int, dependent: int) -> bool:
     """Whether the bound allows a subset that has at least so many free terms, but not all."""
-    count, rank, least = tree.counts[d, FREE], tree.counts[d, WHOLE_RANK], max(least, goal.min_size - d)
+    count, rank, least = (
+        tree.counts[d, FREE],
+        tree.counts[d, WHOLE_RANK],
+        max(least, goal.min_size - d),
+    )
     for place in range(count if least < count else 0):
         term = tree.free[d, place]
         rank -= goal.widths[term]
@@ -259,7 +263,11 @@ def _one_or_two_suffice(
         row, diagonal[i] = matrix[i], matrix[i, i]
         inverse = 1 / row[i] if row[i] > DEPENDENT else 0.0
         rss = with_y[0] - with_y[i] ** 2 * inverse - _SLACK
-        found, lacking, slope = rss < max(limit_of_one, limit_of_two), rss - limit_of_two, with_y[i] * inverse
+        found, lacking, slope = (
+            rss < max(limit_of_one, limit_of_two),
+            rss - limit_of_two,
+            with_y[i] * inverse,
+        )
         for j in range(np.uint64(1), np.uint64(i)):
             squares, cross = diagonal[j] - row[j] ** 2 * inverse, with_y[j] - row[j] * slope
             found |= (cross * cross > lacking * squares) & (squares > DEPENDENT)
@@ -268,14 +276,16 @@ def _one_or_two_suffice(
     return False
 
 
-@step
+@routine
 def _choose_branch(tree: Tree, d: int, goal: Goal, scratch: Scratch) -> int:
     """Record what this depth settles, and give the next term to decide on, if there is need."""
     counts, rss = tree.counts[d], tree.forward[d, 0, 0]
     precise = rss > _PRECISE
     if precise:
-        _record(tree, d, goal, scratch.members, 0, rss, counts[INCLUDED_RANK])
-    _record(tree, d, goal, scratch.members, counts[FREE], tree.backward[d, 0, 0], counts[WHOLE_RANK])
+        _record(tree, d, goal, scratch.members, np.intp(0), rss, counts[INCLUDED_RANK])
+    _record(
+        tree, d, goal, scratch.members, counts[FREE], tree.backward[d, 0, 0], counts[WHOLE_RANK]
+    )
     if precise and d == goal.max_size:
         return NO_TERM
     dependent = _price_terms(tree, d, goal, scratch)
@@ -287,9 +297,10 @@ def _choose_branch(tree: Tree, d: int, goal: Goal, scratch: Scratch) -> int:
             return term
         single &= goal.widths[term] == 1
         choice = term if scratch.urgency[term] > scratch.urgency[choice] else choice
-    if precise and single and not _may_win(tree, d, goal, scratch.costs, 3, dependent):
-        one = _rss_limit(tree, d, goal, 1, 0, dependent)
-        two = _rss_limit(tree, d, goal, 2, 0, dependent)
+    if precise and single and not _may_win(tree, d, goal, scratch.costs, np.intp(3), dependent):
+        rank = counts[INCLUDED_RANK]
+        one = _rss_limit(tree, d, goal, np.intp(1), rank, dependent)
+        two = _rss_limit(tree, d, goal, np.intp(2), rank, dependent)
         if not _one_or_two_suffice(tree.forward[d], counts[SLOTS], scratch.diagonal, one, two):
             return NO_TERM
     return choice
@@ -303,7 +314,7 @@ def search(tree: Tree, goal: Goal, scratch: Scratch, cells: int) -> int:
     """
     d, subsets = tree.depth[0], 0
     while d >= 0 and cells > 0:
-        counts, term = tree.counts[d], NO_TERM
+        counts, term = tree.counts[d], np.intp(NO_TERM)
         if d >= goal.fixed:
             if counts[BRANCH] != NO_TERM:
                 _exclude(tree, d, counts[BRANCH])
