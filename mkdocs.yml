@@ -35,9 +35,11 @@ plugins:
             show_source: false
 
 nav:
-  - Screening: screening.md
+  - Tutorial: index.md
   - Jobs:
+      - screening.md
       - designs.md
+      - genome_scans.md
       - single_cell.md
       - bulk.md
       - survival.md

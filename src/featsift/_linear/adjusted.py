@@ -87,22 +87,33 @@ class AdjustedSums(Sums):
 
     def _sides(self, columns: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
         """Places among the columns; the response's residuals (rows, places); and the tested
-        side (terms, rows, places), both as it is and less its fit to the design.
+        side (terms, rows, places or 1), both as it is and less its fit to the design.
         """
-        for places, raw, adjusted in _both_sides(
-            self.block.take(columns), self.outcome, self.transform
-        ):
-            side = int(self.transform.outcome == "levels")
-            response, tested = adjusted[1 - side][0], np.nan_to_num(adjusted[side])
-            contrasts = whiten(np.einsum("mic,nic->cmn", tested, tested))
-            basis = np.einsum("cdm,mic->dic", contrasts, tested)
-            fitted = np.einsum("dic,dc->ic", basis, np.nansum(basis * response, axis=1))
-            yield places, response - fitted, raw[side], tested
+        side = int(self.transform.outcome == "levels")
+        shared = (self.n[columns] == len(self.outcome.values)) & bool(side)
+        for alike in (np.flatnonzero(shared), np.flatnonzero(~shared)):
+            block = self.block.take(columns[alike])
+            for places, raw, adjusted in _both_sides(
+                block, self.outcome, self.transform, shared[alike].all()
+            ):
+                response, tested = adjusted[1 - side][0], _filled(adjusted[side])
+                contrasts = whiten(np.einsum("mic,nic->cmn", tested, tested))
+                basis = np.einsum("cdm,mic->dic", contrasts, tested)
+                along = np.einsum("dic,ic->dc", basis, _filled(response))
+                yield (
+                    alike[places],
+                    response - np.einsum("dic,dc->ic", basis, along),
+                    raw[side],
+                    tested,
+                )
 
     def class_sizes(self, columns: Array) -> Array:
-        sizes = np.empty((2, len(columns)))
-        for places, _, marks, _ in self._sides(columns):
-            sizes[:, places] = [(marks[0] == k).sum(axis=0) for k in (0, 1)]
+        sizes, unknown = np.empty((2, len(columns))), np.arange(len(columns))
+        if self.transform.outcome == "levels":
+            sizes[:] = np.bincount(self.outcome.values)[:, None]
+            unknown = np.flatnonzero(self.n[columns] < len(self.outcome.values))
+        for places, _, marks, _ in self._sides(columns[unknown]):
+            sizes[:, unknown[places]] = [(marks[0] == k).sum(axis=0) for k in (0, 1)]
         return sizes
 
     def class_variances(self, columns: Array | slice) -> tuple[Array, Array]:
@@ -111,14 +122,13 @@ class AdjustedSums(Sums):
         spare = 1 - self.outcome.derived(least_squares).leverages()[:, None]
         for places, residuals, marks, tested in self._sides(columns):
             shares = tested[0] ** 2 / (tested[0] ** 2).sum(axis=0)
-            scale = (self.residual * self.n / self.spread)[columns[places]] / np.nansum(
-                residuals**2, axis=0
-            )
+            squares, taken = _filled(residuals) ** 2, columns[places]
             room = (spare - shares) * (marks[0] == marks[0])
-            room *= self.residual_df[columns[places]] / room.sum(axis=0)  # gaps raise leverages
+            room *= self.residual_df[taken[: room.shape[1]]] / room.sum(axis=0)  # as gaps take some
             members = np.array([marks[0] == k for k in (0, 1)])
-            squares = np.nan_to_num(residuals**2 * scale) * members
-            parts[:, places], df[:, places] = sandwich(shares[None], room[None], squares, members)
+            found, df[:, places] = sandwich(shares[None], room[None], squares * members, members)
+            scale = (self.residual * self.n / self.spread)[taken] / squares.sum(axis=0)
+            parts[:, places] = found * np.nan_to_num(scale)
         return parts, df
 
     def model_doubt(self, columns: Array, pooled: bool) -> Array:
@@ -127,12 +137,15 @@ class AdjustedSums(Sums):
         if self.transform.column == self.transform.outcome:  # as for `ProductSums`
             if not (doubt := self._outcome_doubt(columns)).any():
                 return doubt
-            values = self.transform.numbers(self.block, outcome)
-            central = moments_of_columns(
-                outcome.derived(least_squares).residuals(values.take(columns).panel)
-            )
-            coarse = coarseness(values, columns, np.sqrt(central.within / central.n)[0])
-            return np.asarray(doubt * np.maximum(abnormality(central, rows, LENIENT), coarse))
+            # Crowded ties, as in any genotype, settle it whatever the residuals.
+            left = np.flatnonzero(coarseness(self.block, columns, np.array(np.inf)) < 1)
+            if len(left):
+                values = self.transform.numbers(self.block.take(columns[left]), outcome)
+                central = moments_of_columns(outcome.derived(least_squares).residuals(values.panel))
+                sd = np.sqrt(central.within / central.n)[0]
+                coarse = coarseness(values, np.arange(len(left)), sd)
+                doubt[left] *= np.maximum(abnormality(central, rows[left], LENIENT), coarse)
+            return doubt
         if self.transform.outcome == "levels":
             doubts = coarseness(
                 self.block, columns, sd * np.broadcast_to(self.unit, len(self.n))[columns]
@@ -141,10 +154,10 @@ class AdjustedSums(Sums):
             doubts = outcome_coarseness(outcome, sd * outcome.unit)
         for places, residuals, marks, _ in self._sides(columns):
             for k in () if pooled else (0, 1):
-                spread = np.sqrt(np.nanmean(np.where(marks[0] == k, residuals**2, np.nan), axis=0))
-                residuals = np.where(
-                    marks[0] == k, residuals / np.where(spread > 0, spread, 1), residuals
-                )
+                members = marks[0] == k
+                squares = np.einsum("ic,ic->c", _filled(residuals) ** 2, 1.0 * members)
+                spread = np.sqrt(squares / members.sum(axis=0))
+                np.divide(residuals, np.where(spread > 0, spread, 1), out=residuals, where=members)
             doubts[places] = np.maximum(
                 doubts[places], abnormality(moments_of_columns(residuals), rows[places], STRICT)
             )
@@ -163,13 +176,16 @@ def _outcome_doubt(outcome: Outcome) -> float:
 
 
 def _both_sides(
-    block: Block, outcome: Outcome, transform: Transform
+    block: Block, outcome: Outcome, transform: Transform, shared: bool = False
 ) -> Iterator[tuple[Array, list[Array], list[Array]]]:
-    """Some columns; their terms and the outcome's on their rows; and those less their fit."""
+    """Some columns; their terms and the outcome's on their rows; and those less their fit.
+
+    Columns without gaps may have `shared` classes, which then come only once.
+    """
     projection, design = outcome.derived(least_squares), outcome.design
-    for columns, terms in transform.terms(block, outcome):
+    for columns, terms in transform.terms(block, outcome) if block.width else ():
         if transform.outcome == "levels":
-            scores = class_marks(outcome).T[:, :, None] + 0 * terms[0]
+            scores = class_marks(outcome).T[:, :, None] + (0 if shared else 0 * terms[0])
         else:
             scores = outcome.met_by(pick(block.positions, columns)) + 0 * terms[:1]
         if transform.outcome == "ranks":
@@ -178,6 +194,11 @@ def _both_sides(
             np.array([_left(projection.residuals(t), t) for t in side]) for side in (terms, scores)
         ]
         yield columns, [terms, scores], adjusted
+
+
+def _filled(values: Array) -> Array:
+    """With zeros in the gaps."""
+    return np.where(values == values, values, 0) if np.isnan(values.sum()) else values
 
 
 def _left(residuals: Array, values: Array) -> Array:
@@ -206,7 +227,7 @@ def adjusted_sums(block: Block, outcome: Outcome, transform: Transform) -> Adjus
 def strata_in_use(block: Block, outcome: Outcome, n: Array) -> Array | int:
     """How many strata count towards each column's `Projection.rank`."""
     design = outcome.design
-    if design.strata == 1 or (n == len(outcome.values)).all():
+    if design.strata == 1 or (len(outcome.values) - n < design.sizes.min()).all():
         return design.strata * (design.strata > 1)
     return np.asarray(np.count_nonzero(design.totals(block.values == block.values), axis=0))
 
@@ -219,7 +240,7 @@ def _by_products(
     """
     numbers = block if transform.column == "values" else transform.numbers(block, outcome)
     length = outcome.derived(TESTED_BASIS[transform.outcome])[1]
-    whole, squares, fits, _ = outcome.derived(REGRESSIONS[transform.outcome]).fit(numbers)
+    whole, squares, fits, *_ = outcome.derived(REGRESSIONS[transform.outcome]).fit(numbers)
     n = whole.n[0]
     total, length = fits[TESTED] + fits[LEFT], length * fits[LENGTH]
     df = fits[DF] * ((total > DEPENDENT * squares) & (whole.within[0] > 0) & (length == length))
@@ -238,7 +259,7 @@ def by_residuals(
     projection = outcome.derived(least_squares)
     for columns, raw, adjusted in _both_sides(block, outcome, transform):
         present = raw[0][0] == raw[0][0]
-        a, b = (np.nan_to_num(side) for side in adjusted)
+        a, b = map(_filled, adjusted)
         aa, bb, ab = (np.einsum("mic,nic->cmn", *pair) for pair in ((a, a), (b, b), (a, b)))
         left, right = whiten(aa), whiten(bb)
         share = ((left @ ab @ right.transpose(0, 2, 1)) ** 2).sum(axis=(1, 2))

@@ -63,12 +63,14 @@ def to_panel(matrix: Array) -> Array:
 def _transpose(source: Array, source_step: int, width: int, panel: Array) -> None:
     """Tiles at the far edges step back to overlap their neighbours, so all are whole."""
     rows, step = panel.shape
+    packed = source_step < rows + _TILE  # then the next tiles are one stream of memory
     for left in range(0, width, _TILE):
         j = min(left, width - _TILE)
         for top in range(0, rows, _TILE):
             i = min(top, rows - _TILE)
             for ahead in range(_TILE):
-                prefetch(source, (j + _TILE) * source_step + top * _TILE + ahead * _TILE)
+                place = (top + ahead) * _TILE if packed else ahead * source_step + top
+                prefetch(source, (j + _TILE) * source_step + place)
             transpose_tile(
                 source, j * source_step + i, source_step, panel, i * step + j, step, _TILE
             )
@@ -90,9 +92,22 @@ def _decode(flat: Array, step: int, width: int, code: float, decoded: Array) -> 
             store(decoded[i], j, where(value == code, np.nan, value))
 
 
+def look_up_words(packed: Array, words: Array) -> Array:
+    """``words[packed]`` for contiguous bytes, without widening those to indices first."""
+    out = np.empty(packed.shape, words.dtype)
+    _look_up(packed.ravel(), words, out.ravel())
+    return out
+
+
+@kernel
+def _look_up(packed: Array, words: Array, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = words[packed[i]]
+
+
 def some_rows(matrix: Array, rows: Array) -> Array:
     """``matrix[rows]``. Of column-major bytes NumPy would take ten times as long."""
-    if type(matrix) is not np.ndarray or matrix.itemsize > 1 or not matrix.flags.f_contiguous:
+    if type(matrix) is not np.ndarray or matrix.itemsize > 1 or not is_panel(matrix.T):
         return matrix[rows]
     out = np.empty((matrix.shape[1], len(rows)), np.int8)
     _pick_bytes(*flatten(matrix.T.view(np.int8)), rows, out)
