@@ -53,7 +53,7 @@ def screen_each_outcome(
     n_jobs: int | None = None,
     progress: Progress = None,
 ) -> EachOutcome:
-    """Screen X against each column of Y, as `screen` would.
+    """Screen X against each column of Y, as `screen` would with the same arguments.
 
     X is read once, and correlations with all numeric outcomes come from one matrix product.
     Permutations, subjects and statistics that are not sums take a pass for each outcome. An outcome
@@ -68,7 +68,9 @@ def screen_each_outcome(
         Adjustments still count every test. They are exact up to `keep_below`, and upper bounds
         beyond it.
 
-    The other arguments are those of `screen`.
+    Returns
+    -------
+    EachOutcome
 
     Examples
     --------

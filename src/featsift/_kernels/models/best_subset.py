@@ -135,7 +135,7 @@ def _exclude(tree: Tree, d: int, term: int) -> None:
             _remove(tree, d, slot)
             for other in range(1, counts[SLOTS]):
                 if not tree.in_basis[d, other] and matrix[other, other] > largest:
-                    successor, largest = other, matrix[other, other]
+                    successor, largest = np.intp(other), matrix[other, other]
             if successor:  # the span is as it was
                 _sweep(matrix, counts[SLOTS], successor)
                 tree.in_basis[d, successor], matrix[0, 0] = True, rss
@@ -192,7 +192,7 @@ def _price_terms(tree: Tree, d: int, goal: Goal, scratch: Scratch) -> int:
         while place and scratch.costs[free[place - 1]] > scratch.costs[term]:
             free[place], place = free[place - 1], place - 1
         free[place] = term
-    return dependent
+    return int(dependent)
 
 
 @routine
