@@ -33,6 +33,7 @@ SECTIONS = {
     "markers": "Single-cell markers",
     "off_shape": "The same jobs off their shapes",
     "outcomes": "Other outcomes, and small calls",
+    "permuted_designs": "Permutations under designs",
     "scans": "Genome scans with 10 covariates",
     "tall": "Millions of rows",
     "search": "Searches",
