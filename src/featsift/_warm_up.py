@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ._kernels.jit import Array
+from ._kernels.ranks.columns import TALL
 from ._kernels.simd.layout import look_up_words
 from ._screening.choice import StatisticLike, StatisticName, implied_reading, read_request
 from ._screening.each_class import screen_each_class
@@ -66,13 +67,13 @@ def _sample(rows: int, kind: str = "normal", dtype: DTypeLike = "float64") -> tu
     rng, y = np.random.default_rng(0), np.arange(rows) % 3 == 0
     shift = np.outer(y, np.linspace(-2, 2, _COLUMNS).clip(0))
     frequency = np.resize([0.005, 0.05, 0.3], _COLUMNS) * (1 + shift)
-    X = {
-        "normal": rng.normal(10 + shift),
-        "skewed": rng.lognormal(shift),
-        "counts": rng.poisson(5 * frequency),
-        "genotypes": rng.binomial(2, frequency),
-    }[kind]
-    return X.astype(dtype), y
+    draw: dict[str, Callable[[], Array]] = {
+        "normal": lambda: rng.normal(10 + shift),
+        "skewed": lambda: rng.lognormal(shift),
+        "counts": lambda: rng.poisson(5 * frequency),
+        "genotypes": lambda: rng.binomial(2, frequency),
+    }
+    return draw[kind]().astype(dtype), y
 
 
 def _amount(y: Array) -> Array:
@@ -111,9 +112,13 @@ def _class_jobs() -> Iterator[Job]:
         yield partial(screen, X, _clusters(y))
         yield partial(screen, X, _clusters(y), "f")
         yield partial(screen_each_class, X, _clusters(y))
-        counts = _sample(rows, "counts", dtype)[0]
+    for rows, dtype in product(_ROWS, (*_FLOATS, "int8")):
+        codes, y = _sample(rows, "counts", dtype)
         for outcome in (y, _amount(y)):
-            yield partial(screen, counts, outcome, categorical=range(_COLUMNS))
+            yield partial(screen, np.asfortranarray(codes), outcome, categorical=range(_COLUMNS))
+    for dtype in _FLOATS:
+        X, y = _sample(TALL + 1, dtype=dtype)
+        yield partial(screen, X[:, ::8], y)
 
 
 def _sparse_jobs() -> Iterator[Job]:
