@@ -11,9 +11,10 @@ from numpy.typing import DTypeLike
 from ._kernels.jit import Array
 from ._kernels.ranks.columns import TALL
 from ._kernels.simd.layout import look_up_words
-from ._screening.choice import StatisticLike, StatisticName, implied_reading, read_request
+from ._screening.choice import Request, StatisticLike, StatisticName, implied_reading, read_request
 from ._screening.each_class import screen_each_class
 from ._screening.screen import ScreenOptions, screen
+from .statistics import Cox, OddsRatio, Statistic
 
 Job = Callable[[], object]
 # Ties, skew, effects and the number of rows decide which kernels run, so the data has each kind.
@@ -72,6 +73,7 @@ def _sample(rows: int, kind: str = "normal", dtype: DTypeLike = "float64") -> tu
         "skewed": lambda: rng.lognormal(shift),
         "counts": lambda: rng.poisson(5 * frequency),
         "genotypes": lambda: rng.binomial(2, frequency),
+        "flags": lambda: rng.binomial(1, frequency),
     }
     return draw[kind]().astype(dtype), y
 
@@ -97,11 +99,25 @@ def _with_gaps(X: Array, code: float = np.nan) -> Array:
 
 
 def _dense_jobs(statistic: StatisticLike, dtype: DTypeLike, **options: Any) -> Iterator[Job]:
-    numeric = implied_reading(read_request(statistic), ["numeric"]) == "numeric"
-    for rows, kind in product((_SOME_ROWS, _FEW_ROWS), ("normal", "skewed", "counts")):
+    request = read_request(statistic)
+    for rows, kind in product((_SOME_ROWS, _FEW_ROWS), _kinds_for(request["numeric"])):
         X, y = _sample(rows, kind, dtype)
         for ordered in (X, np.asfortranarray(X)):
-            yield partial(screen, ordered, _amount(y) if numeric else y, statistic, **options)
+            yield partial(screen, ordered, _outcome_for(request, y), statistic, **options)
+
+
+def _kinds_for(statistic: Statistic | None) -> tuple[str, ...]:
+    if isinstance(statistic, OddsRatio):
+        return ("flags",)
+    if statistic and statistic.reads_levels:
+        return ("genotypes", "counts")
+    return ("normal", "skewed", "counts")
+
+
+def _outcome_for(request: Request, y: Array) -> Array:
+    if isinstance(request["numeric"], Cox):
+        return np.rec.fromarrays([_batches(y) > 0, np.exp(_amount(y))])
+    return _amount(y) if implied_reading(request, ["numeric"]) == "numeric" else y
 
 
 def _class_jobs() -> Iterator[Job]:
@@ -150,7 +166,7 @@ def _permutation_jobs() -> Iterator[Job]:
 
 
 def _design_jobs() -> Iterator[Job]:
-    for dtype, run in product(_FLOATS, (screen, _permuted)):
+    for dtype, run in product(_FLOATS, (partial(screen), _permuted)):
         X, y = _sample(_SOME_ROWS, dtype=dtype)
         yield partial(run, X, y, strata=_batches(y))
         yield partial(run, X, y, subjects=np.arange(len(y)) % 60)
