@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.stats import rankdata
 
 from featsift._data.binning import binned
-from featsift._data.blocks import Header
+from featsift._data.header import Header
 from featsift._data.reader import Reader
 
 

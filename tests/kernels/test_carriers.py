@@ -6,9 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import featsift
-from featsift._data.blocks import Block, Header
+from featsift._data.blocks import Block
 from featsift._data.byte_blocks import ByteBlock
 from featsift._data.design import Design
+from featsift._data.header import Header
 from featsift._data.outcome import Outcome
 from featsift._kernels.models.carrier_fits import fit_carriers
 from featsift._kernels.models.likelihood import COEFFICIENT, INFORMATION, SCORE, STDERR

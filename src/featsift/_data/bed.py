@@ -41,8 +41,8 @@ class Genotypes:
     def __getitem__(self, index: tuple[slice, slice | Array]) -> "Genotypes":
         """Only ``[:, columns]``."""
         variants, columns = self._variants, index[1]
-        some = variants[columns] if isinstance(columns, slice) else np.asarray(variants)[columns]
-        return Genotypes(self._file, self.shape[0], some)
+        chosen = variants[columns] if isinstance(columns, slice) else np.asarray(variants)[columns]
+        return Genotypes(self._file, self.shape[0], chosen)
 
     def calls(self) -> Array:
         """Column-major int8, with the usual code for a missing call."""

@@ -9,8 +9,9 @@ from scipy.sparse import csc_array
 from .._kernels.jit import Array
 from .._kernels.scores.bins import FEW_VALUES, FEWEST_BINS, bin_codes, bin_values
 from .._kernels.simd.layout import flatten, to_panel
-from .blocks import Block, not_whole
+from .blocks import Block
 from .sparse_blocks import SparseBlock
+from .tabulation import not_whole
 
 _MOST_EDGES = 16  # each takes a pass over the values; with more, ranks are the quicker way
 

@@ -1,7 +1,7 @@
 """A block is some columns of X. It works out the summaries that statistics ask for."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,47 +17,24 @@ from .._kernels.sums.moments import class_moments, find_extremes, probe_ties
 from .._kernels.sums.pairs import level_moments, paired_rank_sums, paired_sums
 from .._kernels.sums.tables import count_levels
 from .._lazy import lazy
-from .design import Design
+from .design import Design, stratified
+from .header import ColumnKind, Header, Names, plain
 from .labels import EXACT_INTEGERS
 from .outcome import Outcome
 from .subjects import Averages, average_runs
 from .summaries import PIVOT, SQUARES, TOTAL, Moments
-from .tabulation import fills_lanes, guess_levels, tables_of_codes, tables_of_levels, tables_of_span
+from .tabulation import (
+    fills_lanes,
+    guess_levels,
+    not_whole,
+    tables_of_codes,
+    tables_of_levels,
+    tables_of_span,
+)
 
-# Booleans are categories, but statistics for numbers read them as 0 and 1.
-ColumnKind = Literal["numeric", "categorical", "boolean"]
-Names = range | Array
 KERNEL_DTYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int8), np.dtype(bool))
-_TILE_CELLS = 2**18
-TABLE_CELLS = 2**21
-
-
-def plain(name: Any) -> Any:
-    """A name as it should appear in a message."""
-    return name.item() if isinstance(name, np.generic) else name
-
-
-def pick(names: Names, places: Names) -> Names:
-    if isinstance(places, range):
-        return names[places.start : places.stop]
-    return names.start + places if isinstance(names, range) else names[places]
-
-
-def stratified(design: Design | None) -> Design | None:
-    """The design, if it has strata."""
-    return None if design is None or design.strata == 1 else design
-
-
-class Header(NamedTuple):
-    """What a block knows beside its values, in the order of its constructor."""
-
-    names: Names
-    positions: Names
-    kind: ColumnKind = "numeric"
-    reused: bool = False
-
-    def take(self, columns: Names) -> "Header":
-        return Header(pick(self.names, columns), pick(self.positions, columns), *self[2:])
+_TILE_CELLS = 2**18  # a tile of column-major values stays in cache while it is turned and summed
+TABLE_CELLS = 2**21  # bounds the tables that are counted at once
 
 
 class Tables(NamedTuple):
@@ -94,9 +71,8 @@ class Block:
         reused: bool = False,
     ) -> None:
         self.values = values
-        self._describe(
-            Header(names, range(len(names)) if positions is None else positions, kind, reused)
-        )
+        positions = range(len(names)) if positions is None else positions
+        self._describe(Header(names, positions, kind, reused))
 
     def _describe(self, header: Header) -> None:
         self.header = header
@@ -112,7 +88,7 @@ class Block:
 
     @property
     def balanced(self) -> "Block":
-        """What permutations take in its place."""
+        """What permutations take in its place: itself, unless it holds the means of subjects."""
         return self
 
     def forget(self, outcome: Outcome) -> None:
@@ -228,17 +204,17 @@ class Block:
 
     def scores(self, columns: Array, dtype: DTypeLike | None = None) -> Any:
         """A row-major copy of some columns, given in ascending order."""
-        return np.array(self._some(columns), dtype, order="C")
+        return np.array(self._panel_of(columns), dtype, order="C")
 
     def exceeds(self, columns: Array, limits: Array) -> list[Any]:
         """For each row of `limits`, scores of 1 where a value is above its column's, else 0."""
-        values = self._some(columns)
+        values = self._panel_of(columns)
         scores = np.ascontiguousarray(values > limits.astype(values.dtype)[:, None]).view(np.int8)
         if values.dtype.kind == "f" and (absent := values != values).any():
             return list(np.where(absent, np.float32(np.nan), scores))
         return list(scores)
 
-    def _some(self, columns: Array) -> Array:
+    def _panel_of(self, columns: Array) -> Array:
         return self.panel if len(columns) == self.width else self.panel.take(columns, axis=1)
 
     def sums(self, outcome: Outcome) -> Moments:
@@ -274,7 +250,7 @@ class Block:
         return self.values if self._column_major() else self.panel, columns
 
     def coded(self) -> tuple[Array, float]:
-        """Such a matrix, in which a code may stand for missing values; and that code, or NaN."""
+        """A matrix as `holding` gives it, and what marks its missing values: a code, or NaN."""
         return self.values if self._column_major() else self.panel, np.nan
 
     def by_column(self, columns: Array) -> Array:
@@ -307,7 +283,7 @@ class Block:
         return np.full(self.width, -1, np.int8)  # not yet probed
 
     def averages(self, starts: Array) -> Averages:
-        """Of runs of rows."""
+        """Of the runs of rows that begin at `starts`."""
         return average_runs(self.values, starts)
 
     def combine_rows(self, weights: Any) -> Array:
@@ -329,10 +305,8 @@ class Block:
 
     def nonzeros(self, outcome: Outcome) -> Array:
         """How many values are neither zero nor missing, shaped (groups, columns)."""
-        marks = (self.panel > 0) | (self.panel < 0)
-        return count_levels(
-            to_panel(marks.view(np.int8)), outcome.order, outcome.bounds, np.ones(1)
-        )[0]
+        marks = to_panel(((self.panel > 0) | (self.panel < 0)).view(np.int8))
+        return count_levels(marks, outcome.order, outcome.bounds, np.ones(1))[0]
 
     def moments(self, outcome: Outcome) -> Moments:
         """Moments of any finite values."""
@@ -381,7 +355,7 @@ class Block:
         return self._by_tiles(paired_sums, y, design.starts)
 
     def rank_products(self, outcome: Outcome) -> Moments:
-        """The same for ranks. The outcome is ranked among each column's own rows."""
+        """`products` of ranks. The outcome is ranked among each column's own rows."""
         ranks, starts = self.ranks_within(outcome.design).panel, outcome.design.starts
         return Moments(paired_rank_sums(ranks, outcome.order, outcome.ties, starts))
 
@@ -394,10 +368,8 @@ class Block:
     def tables(self, outcome: Outcome) -> Iterator[Tables]:
         """Tables that cover every column once. Values must be whole numbers."""
         left, rows = np.arange(self.width), len(outcome.values)
-        if (
-            fills_lanes(rows, self.width)
-            and (levels := guess_levels(*self._countable())) is not None
-        ):
+        levels = guess_levels(*self._countable()) if fills_lanes(rows, self.width) else None
+        if levels is not None:
             counts, complete = tables_of_levels(*self._countable(), levels, outcome)
             if complete.all():
                 yield Tables(slice(None), counts, levels, self)
@@ -432,23 +404,7 @@ class Block:
         return Tables(columns, counts, np.arange(len(counts)), self.codes)
 
 
-class SubjectMeans(Block):
-    """It holds the balanced means too, if those differ."""
-
-    def __init__(self, means: Array, balanced: Array | None, header: Header) -> None:
-        super().__init__(means, *header)
-        self._balanced = None if balanced is None else Block(balanced, *header)
-
-    @property
-    def balanced(self) -> Block:
-        return self._balanced or self
-
-
 def copy_columns(values: Array, columns: Array) -> Array:
     """`take` is the faster, but it would first copy a strided matrix whole."""
     by_rows = values.flags.c_contiguous and values.shape[1] > 1
     return values.take(columns, axis=1) if by_rows else values[:, columns]
-
-
-def not_whole(values: Array) -> Array:
-    return np.asarray(((values != np.rint(values)) & (values == values)) | np.isinf(values))

@@ -10,12 +10,13 @@ from .._kernels.sums.carriers import Columns, count_bytes
 from .._kernels.sums.histograms import Histograms
 from .._kernels.sums.moments import probe_ties
 from .._lazy import lazy
-from .blocks import Block, Header, copy_columns, stratified
-from .design import Design
+from .blocks import Block, copy_columns
+from .design import Design, stratified
+from .header import Header
 from .summaries import Moments
 
-USUAL_MISSING = -127
-_PROBED_ROWS = 64
+USUAL_MISSING = -127  # bed-reader's code for a missing call
+_PROBED_ROWS = 64  # genotypes all but surely tie among so many
 
 
 class ByteBlock(Block):

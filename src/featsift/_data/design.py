@@ -8,7 +8,7 @@ from .._kernels.jit import Array
 from .._lazy import lazy
 from .subjects import Subjects
 
-ROWS_PER_STRATUM = 10
+ROWS_PER_STRATUM = 10  # with fewer on average, strata count as small
 
 
 class UntestableDesign(ValueError):
@@ -100,3 +100,8 @@ class Design:
             filled, counts = filled * weights[:, None], present * weights[:, None]
         values -= self.expand(self.totals(filled) / np.maximum(self.totals(counts), 1e-300))
         return np.asarray(values)
+
+
+def stratified(design: Design | None) -> Design | None:
+    """The design, if it has strata."""
+    return None if design is None or design.strata == 1 else design

@@ -9,8 +9,8 @@ from scipy.sparse import issparse
 
 from .._extras import import_extra
 from .._kernels.jit import Array
-from .blocks import Names, plain
 from .frames import Coded, Part
+from .header import Names, plain
 from .labels import Labels, read_labels
 from .matrix import Matrix
 from .sources import in_memory, index

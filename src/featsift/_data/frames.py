@@ -10,12 +10,12 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .bed import Genotypes, is_bed
-from .blocks import ColumnKind, plain
+from .header import ColumnKind, plain
 from .labels import EXACT_INTEGERS, Labels, MixedTypes, as_array, read_labels, read_text
 from .sources import COPIED_CELLS, Columns, Source, as_columns, by_width, index
 from .strays import numbers_as_strings, placeholders, reads_as_number
 
-_MANY_LEVELS = 20
+_MANY_LEVELS = 20  # with more, a column of text may be numbers or identifiers
 # Why a column is untested though nothing is wrong with it, so that no statistic refuses the frame.
 NO_VALUES, STORED_INDEX = HARMLESS = "has no values", "is the index of a pandas frame"
 _INDEX_NAME = re.compile(r"__index_level_\d+__")
@@ -136,9 +136,8 @@ class Coded(Source):
         if all(map(self._loads_as_codes, wanted)):
             narrow = np.min_scalar_type(-max(len(labels.levels) for labels in wanted))
             codes = np.array([labels.codes for labels in wanted], narrow).T
-            return (
-                np.ma.array(codes, mask=codes < 0) if any(w.incomplete for w in wanted) else codes
-            )
+            incomplete = any(labels.incomplete for labels in wanted)
+            return np.ma.array(codes, mask=codes < 0) if incomplete else codes
 
         def numbers(labels: Labels) -> Array:
             levels = labels.levels if _is_plain(labels) else np.arange(len(labels.levels))
@@ -186,11 +185,12 @@ def read_frame(
             kind, labels[j] = found
             coded[kind].append(j)
     parts = [
-        Part(kind, as_columns(np.array(own)), _Numbers(X if pandas else frame, dtype))
-        for (kind, dtype), own in numbers.items()
+        Part(kind, as_columns(np.array(places)), _Numbers(X if pandas else frame, dtype))
+        for (kind, dtype), places in numbers.items()
     ]
     parts += [
-        Part(kind, as_columns(np.array(own)), Coded(labels, missing)) for kind, own in coded.items()
+        Part(kind, as_columns(np.array(places)), Coded(labels, missing))
+        for kind, places in coded.items()
     ]
     return parts, reasons
 
@@ -231,11 +231,8 @@ def _all_numbers(X: Any) -> bool:
 def _number_kind(dtype: Any) -> ColumnKind | None:
     if isinstance(dtype, nw.dtypes.DType):
         return "boolean" if dtype == nw.Boolean else "numeric" if dtype.is_numeric() else None
-    kind = (
-        "f"
-        if "decimal" in str(getattr(dtype, "pyarrow_dtype", ""))[:7]
-        else getattr(dtype, "kind", "O")
-    )
+    decimal = str(getattr(dtype, "pyarrow_dtype", "")).startswith("decimal")
+    kind = "f" if decimal else getattr(dtype, "kind", "O")
     return "boolean" if kind == "b" else "numeric" if kind in "iuf" else None
 
 

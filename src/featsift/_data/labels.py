@@ -91,9 +91,8 @@ def _read_values(given: Any, name: str) -> Labels:
     masked = np.ma.getmaskarray(given).ravel() if isinstance(given, np.ma.MaskedArray) else None
     if len(values) < _MANY_ROWS or (found := _factorised(values)) is None:
         return _by_sorting(values, name, masked)
-    return _from_codes(
-        found[0], found[1] if masked is None else np.where(masked, -1, found[1]), name
-    )
+    distinct, codes = found
+    return _from_codes(distinct, codes if masked is None else np.where(masked, -1, codes), name)
 
 
 def _by_sorting(values: Array, name: str, masked: Array | None = None) -> Labels:
@@ -108,9 +107,8 @@ def _by_sorting(values: Array, name: str, masked: Array | None = None) -> Labels
     first[1:] = ascending[1:] != ascending[:-1]
     levels, codes = ascending[first], np.full(len(values), -1)
     codes[np.flatnonzero(~absent)[order] if incomplete else order] = first.cumsum() - 1
-    return Labels(
-        levels, codes, levels.dtype.kind in "iuf", levels.dtype.kind in "biuf", incomplete
-    )
+    kind = levels.dtype.kind
+    return Labels(levels, codes, kind in "iuf", kind in "biuf", incomplete)
 
 
 def _factorised(values: Array) -> tuple[Array, Array] | None:
@@ -120,9 +118,8 @@ def _factorised(values: Array) -> tuple[Array, Array] | None:
     if values.dtype.kind in "iu":
         low, high = values.min(), values.max()
         if (count := int(high) - int(low) + 1) <= min(len(values) // 8, np.iinfo(values.dtype).max):
-            return low + np.arange(count, dtype=values.dtype), (values - low).astype(
-                np.intp, copy=False
-            )
+            codes = (values - low).astype(np.intp, copy=False)
+            return low + np.arange(count, dtype=values.dtype), codes
     if values.dtype == object:
         items = values.tolist()
         if not all(issubclass(kind, Hashable) for kind in set(map(type, items))):
@@ -135,9 +132,7 @@ def _factorised(values: Array) -> tuple[Array, Array] | None:
 
 
 def _from_codes(distinct: Array, codes: Array, name: str) -> Labels:
-    """Of ``distinct[codes]``, where -1 is missing. The codes keep their type, and if they can their
-    memory.
-    """
+    """Of ``distinct[codes]``, where -1 is missing. Codes keep their type, and perhaps memory."""
     used = used_codes(codes, len(distinct))
     labels = _by_sorting(distinct, name, ~used[:-1])
     if (labels.codes != np.arange(len(distinct)))[used[:-1]].any():
@@ -170,9 +165,14 @@ def _as_objects(given: Any) -> Array:
     return np.array(given, object)
 
 
+def has_pandas_categories(given: Any) -> bool:
+    """Whether it is a series, an index or an array of pandas' categorical type."""
+    return hasattr(getattr(given, "dtype", None), "ordered")
+
+
 def _is_text(given: Any) -> bool:
     """Whether it is a pandas, Polars or Arrow column of strings or categories."""
-    if hasattr(getattr(given, "dtype", None), "ordered"):  # pandas' categories, in any holder
+    if has_pandas_categories(given):
         return True
     if hasattr(given, "dictionary_encode"):
         return hasattr(given.type, "index_type") or given.type in ("string", "large_string")
@@ -186,7 +186,7 @@ def read_text(given: Any, name: str) -> Labels:
     """
     categories: list[Any] | None = None  # a categorical type's; empty if it lists none
     ordered = False
-    if hasattr(getattr(given, "dtype", None), "ordered"):
+    if has_pandas_categories(given):
         given = getattr(given, "array", given)
         categories, ordered = given.categories.tolist(), bool(given.ordered)
         distinct, codes = categories, given.codes

@@ -11,9 +11,9 @@ from scipy.sparse import issparse
 
 from .._kernels.jit import Array
 from .bed import Genotypes, check_people, is_bed, variant_names
-from .blocks import ColumnKind, Header, Names, pick
 from .byte_blocks import USUAL_MISSING
 from .frames import HARMLESS, Part, column_names, index_columns, is_frame, read_frame, take_columns
+from .header import ColumnKind, Header, Names, pick
 from .labels import as_array
 from .sources import (
     BedFile,
@@ -27,7 +27,7 @@ from .sources import (
 )
 from .spills import DenseSpill, SparseSpill, has_row_chunks
 
-_LARGE_MAP = 2**30
+_LARGE_MAP = 2**30  # bytes; a larger memory map is read in slabs, like a store on disk
 
 
 @dataclass(eq=False)
@@ -156,9 +156,8 @@ def unpack(X: Any, layer: str | None) -> tuple[Any, Array | None]:
     if not is_annotated(X):
         if layer is not None:
             raise ValueError("layer applies only to an AnnData. Leave it out.")
-        if hasattr(type(X), "collect") or (
-            hasattr(type(X), "npartitions") and hasattr(X, "columns")
-        ):
+        dask_frame = hasattr(type(X), "npartitions") and hasattr(X, "columns")
+        if dask_frame or hasattr(type(X), "collect"):
             raise ValueError("X is a lazy frame. Collect it, or pass a Dask array.")
         if isinstance(X, str | PathLike):
             raise ValueError(

@@ -18,7 +18,7 @@ from .survival import SURVIVAL_FORM, is_survival, read_survival
 Reading = Literal["auto", "classes", "numeric"]
 OutcomeKind = Literal["two classes", "many classes", "numeric", "survival"]
 Derived = TypeVar("Derived")
-_FEW_VALUES = 20
+_FEW_VALUES = 20  # up to so many whole numbers are read as classes
 _SMALL_CLASS = 10  # rows; the top of a column of counts has fewer, whatever the number of rows
 _ROLES: dict[Reading, Role] = {
     "auto": "classes",

@@ -7,13 +7,15 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .._lazy import lazy
-from .blocks import Block, Names, not_whole
+from .blocks import Block
 from .frames import is_frame, take_columns
+from .header import Names
 from .labels import as_array
 from .matrix import per_row, read_matrix
 from .outcome import Outcome
 from .sources import in_memory, index
 from .strays import may_be_codes
+from .tabulation import not_whole
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

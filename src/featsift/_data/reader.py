@@ -10,8 +10,9 @@ from scipy.sparse import csc_array, issparse
 from .._kernels.jit import Array
 from .._kernels.simd.layout import is_panel, some_rows
 from .bed import Genotypes
-from .blocks import Block, Header, SubjectMeans
+from .blocks import Block
 from .byte_blocks import USUAL_MISSING, ByteBlock
+from .header import Header
 from .labels import EXACT_INTEGERS
 from .sources import (
     COPIED_CELLS,
@@ -21,9 +22,11 @@ from .sources import (
     as_columns,
     by_width,
     holds_bytes,
+    in_equal_runs,
     index,
 )
 from .sparse_blocks import SparseBlock, take_sparse_rows
+from .subject_blocks import averaged
 from .subjects import Subjects
 
 
@@ -41,25 +44,6 @@ def _as_floats(values: Array, absent: Array) -> Array:
         floats = floats if offsets.max() < EXACT_INTEGERS else floats.astype(np.longdouble)
         floats[:, large] = offsets
     return floats
-
-
-def averaged(block: Block, subjects: Subjects, levels: bool) -> Block:
-    """With `levels`, even numbers are read as categories."""
-    averages = block.averages(subjects.starts)
-    varies = averages.sizes.any(axis=0)
-    if (levels or block.kind == "categorical") and varies.any():
-        raise block.refuse(
-            int(varies.argmax()),
-            "is read as categories, and varies among a subject's rows, so it has no mean. Drop "
-            "it, or code it as numbers and use a statistic for numbers.",
-        )
-    balanced = None
-    if varies.any() and (averages.counts != subjects.sizes[:, None]).any():
-        balanced = subjects.balanced_means(block.values, averages.counts)
-    elif varies.any() and subjects.balanced_rows is not None:
-        rows, starts = subjects.balanced_rows
-        balanced = block.take_rows(rows).averages(starts).tied_means()
-    return SubjectMeans(averages.tied_means(), balanced, block.header)
 
 
 @dataclass(frozen=True)
@@ -85,10 +69,7 @@ class Reader:
             yield block.as_levels() if header.kind == "categorical" else block
 
     def _narrowed(self, places: Columns) -> Iterator[Columns]:
-        count = -(-len(places) // self.widest)
-        return (
-            places[len(places) * k // count : len(places) * (k + 1) // count] for k in range(count)
-        )
+        return in_equal_runs(places, -(-len(places) // self.widest))
 
     def _dense(self, slab: Array, header: Header) -> Iterator[Block]:
         copied = self.rows is not None or self.missing is not None or type(slab) is not np.ndarray
@@ -119,7 +100,9 @@ class Reader:
         return Block(values, *header)
 
     def _sparse(self, slab: Any, header: Header) -> Iterator[Block]:
-        """Columns that are over half full, or have missing values, are read as dense ones."""
+        """Columns that are fuller than `fullest`, or have missing values, are read as
+        dense ones.
+        """
         source = Compressed(slab)
         whole = [range(slab.shape[1])]
         for places in whole if slab.nnz < COPIED_CELLS // 2 else source.slabs(whole[0], self.cells):
@@ -128,23 +111,20 @@ class Reader:
                 yield SparseBlock(stored, header.take(places))
                 continue
             (rows, width), data = stored.shape, stored.data
-            full = (np.diff(stored.indptr) > self.fullest * rows) | (
-                self.missing == 0 or self.dense
-            )
+            all_dense = self.missing == 0 or self.dense
+            full = (np.diff(stored.indptr) > self.fullest * rows) | all_dense
             code = USUAL_MISSING if self.missing is None and data.dtype == np.int8 else self.missing
-            absent = np.flatnonzero(
-                data != data if code is None else (data != data) | (data == code)
-            )
+            gaps = data != data if code is None else (data != data) | (data == code)
+            absent = np.flatnonzero(gaps)
             full[stored.indptr.searchsorted(absent, "right") - 1] = True
             part = header.take(places)
-            for some in self._narrowed(np.flatnonzero(~full)):
-                some = as_columns(np.asarray(some))
-                yield SparseBlock(
-                    stored if len(some) == width else stored[:, index(some)], part.take(some)
-                )
+            for run in self._narrowed(np.flatnonzero(~full)):
+                columns = as_columns(np.asarray(run))
+                values = stored if len(columns) == width else stored[:, index(columns)]
+                yield SparseBlock(values, part.take(columns))
             for run in by_width(np.flatnonzero(full), rows, min(self.cells, COPIED_CELLS)):
-                for some in self._narrowed(run):
-                    yield self._block(stored[:, some].toarray(order="C"), part.take(some))
+                for columns in self._narrowed(run):
+                    yield self._block(stored[:, columns].toarray(order="C"), part.take(columns))
 
     def _tidy(self, stored: Any) -> Any:
         """The arrays may be the user's, so they are copied before any change."""

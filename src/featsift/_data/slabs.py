@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .blocks import Block, Header
+from .blocks import Block
+from .header import Header
 from .matrix import Matrix
 from .reader import Reader
 from .sources import Source, is_dask

@@ -18,10 +18,10 @@ from .capacity import check_memory
 
 Columns = range | Array
 COPIED_CELLS = 2**21  # the most cells in a block that has to be copied
-_STRIP = 32
+_STRIP = 32  # columns; runs are cut at multiples of this, so that they fill whole vectors
 _THREAD_CELLS = 2**18  # fewer do not repay a thread
 SLAB_BYTES = 2**27  # what a thread may hold of a matrix on disk
-_STORED_VALUES = 2**18
+_STORED_VALUES = 2**18  # in a slab of a sparse matrix, unless it is very tall
 
 
 def index(columns: Columns) -> Array | slice:
@@ -58,11 +58,13 @@ def by_width(columns: Columns, rows: int, cells: int) -> Iterator[Columns]:
 
 
 def evenly(columns: Columns, rows: int) -> Iterator[Columns]:
-    """Runs for work that goes a column at a time, so that threads can share even a few
-    tall ones.
-    """
+    """Runs for work that goes a column at a time, so that threads share even a few tall ones."""
     runs = round_up(-(-len(columns) // max(COPIED_CELLS // rows, 8)), 4)
     runs = max(min(runs, len(columns), len(columns) * rows // _THREAD_CELLS), 1)
+    return in_equal_runs(columns, runs)
+
+
+def in_equal_runs(columns: Columns, runs: int) -> Iterator[Columns]:
     return (columns[len(columns) * k // runs : len(columns) * (k + 1) // runs] for k in range(runs))
 
 
@@ -122,13 +124,9 @@ class Source:
 
     def slabs(self, columns: Columns, cells: int) -> Iterator[Columns]:
         values = self.values
-        in_place = isinstance(columns, range) and values.dtype in KERNEL_DTYPES
-        in_place = in_place and (
-            is_panel(values)
-            or (
-                values.flags.f_contiguous and values.dtype.kind == "f" and cells <= 8 * COPIED_CELLS
-            )
-        )
+        by_columns = values.flags.f_contiguous and values.dtype.kind == "f"
+        readable = isinstance(columns, range) and values.dtype in KERNEL_DTYPES
+        in_place = readable and (is_panel(values) or (by_columns and cells <= 8 * COPIED_CELLS))
         whole = in_place or holds_bytes(values)
         return by_width(columns, len(values), cells if whole else min(cells, COPIED_CELLS))
 

@@ -13,14 +13,16 @@ from .._kernels.sums import sparse
 from .._kernels.sums.histograms import Histograms
 from .._kernels.sums.moments import PLANES
 from .._lazy import lazy
-from .blocks import TABLE_CELLS, Block, Header, Tables, not_whole, stratified
-from .design import Design
+from .blocks import TABLE_CELLS, Block, Tables
+from .design import Design, stratified
+from .header import Header
 from .labels import EXACT_INTEGERS
 from .outcome import Outcome
 from .subjects import Averages
 from .summaries import CROSS, PIVOT, SQUARES, TOTAL, Y_SQUARES, Y_TOTAL, Moments, N
+from .tabulation import not_whole
 
-_FEW_LEVELS = 16
+_FEW_LEVELS = 16  # a wider span of values is ranked first, so that tables have no empty levels
 
 
 def take_sparse_rows(stored: Any, rows: Array) -> Any:
@@ -39,7 +41,7 @@ def take_sparse_rows(stored: Any, rows: Array) -> Any:
 
 class SparseBlock(Block):
     """`stored` is sorted CSC with no duplicate, zero or missing entry. Unless only its ranks are
-    wanted, it is at most half full.
+    wanted, it is no fuller than the reader allows.
 
     `scores` and `exceeds` give sparse matrices too.
     """
@@ -103,26 +105,20 @@ class SparseBlock(Block):
         if self._beyond_kernels():
             distinct, codes = np.unique(data, return_inverse=True)
             data = codes - (distinct < 0).sum() + (data > 0)
-        values = np.require(
-            data, np.float32 if np.can_cast(data.dtype, np.float32) else np.float64, ["C", "W"]
-        )
-        return number_entries(
-            starts,
-            self.stored.indices,
-            values,
-            np.tile(sizes, self.width) - np.diff(starts),
-            len(sizes),
-        )
+        dtype = np.float32 if np.can_cast(data.dtype, np.float32) else np.float64
+        values = np.require(data, dtype, ["C", "W"])
+        zeros = np.tile(sizes, self.width) - np.diff(starts)
+        return number_entries(starts, self.stored.indices, values, zeros, len(sizes))
 
     def scores(self, columns: Array, dtype: DTypeLike | None = None) -> Any:
         return self._with(self._data).stored[:, columns]
 
     def exceeds(self, columns: Array, limits: Array) -> list[Any]:
         """Shifted, where need be, so that zeros score 0."""
-        some = self._take(columns)
-        limits = limits[:, some._owners]
-        scores: Array = (some._data > limits) - (limits < 0).astype(np.float64)
-        return [some._with(term).stored for term in scores]
+        block = self._take(columns)
+        limits = limits[:, block._owners]
+        scores: Array = (block._data > limits) - (limits < 0).astype(np.float64)
+        return [block._with(term).stored for term in scores]
 
     def _moments_by(self, groups: Array, sizes: Array) -> Array:
         totals = np.zeros((self.width, len(sizes), PLANES))
@@ -138,11 +134,9 @@ class SparseBlock(Block):
 
     def rank_sums(self, outcome: Outcome) -> Moments:
         """The same pass gives the `plain_sums`."""
-        entries, sizes, strata = (
-            self.entries(outcome.design),
-            np.diff(outcome.bounds),
-            outcome.design.strata,
-        )
+        entries = self.entries(outcome.design)
+        sizes = np.diff(outcome.bounds)
+        strata = outcome.design.strata
         found = entry_sums(entries, outcome.groups, len(sizes), strata)
         ranks, values = np.zeros((2, SQUARES + 1, len(sizes), self.width))
         ranks[N] = values[N] = sizes[:, None]
@@ -206,10 +200,8 @@ class SparseBlock(Block):
     def _paired(self, y: Array, design: Design) -> Array:
         planes = np.empty((Y_SQUARES + 1, design.strata, self.width))
         planes[:PLANES] = self._moments_by(design.codes, design.sizes)
-        planes[Y_TOTAL], planes[Y_SQUARES] = (
-            design.totals(y)[:, None],
-            design.totals(y * y)[:, None],
-        )
+        planes[Y_TOTAL] = design.totals(y)[:, None]
+        planes[Y_SQUARES] = design.totals(y * y)[:, None]
         cells = design.codes[self.stored.indices] * self.width + self._owners
         products = (self._data - planes[PIVOT].ravel()[cells]) * y[self.stored.indices]
         planes[CROSS] = np.bincount(cells, products, planes[0].size).reshape(-1, self.width)
@@ -223,10 +215,8 @@ class SparseBlock(Block):
         design, rows, zero = outcome.design, self.stored.indices, int(-levels[0])
         y = outcome.ranks if ranked else outcome.values / outcome.unit
         middles = y[outcome.order[design.starts[:-1] + design.sizes // 2]]
-        from_middle, owners = (
-            y - design.expand(middles),
-            design.codes[rows] * self.width + self._owners,
-        )
+        from_middle = y - design.expand(middles)
+        owners = design.codes[rows] * self.width + self._owners
         cells = (design.codes[rows] * len(levels) + self._data.astype(np.intp) + zero) * self.width
         cells += self._owners
         planes = np.zeros((PLANES, design.strata, len(levels), self.width))
@@ -252,10 +242,10 @@ class SparseBlock(Block):
         size = max(TABLE_CELLS // (len(levels) * len(sizes)), 1)
         for start in range(0, self.width, size):
             columns = np.arange(start, min(start + size, self.width))
-            some = coded._take(columns) if size < self.width else coded
-            cells = (some._data - levels[0]).astype(np.intp) * len(sizes)
-            cells = (cells + outcome.groups[some.stored.indices]) * some.width + some._owners
-            counts: Array = np.bincount(cells, minlength=len(levels) * len(sizes) * some.width)
+            piece = coded._take(columns) if size < self.width else coded
+            cells = (piece._data - levels[0]).astype(np.intp) * len(sizes)
+            cells = (cells + outcome.groups[piece.stored.indices]) * piece.width + piece._owners
+            counts: Array = np.bincount(cells, minlength=len(levels) * len(sizes) * piece.width)
             counts = counts.astype(np.int32).reshape(len(levels), len(sizes), -1)
             counts[int(-levels[0])] = sizes[:, None] - counts.sum(axis=0)
-            yield Tables(columns, counts, levels, some)
+            yield Tables(columns, counts, levels, piece)

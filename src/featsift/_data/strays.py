@@ -26,7 +26,7 @@ _HIGH_CODES = frozenset({9, 99, 999, 9999, 99999})
 _SHORT_LABEL = 2  # letters. Among such codes "NA" is a region, and "Aa" differs from "AA"
 _SMALL_SHARE = 0.15  # of the rows. More than this are seldom missing, so they are a real class
 _WORD_SHARE = 0.03  # of the rows. A word among numbers, such as chromosome X, may hold more
-_MOST_CLASS_CODES = 20
+_MOST_CLASS_CODES = 20  # more whole numbers than this are not taken for codes of classes
 
 
 class _Stray(NamedTuple):

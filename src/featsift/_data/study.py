@@ -7,11 +7,11 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._kernels.jit import Array
-from .blocks import plain
 from .design import Design, UntestableDesign
 from .encoding import one_hot
 from .frames import each_column, is_frame
-from .labels import as_array
+from .header import plain
+from .labels import as_array, has_pandas_categories
 from .matrix import Matrix, per_row, read_matrix
 from .outcome import Outcome
 from .sources import in_memory
@@ -55,9 +55,8 @@ def _codes(given: Any, name: str, rows: int) -> Array:
     if not is_frame(given) and np.ndim(given) != 2:
         return read_tidy_labels(given, name, rows, role).codes
     codes = np.array([read_tidy_labels(c, name, rows, role).codes for c in each_column(given)])
-    return np.where(
-        (codes < 0).any(axis=0), -1, np.unique(codes, axis=1, return_inverse=True)[1].ravel()
-    )
+    combinations = np.unique(codes, axis=1, return_inverse=True)[1].ravel()
+    return np.where((codes < 0).any(axis=0), -1, combinations)
 
 
 def _numbers(given: Any, rows: int) -> Array:
@@ -70,11 +69,9 @@ def _numbers(given: Any, rows: int) -> Array:
         series = nw.from_native(given, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
             given = series.alias("covariate").to_frame().to_native()
-        elif hasattr(getattr(given, "dtype", None), "ordered"):
-            given, categorical = (
-                np.array([v if v != v else str(v) for v in given], object)[:, None],
-                [0],
-            )
+        elif has_pandas_categories(given):
+            given = np.array([v if v != v else str(v) for v in given], object)[:, None]
+            categorical = [0]
         elif np.ndim(given := given if isinstance(given, np.ndarray) else as_array(given)) == 1:
             given = given[:, None]
     matrix = read_matrix(given, categorical)
@@ -116,8 +113,12 @@ def rows_of(study: Study, rows: int) -> Outcome:
     return _by_stratum(Outcome(np.zeros(study.usable.sum()), None, kept), study)
 
 
+def _kept_rows(outcome: Outcome) -> Array:
+    return np.arange(len(outcome.values)) if outcome.kept is None else outcome.kept
+
+
 def _rows_and_strata(outcome: Outcome, study: Study) -> tuple[Array, Array]:
-    kept = np.arange(len(outcome.values)) if outcome.kept is None else outcome.kept
+    kept = _kept_rows(outcome)
     return kept, np.zeros(len(kept), np.intp) if study.strata is None else study.strata[kept]
 
 
@@ -134,7 +135,7 @@ def complete_pairs(outcome: Outcome, study: Study) -> Outcome:
     """Of two classes: without the subjects that lack one, if any subject has both."""
     if study.subjects is None:
         return outcome
-    kept = np.arange(len(outcome.values)) if outcome.kept is None else outcome.kept
+    kept = _kept_rows(outcome)
     subjects = study.subjects[kept]
     counts = np.bincount(2 * subjects + outcome.values, minlength=2 * subjects.max() + 2)
     both = (counts[::2] > 0) & (counts[1::2] > 0)

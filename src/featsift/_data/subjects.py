@@ -15,6 +15,7 @@ from .._lazy import lazy
 from .summaries import PIVOT, SQUARES, Moments
 
 _EPS = np.finfo(np.float64).eps
+_UNEQUAL_NOISE = 1.25  # a ratio of two groups' noise that counts even if chance could explain it
 
 
 class Averages(NamedTuple):
@@ -111,7 +112,7 @@ class Subjects:
         overall = noise.sum(axis=0) / sizes.sum(axis=0)
         variance = (seen * (noise - overall) ** 2).sum(axis=0) / sizes.sum(axis=0)
         spread = np.nansum(sizes * (means - overall) ** 2, axis=0)
-        wide = np.fmax.reduce(means) > 1.25 * np.fmin.reduce(means)
+        wide = np.fmax.reduce(means) > _UNEQUAL_NOISE * np.fmin.reduce(means)
         return np.asarray(wide | (spread > (len(sizes) + 2) * variance + 1e-20))
 
     def _cut(self, counts: Array) -> Array:

@@ -7,9 +7,9 @@ from .._kernels.sums.codes import count_cells
 from .._kernels.sums.tables import count_levels
 from .outcome import Outcome
 
-_FEW_LEVELS = 8
+_FEW_LEVELS = 8  # each guessed level costs a comparison with every value
 _MANY_ROWS = 2**12  # with fewer, ranking a column takes less time than loading another kernel
-_FEW_COLUMNS = 16
+_FEW_COLUMNS = 16  # fewer leave most lanes of a vector empty
 
 
 def fills_lanes(rows: int, width: int) -> bool:
@@ -66,3 +66,8 @@ def tables_of_codes(codes: Array, outcome: Outcome) -> Array:
     cells = (cells * classes + outcome.groups[:, None]) * width + np.arange(width)
     counts = np.bincount(cells.ravel(), minlength=(levels + 1) * classes * width)
     return counts.astype(np.int32).reshape(levels + 1, classes, width)[:levels]
+
+
+def not_whole(values: Array) -> Array:
+    """Marks fractions and infinities, but not NaN."""
+    return np.asarray(((values != np.rint(values)) & (values == values)) | np.isinf(values))

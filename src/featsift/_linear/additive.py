@@ -18,9 +18,10 @@ from .._kernels.scores.spline_fits import (
 )
 from .._kernels.scores.splines import SHAPES, spline_shapes
 
-_STEPS = 200
+_STEPS = 200  # the most updates of the penalties
 _RIDGE = 1e-10  # lets copies of a column share their line
 _STRAIGHT = 1.05  # a term of lower rank is a line
+_CONVERGED = 1e-5  # a change in the degrees of freedom of any coefficient, and in the logits
 
 
 class Additive(NamedTuple):
@@ -77,7 +78,7 @@ def fit_additive(columns: Array, y: Array, binomial: bool) -> Additive:
             logits = _toward(logits, proposed)
         else:
             variance = max(((y - beta @ design) ** 2).sum(), LEAST_RESIDUAL) / (n - influence.sum())
-        if moved < 1e-5:
+        if moved < _CONVERGED:
             break
         freedom = np.bincount(term, influence * curved, len(sizes))
         bending = np.bincount(term, roughness * beta**2, len(sizes))

@@ -7,7 +7,8 @@ from typing import Self, cast
 
 import numpy as np
 
-from .._data.blocks import Block, pick
+from .._data.blocks import Block
+from .._data.header import pick
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
 from .._kernels.simd.algebra import DEPENDENT, whiten
@@ -18,6 +19,8 @@ from .regression import Regression
 from .shapes import abnormality, coarseness, moments_of_columns, outcome_coarseness
 from .sums import PERFECT, Sums, sandwich
 from .transform import Coding, Transform, stretched
+
+FIT_ROWS = 8  # those that `_by_products` describes
 
 
 def outcome_scores(outcome: Outcome, coding: Coding) -> Array:
@@ -63,14 +66,14 @@ class AdjustedSums(Sums):
         untestable = np.where(df > 0, 0, np.nan)
         residual = total - explained
         residual[residual < PERFECT * total] = 0
+        table = transform.column == transform.outcome == "levels"
         return cls(
             block=block,
             outcome=outcome,
             transform=transform,
             n=n,
             df=df,
-            chi2=(free + ("levels" == transform.column == transform.outcome)) * explained / total
-            + untestable,
+            chi2=(free + table) * explained / total + untestable,
             score=score + untestable,
             variance=tested_squares * total / free,
             spread=tested_squares * n,
@@ -82,7 +85,7 @@ class AdjustedSums(Sums):
 
     @property
     def by_model(self) -> bool:
-        """So it is for ranks too, but not for tables."""
+        """With covariates, ranks too are tested by a linear model. Only tables are not."""
         return self.transform[:2] != ("levels", "levels")
 
     def _sides(self, columns: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
@@ -100,12 +103,8 @@ class AdjustedSums(Sums):
                 contrasts = whiten(np.einsum("mic,nic->cmn", tested, tested))
                 basis = np.einsum("cdm,mic->dic", contrasts, tested)
                 along = np.einsum("dic,ic->dc", basis, _filled(response))
-                yield (
-                    alike[places],
-                    response - np.einsum("dic,dc->ic", basis, along),
-                    raw[side],
-                    tested,
-                )
+                residuals = response - np.einsum("dic,dc->ic", basis, along)
+                yield alike[places], residuals, raw[side], tested
 
     def class_sizes(self, columns: Array) -> Array:
         sizes, unknown = np.empty((2, len(columns))), np.arange(len(columns))
@@ -211,7 +210,7 @@ def adjusted_sums(block: Block, outcome: Outcome, transform: Transform) -> Adjus
     """Numbers need only their products with a basis. Levels are residualised term by term, and so
     is an outcome that has to be ranked again without a column's gaps.
     """
-    fits, unit = np.zeros((8, block.width)), cast(Array | float, 1.0)
+    fits, unit = np.zeros((FIT_ROWS, block.width)), cast(Array | float, 1.0)
     slow = np.arange(block.width)
     if transform.column != "levels":
         fits, unit = _by_products(block, outcome, transform)
@@ -268,18 +267,5 @@ def by_residuals(
         lost = projection.regression.fit(first).results[LOST]
         free = n - lost - strata_in_use(first, outcome, n)
         total = bb[:, 0, 0] if len(b) == 1 else np.ones(len(n))
-        yield (
-            columns,
-            np.array(
-                [
-                    n,
-                    ranks[0] * ranks[1],
-                    free,
-                    ab[:, 0, 0],
-                    aa[:, 0, 0],
-                    share * total,
-                    total,
-                    ranks[1],
-                ]
-            ),
-        )
+        df, score, squares = ranks[0] * ranks[1], ab[:, 0, 0], aa[:, 0, 0]
+        yield columns, np.array([n, df, free, score, squares, share * total, total, ranks[1]])

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._data.blocks import Block
 from .._data.outcome import Outcome, Versus
+from .._data.sources import COPIED_CELLS
 from .._data.sparse_blocks import SparseBlock
 from .._data.summaries import PIVOT, TOTAL, Moments
 from .._kernels.jit import Array
@@ -23,14 +24,11 @@ from .projection import least_squares
 from .sums import PERFECT
 from .transform import Coding, Transform
 
-_DENSE_CELLS = 2**21
 _ROUNDING = 1e-9  # squares below this are what rounding leaves of a class's indicator
 
 
 class ColumnModel(NamedTuple):
-    """Each array has a value per column. Means, squares and coefficients are in the column's
-    `unit`.
-    """
+    """A value per column in each array. Means, squares and coefficients are in its `unit`."""
 
     n: Array
     df: Array  # of the outcome, beyond the design
@@ -49,7 +47,7 @@ def _overall_means(moments: Moments) -> Array:
 
 def _runs(block: Block, cells: int) -> Iterator[tuple[Array, Block]]:
     """The block in pieces of bounded size, if a column takes so many cells."""
-    count = min(-(-cells * block.width // _DENSE_CELLS), block.width)
+    count = min(-(-cells * block.width // COPIED_CELLS), block.width)
     for columns in np.array_split(np.arange(block.width), count):
         yield columns, block if count == 1 else block.take(columns)
 
@@ -62,7 +60,7 @@ def _dense_runs(block: Block, outcome: Outcome) -> Iterator[tuple[Array, Block]]
 def fit_column_models(block: Block, outcome: Outcome) -> ColumnModel:
     design, classes = outcome.design, outcome.class_count
     if design.covariates is not None or classes == 1 or (classes > 2 and design.strata > 1):
-        parts = [_by_regression(some, outcome) for _, some in _dense_runs(block, outcome)]
+        parts = [_by_regression(piece, outcome) for _, piece in _dense_runs(block, outcome)]
         return ColumnModel._make(map(np.concatenate, zip(*parts, strict=True)))
     sums = class_sums(block, outcome, Transform("values", "levels"))
     df = 1.0 * (sums.spread > 0) if classes == 2 else (sums.moments.n > 0).sum(axis=0) - 1.0
@@ -115,15 +113,15 @@ def fit_contrasts(block: Block, outcome: Versus, model: ColumnModel) -> tuple[Ar
     numbers = block.divided(model.unit) if (model.unit != 1).any() else block
     coefficients = np.empty((outcome.contrasts, block.width))
     variances = np.tile(usual.T, block.width)
-    for columns, some in _dense_runs(numbers, outcome):
-        coefficients[:, columns] = weighted_sums(some.panel, model.mean[columns], weights[0])
+    for columns, piece in _dense_runs(numbers, outcome):
+        coefficients[:, columns] = weighted_sums(piece.panel, model.mean[columns], weights[0])
     if len(gaps := np.flatnonzero(model.n < rows)):
-        for places, some in _runs(numbers.take(gaps), rows * outcome.class_count):
+        for places, piece in _runs(numbers.take(gaps), rows * outcome.class_count):
             columns = gaps[places]
-            values = some.panel - model.mean[columns]
-            weights, own = _estimators(0 * values, outcome)
+            values = piece.panel - model.mean[columns]
+            weights, with_gaps = _estimators(0 * values, outcome)
             coefficients[:, columns] = np.einsum("cki,ic->kc", weights, np.nan_to_num(values))
-            variances[:, columns] = own.T
+            variances[:, columns] = with_gaps.T
     return coefficients + 0 * variances, variances
 
 

@@ -17,6 +17,7 @@ Contrast = dict[tuple[int, int], Array]
 
 
 MOST_CONTRASTS = 64  # beyond this, measuring a column again under each permutation is quicker
+SQUARE_CELLS = 2**22  # bounds the covariance matrices of the columns that are whitened at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ class QuadraticForm:
             self.terms = [np.ascontiguousarray(term) for term in self.terms]
 
     def take(self, keep: Array) -> "QuadraticForm":
-        def some(contrast: Contrast) -> Contrast:
+        def narrowed(contrast: Contrast) -> Contrast:
             return {key: weights[keep] for key, weights in contrast.items()}
 
         return replace(
@@ -77,9 +78,9 @@ class QuadraticForm:
                 t.take(keep, axis=1) if isinstance(t, np.ndarray) else t[:, keep]
                 for t in self.terms
             ],
-            contrasts=[some(contrast) for contrast in self.contrasts],
+            contrasts=[narrowed(contrast) for contrast in self.contrasts],
             curvature=None if self.curvature is None else self.curvature[keep],
-            divisor=None if self.divisor is None else some(self.divisor),
+            divisor=None if self.divisor is None else narrowed(self.divisor),
             least_divisor=None if self.least_divisor is None else self.least_divisor[keep],
             spacing=None if self.spacing is None else self.spacing[keep],
             observed=None if self.observed is None else self.observed[keep],

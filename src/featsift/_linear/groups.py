@@ -11,10 +11,11 @@ from .._data.outcome import Outcome
 from .._data.summaries import FOURTHS, PIVOT, SQUARES, TOTAL, Moments, N
 from .._kernels.jit import Array
 from .._kernels.sums.contrasts import contrast_groups
-from .._kernels.sums.histograms import Histograms, histograms_of_groups, join, untied_histograms
+from .._kernels.sums.histograms import Histograms, histograms_of_groups
 from .._kernels.tails.normality import judge_groups
 from .forms import (
     MOST_CONTRASTS,
+    SQUARE_CELLS,
     QuadraticForm,
     as_contrasts,
     between_classes,
@@ -23,24 +24,15 @@ from .forms import (
     rank_of,
     whitened,
 )
-from .shapes import (
-    NullShape,
-    coarseness,
-    of_levels,
-    of_ranks,
-    of_values,
-    tied_share,
-)
+from .shapes import UNTIED, NullShape, coarseness, of_levels, of_ranks, of_values, tied_share
 from .sums import PERFECT, ExchangeableSums, Margins, Samples, sandwich
 from .terms import Term, rank_term, value_term
 from .transform import Transform
 
-_UNTIED = 1e-9  # a share of the squares of ranks below what one tie takes, up to 1,000 rows
-_FEW_TIES = 1e-4  # the same of ties among 5% of the rows, which hardly change the null
+_FEW_TIES = 1e-4  # the `tied_share` of ties among 5% of the rows, which hardly change the null
 _OUTLIER = 0.3  # fourth powers over squared squares; one value then holds over half the variance
 _OUTLIER_ROWS = 20  # among fewer, normal values do that too
 _CENTRING = 2.2  # fourth powers about a mean are at most 1 + 2 / sqrt(3) times those about a pivot
-_SQUARE_CELLS = 2**22
 
 
 @dataclass(eq=False, kw_only=True)
@@ -105,24 +97,21 @@ class GroupSums(ExchangeableSums):
 
     def _sizes(self, columns: Array) -> Array:
         """Shaped (groups, strata, columns)."""
-        sizes = self.moments.n.take(columns, axis=1)
-        return sizes.reshape(self.outcome.design.strata, len(self.sums), len(columns)).swapaxes(
-            0, 1
-        )
+        shape = self.outcome.design.strata, len(self.sums), len(columns)
+        return self.moments.n.take(columns, axis=1).reshape(shape).swapaxes(0, 1)
 
     def class_variances(self, columns: Array | slice) -> tuple[Array, Array]:
         if self.outcome.design.strata == 1:
             sizes = self.moments.n[:, columns]
-            within = Moments(self.moments.planes[:4, :, columns]).within
+            within = Moments(self.moments.planes[: SQUARES + 1, :, columns]).within
             return within / (sizes * (sizes - 1)), sizes - 1
         columns = np.arange(len(self.n))[columns]
         sizes, pairs = self._sizes(columns), (self.spread / self.n)[columns]
         stratum = np.maximum(sizes.sum(axis=0), 1)
         shares = (sizes[::-1] / stratum) ** 2 / pairs
         squares = self._residuals(columns).planes[SQUARES]
-        squares = squares.reshape(sizes.shape[1], 2, -1).swapaxes(0, 1) * (
-            self.residual[columns] > 0
-        )
+        imperfect = self.residual[columns] > 0
+        squares = squares.reshape(sizes.shape[1], 2, -1).swapaxes(0, 1) * imperfect
         parts, df = sandwich(shares, 1 - 1 / stratum - shares, squares, sizes)
         return parts / pairs, df
 
@@ -146,9 +135,8 @@ class GroupSums(ExchangeableSums):
     def model_doubt(self, columns: Array, pooled: bool) -> Array:
         residuals, doubt = self._residuals(columns).planes, np.empty(len(columns))
         if self.outcome.design.strata > 1:
-            residuals = residuals.reshape(len(residuals), -1, len(self.sums), len(columns)).sum(
-                axis=1
-            )
+            by_stratum = residuals.reshape(len(residuals), -1, len(self.sums), len(columns))
+            residuals = by_stratum.sum(axis=1)
         whole, rows = self._by_stratum(columns).planes, self.residual_df[columns] + 1
         judge_groups(residuals, whole, rows, pooled, np.zeros((2, 7)), doubt)
         left = np.flatnonzero(doubt < 1)
@@ -176,14 +164,11 @@ class GroupSums(ExchangeableSums):
 
     def untied(self, columns: Array) -> Array:
         plain = self.ranked and self.outcome.design.strata == 1
-        return np.asarray(plain & (tied_share(self.n[columns], self.total[columns]) < _UNTIED))
+        return np.asarray(plain & (tied_share(self.n[columns], self.total[columns]) < UNTIED))
 
     def outliers(self) -> Array:
-        if (
-            self.ranked
-            or self.outcome.design.strata > 1
-            or len(self.outcome.values) < _OUTLIER_ROWS
-        ):
+        outcome = self.outcome
+        if self.ranked or outcome.design.strata > 1 or len(outcome.values) < _OUTLIER_ROWS:
             return super().outliers()
         limit = _OUTLIER * self.total**2
         columns = np.flatnonzero(
@@ -208,14 +193,8 @@ class GroupSums(ExchangeableSums):
         return self.block.in_units(self.moments).histograms(columns, self.outcome.design)
 
     def _histograms(self, columns: Array) -> Histograms:
-        untied, design = self.untied(columns), self.outcome.design
-        if not untied.any():
-            found = self._numbers(columns)
-            return found.over_sizes() if self.ranked and design.strata > 1 else found
-        parts = [untied_histograms(self.n[columns[untied]])]
-        if not untied.all():
-            parts.append(self._numbers(columns[~untied]))
-        return join(parts, 1).take(np.argsort(~untied, kind="stable").argsort())
+        found = self._rank_histograms(columns, self._numbers)
+        return found.over_sizes() if self.ranked and self.outcome.design.strata > 1 else found
 
     def samples(self, columns: Array) -> Samples | None:
         if self.ranked or len(self.moments.n) != 2:
@@ -259,7 +238,7 @@ class GroupSums(ExchangeableSums):
         return [Margins(self._histograms(columns), groups, (scores * sums).sum(axis=0), variance)]
 
     def _contrasts(self, columns: Array, model: bool) -> Array:
-        moments = Moments(self.moments.planes[:4, :, columns])
+        moments = Moments(self.moments.planes[: SQUARES + 1, :, columns])
         return _contrasts(moments, self.outcome.design.strata, self.ranked, model)
 
     def term(self, columns: Array) -> Term:
@@ -273,9 +252,8 @@ class GroupSums(ExchangeableSums):
         for df, columns in self.by_df():
             left, total = self.residual_df[columns], self.total[columns]
             if len(self.sums) == 2:
-                variance = (self.information if self.transform.likelihood else self.variance)[
-                    columns
-                ]
+                variances = self.information if self.transform.likelihood else self.variance
+                variance = variances[columns]
                 variance = total * (self.spread / self.n)[columns] / left if model else variance
                 contrasts = [{(0, 0): -(variance**-0.5)}]
             elif self.outcome.design.strata == 1:
@@ -316,13 +294,15 @@ def _solved(contrasts: Array, sums: Array) -> Array:
 
 def _in_several_dimensions(moments: Moments, sums: Array, strata: int, ranked: bool) -> Array:
     """Rows: a linear model's explained squares, the permutation chi-squared, and its df."""
-    out, size = np.zeros((3, sums.shape[1])), max(_SQUARE_CELLS // (strata * len(sums) ** 2), 1)
+    out, size = np.zeros((3, sums.shape[1])), max(SQUARE_CELLS // (strata * len(sums) ** 2), 1)
     for first in range(0, sums.shape[1], size):
-        some = slice(first, first + size)
+        span = slice(first, first + size)
         for model in (False,) if ranked else (False, True):
-            contrasts = _contrasts(Moments(moments.planes[:4, :, some]), strata, ranked, model)
-            out[int(not model), some] = (_whitened_sums(contrasts, sums[:, some]) ** 2).sum(axis=1)
-            out[2, some] = rank_of(contrasts)
+            contrasts = _contrasts(
+                Moments(moments.planes[: SQUARES + 1, :, span]), strata, ranked, model
+            )
+            out[int(not model), span] = (_whitened_sums(contrasts, sums[:, span]) ** 2).sum(axis=1)
+            out[2, span] = rank_of(contrasts)
     return out
 
 

@@ -10,14 +10,9 @@ from .._data.outcome import Outcome
 from .._data.summaries import FOURTHS, Moments, N
 from .._kernels.jit import Array
 from .._kernels.sums.histograms import Histograms
-from .forms import (
-    QuadraticForm,
-    cumulative_squares,
-)
+from .forms import QuadraticForm, cumulative_squares
 from .groups import GroupSums, outcome_on_own_rows
-from .shapes import (
-    outcome_coarseness,
-)
+from .shapes import outcome_coarseness
 from .terms import Term, level_terms, weighted_form
 from .transform import Transform
 
@@ -58,11 +53,9 @@ class LevelSums(GroupSums):
 
 def level_sums(block: Block, outcome: Outcome, transform: Transform) -> LevelSums:
     """Levels that a column lacks come last, and those that all lack are dropped."""
-    pieces, strata, ranked = (
-        list(block.tables(outcome)),
-        outcome.design.strata,
-        "ranks" in transform,
-    )
+    pieces = list(block.tables(outcome))
+    strata = outcome.design.strata
+    ranked = "ranks" in transform
     levels = max(2, *(len(piece.levels) for piece in pieces))
     planes: Array = np.zeros((FOURTHS + 1, strata, levels, block.width))
     for columns, _, values, coded in pieces:
@@ -70,7 +63,6 @@ def level_sums(block: Block, outcome: Outcome, transform: Transform) -> LevelSum
         planes[:, :, : len(values), columns] = found.reshape(len(planes), strata, len(values), -1)
     used = planes[N].any(axis=0)
     order = np.argsort(~used, axis=0, kind="stable")[: max(used.sum(axis=0).max(), 2)]
-    planes = np.take_along_axis(planes, order[None, None], axis=2).reshape(
-        len(planes), -1, block.width
-    )
+    packed = np.take_along_axis(planes, order[None, None], axis=2)
+    planes = packed.reshape(len(planes), -1, block.width)
     return LevelSums.of(Moments(planes, outcome.unit), block, outcome, transform)

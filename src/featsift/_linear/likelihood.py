@@ -1,6 +1,4 @@
-"""Score tests of logistic and Cox models from one fit of the covariates, and the columns'
-effects.
-"""
+"""Score tests and effects in logistic and Cox models, from one fit of the covariates."""
 
 from dataclasses import dataclass
 
@@ -41,13 +39,13 @@ from .transform import Transform
 _DRIFT = 0.02
 _FEW_CELLS = 2000  # of the covariates, with which a refit is quick enough to be taken at once
 _ONE_STEP = 0.04  # the estimated relative error up to which a one-step coefficient is kept
-_FITTED_CELLS = 2**20
-_FEW_STRATA = (
-    32  # with more, a term for each makes a fit to the carriers no quicker than a full one
-)
+_FITTED_CELLS = 2**20  # bounds the copy of the columns that are refitted at once
+# With more strata, a term for each makes a fit to the carriers no quicker than a full one.
+_FEW_STRATA = 32
 # Conditioning costs a stratum's rows times its cases. Beyond this many rows an intercept is used,
 # which biases a coefficient by about one part in the rows.
 _CONDITIONED = 100
+_LEAST_LEAN = 0.2  # even balanced classes leave the score some of a column's skewness
 
 
 @dataclass(eq=False, kw_only=True)
@@ -165,9 +163,8 @@ class LogisticFit(NullFit):
         )
         self.probabilities = expit(self.predictor)
         self.variances = self.probabilities * expit(-self.predictor) + 1e-300
-        self.lean = max(
-            float(np.average(np.abs(1 - 2 * self.probabilities), weights=self.variances)), 0.2
-        )
+        lean = np.average(np.abs(1 - 2 * self.probabilities), weights=self.variances)
+        self.lean = max(float(lean), _LEAST_LEAN)
 
     @lazy
     def projection(self) -> Projection:
@@ -240,17 +237,16 @@ class LogisticFit(NullFit):
         """Of categorical columns, all of whose levels are tested."""
         n, df, chi2 = np.zeros((3, block.width))
         for columns, rows in block.patterns():
-            n[columns], fit, some = len(rows), self, block.take(columns)
+            n[columns], fit, piece = len(rows), self, block.take(columns)
             if len(rows) < len(self.rows):
                 if len(np.unique(self.outcome.values[rows])) < 2:
                     continue
-                fit, some = LogisticFit(self.outcome.take(rows)), some.take_rows(rows)
-            for places, terms in transform.terms(some, fit.outcome):
+                fit, piece = LogisticFit(self.outcome.take(rows)), piece.take_rows(rows)
+            for places, terms in transform.terms(piece, fit.outcome):
                 basis = fit.projection.orthonormal_terms(terms)
                 df[columns[places]] = basis.any(axis=1).sum(axis=0)
-                chi2[columns[places]] = (np.einsum("i,dic->dc", fit.residuals, basis) ** 2).sum(
-                    axis=0
-                )
+                scores = np.einsum("i,dic->dc", fit.residuals, basis)
+                chi2[columns[places]] = (scores**2).sum(axis=0)
         chi2[df == 0] = np.nan
         return ScoreSums(
             block=block, outcome=self.outcome, transform=transform, n=n, df=df, chi2=chi2
@@ -297,17 +293,13 @@ class CoxFit(NullFit):
         super().__init__(
             outcome, Likelihood(1.0 - censored, design.starts, np.append(starts, len(rows))), rows
         )
-        self.risks = np.exp(
-            self.predictor - design.expand(np.maximum.reduceat(self.predictor, design.starts[:-1]))
-        )
-        self.counts = np.add.reduceat(1 - censored, starts).astype(
-            np.intp
-        )  # of events at each time
+        greatest = np.maximum.reduceat(self.predictor, design.starts[:-1])
+        self.risks = np.exp(self.predictor - design.expand(greatest))
+        self.counts = np.add.reduceat(1 - censored, starts).astype(np.intp)  # events at each time
         # For each event: its time, the share of the tied ones that are gone, and its risk set.
         self.time = np.repeat(np.arange(len(starts)), self.counts)
-        self.gone = (
-            np.arange(len(self.time)) - (self.counts.cumsum() - self.counts)[self.time]
-        ) / self.counts[self.time]
+        earlier = self.counts.cumsum() - self.counts
+        self.gone = (np.arange(len(self.time)) - earlier[self.time]) / self.counts[self.time]
         self.ends = self.likelihood.times[1:][self.time]
         self.firsts = design.starts[design.codes[self.ends - 1]]
         self.at_risk = self.over_risk_sets(np.ones((len(rows), 1)))[:, 0]
@@ -325,11 +317,9 @@ class CoxFit(NullFit):
         return np.asarray(before[self.ends] - before[self.firsts] - self.gone[:, None] * tied)
 
     def _over_events(self, values: Array) -> Array:
-        """For each row, the sum over the events of its chance to be the one, times their values."""
-        shares, steps = (
-            values / self.at_risk[:, None],
-            np.zeros((len(self.rows) + 1, values.shape[1])),
-        )
+        """For each row, the events' values summed by its probability of being the one picked."""
+        shares = values / self.at_risk[:, None]
+        steps = np.zeros((len(self.rows) + 1, values.shape[1]))
         spared = self.gone[:, None] * shares
         np.add.at(steps, self.firsts, shares)
         np.add.at(steps, self.ends - self.counts[self.time], -spared)
@@ -344,10 +334,8 @@ class CoxFit(NullFit):
         values = self.covariates.T
         means = self.over_risk_sets(values) / self.at_risk[:, None]
         moved = self.expected[:, None] * values - self._over_events(means)
-        contrasts, back = (
-            whiten((values.T @ moved)[None])[0] if values.size else np.empty((0, 0)),
-            self.rows.argsort(),
-        )
+        contrasts = whiten((values.T @ moved)[None])[0] if values.size else np.empty((0, 0))
+        back = self.rows.argsort()
         return contrasts @ values[back].T, contrasts @ moved[back].T
 
     def scores(self, panel: Array, centre: Array) -> tuple[Array, Array]:

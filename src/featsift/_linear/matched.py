@@ -12,7 +12,7 @@ from .._data.outcomes import Outcomes
 from .._kernels.jit import Array
 from .._kernels.tails.normality import LENIENT
 from .._kernels.tails.shapes import Side
-from .adjusted import AdjustedSums, by_residuals
+from .adjusted import FIT_ROWS, AdjustedSums, by_residuals
 from .crossed import STANDARDISED
 from .products import ProductSums, normal_doubt
 from .projection import least_squares
@@ -72,7 +72,7 @@ def matched_sums(block: Block, outcomes: Outcomes, transform: Transform) -> Sums
     design, ranked = outcomes.design, transform.column == "ranks"
     unit = 1.0 if ranked else outcomes.units[block.positions] / block.moments(outcomes).unit
     if design.covariates is not None:
-        fits = np.zeros((8, block.width))
+        fits = np.zeros((FIT_ROWS, block.width))
         for columns, found in by_residuals(block, outcomes, transform):
             fits[:, columns] = found
         return MatchedAdjusted.of(fits, unit, block, outcomes, transform)

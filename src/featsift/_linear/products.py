@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,12 +11,11 @@ from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._data.summaries import CROSS, SQUARES, TOTAL, Y_SQUARES, Y_TOTAL, Moments, N
 from .._kernels.jit import Array
-from .._kernels.sums.histograms import Histograms, join, untied_histograms
 from .._kernels.tails.normality import LENIENT
 from .._kernels.tails.shapes import Side
 from .forms import QuadraticForm
 from .groups import outcome_on_own_rows
-from .shapes import NullShape, abnormality, coarseness, of_ranks, of_values, tied_share
+from .shapes import UNTIED, NullShape, abnormality, coarseness, of_ranks, of_values, tied_share
 from .sums import ExchangeableSums, Margins
 from .terms import rank_term, value_term, weighted_form
 from .transform import Transform
@@ -137,30 +137,19 @@ class ProductSums(ExchangeableSums):
     def untied(self, columns: Array) -> Array:
         plain = self.ranked and self.outcome.design.strata == 1
         n = self.n[columns]
-        return np.asarray(
-            plain
-            & (n == len(self.outcome.values))
-            & (tied_share(n, self.squares[0, 0, columns]) < 1e-9)
-        )
+        no_ties = tied_share(n, self.squares[0, 0, columns]) < UNTIED
+        return np.asarray(plain & (n == len(self.outcome.values)) & no_ties)
 
     def directions(self, columns: Array) -> list[Margins]:
         design, (copies, index) = self.outcome.design, self._outcome_copies(columns)
         if self.ranked:
-            a, b = self._ranks(columns), copies.rank_histograms(np.arange(copies.width), design)
+            a = self._rank_histograms(columns, partial(self.block.rank_histograms, design=design))
+            b = copies.rank_histograms(np.arange(copies.width), design)
             a, b = (a.over_sizes(), b.over_sizes()) if design.strata > 1 else (a, b)
         else:
             a = self.block.in_units(self.moments).histograms(columns, design)
             b = copies.histograms(np.arange(copies.width), design)
         return [Margins(a, b.take(index), self.score[columns], self.variance[columns])]
-
-    def _ranks(self, columns: Array) -> Histograms:
-        untied = self.untied(columns)
-        parts = [untied_histograms(self.n[columns[untied]])]
-        if not untied.all():
-            parts.append(self.block.rank_histograms(columns[~untied], self.outcome.design))
-        return join(parts, self.outcome.design.strata).take(
-            np.argsort(~untied, kind="stable").argsort()
-        )
 
     def forms(self) -> Iterator[QuadraticForm]:
         design = self.outcome.design
@@ -187,9 +176,8 @@ def product_sums(block: Block, outcome: Outcome, transform: Transform) -> Produc
     if not ranked:
         for j in np.flatnonzero((squares[1].sum(axis=0) < _LITTLE) & (planes[N].sum(axis=0) > 2)):
             column = block.column(j)[:, None] / np.broadcast_to(moments.unit, block.width)[j]
-            a, b = np.nan_to_num(
-                design.centre(np.c_[column, outcome.values[:, None] / unit + 0 * column])
-            ).T
+            sides = np.c_[column, outcome.values[:, None] / unit + 0 * column]
+            a, b = np.nan_to_num(design.centre(sides)).T
             xy[:, j], squares[1, :, j] = design.totals(a * b), design.totals(b * b)
     return ProductSums.of(
         moments, xy, squares, 1.0 if ranked else unit / moments.unit, block, outcome, transform

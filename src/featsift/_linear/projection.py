@@ -72,13 +72,13 @@ class Projection:
 
     def beyond(self, vectors: Array) -> Array:
         """An orthonormal basis of what some complete vectors add."""
-        design, roots = self.design, self.sqrt_weights[:, None]
+        design, sqrt_weights = self.design, self.sqrt_weights[:, None]
         vectors = np.subtract(vectors, vectors[0], order="F", dtype=np.float64)
         vectors /= np.maximum(np.abs(vectors).max(axis=0, initial=0), 1e-300)
         weighted = vectors * self.weights[:, None]
         lengths = np.sqrt(np.einsum("ik,ik->k", weighted, vectors))
         vectors -= design.expand(design.totals(weighted) / design.totals(self.weights)[:, None])
-        vectors *= roots
+        vectors *= sqrt_weights
         vectors /= np.maximum(lengths, 1e-300)
         for _ in range(2 if self.basis.size else 0):
             vectors -= (self.basis.T @ vectors).T.dot(self.basis.T).T
@@ -137,9 +137,8 @@ class Projection:
         filled = np.where(left == left, left, 0)
         gram = np.einsum("mic,nic->cmn", filled, filled)
         if len(terms) > 1:  # a level may be all but determined by the covariates
-            real = gram.diagonal(axis1=1, axis2=2) > 1e-9 * np.einsum(
-                "i,mic->cm", self.weights, terms > 0
-            )
+            sizes = np.einsum("i,mic->cm", self.weights, terms > 0)
+            real = gram.diagonal(axis1=1, axis2=2) > 1e-9 * sizes
             gram *= real[:, None] * real[:, :, None]
         return np.asarray(np.einsum("cdm,mic->dic", whiten(gram), left))
 

@@ -57,12 +57,12 @@ class Regression:
     """
 
     def __init__(self, design: Design, weights: Array, basis: Array, nuisance: int) -> None:
-        self._design, self._weights, self._roots = design, weights, np.sqrt(weights)
+        self._design, self._weights, self._sqrt_weights = design, weights, np.sqrt(weights)
         self._nuisance, self._size = nuisance, basis.shape[1]
         self._basis = padded_rows(basis)
         self._table = self._basis
         if (weights != 1).any():
-            self._table = padded_rows(self._basis * self._roots[:, None])
+            self._table = padded_rows(self._basis * self._sqrt_weights[:, None])
 
     def fit(self, block: Block) -> Fit:
         found = block.in_range(self._planes)
@@ -87,7 +87,7 @@ class Regression:
                 self._basis,
                 self._nuisance,
                 design.codes if design.strata > 1 else np.empty(0, np.intp),
-                self._roots,
+                self._sqrt_weights,
                 design.totals(self._weights),
             )
             planes[results:, places] = np.hstack([products[:, : self._nuisance], shifts]).T
@@ -96,12 +96,8 @@ class Regression:
     def _sums(self, block: Block) -> Iterator[tuple[slice, Array, Gaps]]:
         """Runs of columns, their `carrier_sums`, and their gaps."""
         whole, stratified = block.coded()[0], self._design.strata > 1
-        if (
-            whole.dtype.kind == "f"
-            and whole.shape[1] >= _FEWEST
-            and is_panel(whole)
-            and not stratified
-        ):
+        wide_floats = whole.dtype.kind == "f" and whole.shape[1] >= _FEWEST
+        if wide_floats and is_panel(whole) and not stratified:
             yield slice(None), *self._by_rows(whole)
             return
         for places, values, code in tiles(block, 8 if stratified else 1):

@@ -16,6 +16,7 @@ from .._kernels.tails.shapes import LEVELS, RANKS, VALUES, Side, null_shapes
 
 _CROWDED = 0.1, 0.2  # shares of tied pairs of rows that start to rule out normal errors, and do
 _COARSE = 0.3, 0.6  # the same for the least gap of a tied column, in residual standard deviations
+UNTIED = 1e-9  # a `tied_share` below what one tie takes, up to 1,000 rows
 
 
 def ramp(values: Any, low: Any, high: Any) -> Array:
@@ -82,9 +83,8 @@ class NullShape(NamedTuple):
     def critical(self, z: float) -> Array:
         """The square of the deviate that is as rare as a normal z, in the longest tail."""
         excess = self.excess - self.finite
-        return (
-            skewed_quantile(np.maximum(self.skew, np.sqrt(np.maximum(excess, 0))), excess, z) ** 2
-        )
+        skew = np.maximum(self.skew, np.sqrt(np.maximum(excess, 0)))
+        return skewed_quantile(skew, excess, z) ** 2
 
 
 def skewed_quantile(skew: Array, excess: Array, z: float) -> Array:
@@ -107,9 +107,7 @@ def skewed_quantile(skew: Array, excess: Array, z: float) -> Array:
 
 
 def abnormality(central: Moments, rows: Array, scores: tuple[float, float]) -> Array:
-    """From 0 to 1: how surely the values of all groups together, as many free rows, are
-    not normal.
-    """
+    """From 0 to 1: how surely the values of all groups, as so many free `rows`, are not normal."""
     doubt = np.empty(len(rows))
     judge_values(
         np.ascontiguousarray(central.planes), np.asarray(rows, float), scores, np.zeros(7), doubt
@@ -135,6 +133,5 @@ def outcome_coarseness(outcome: Outcome, sd: Array) -> Array:
 def moments_of_columns(residuals: Array) -> Moments:
     """The central moments of a matrix's columns. NaN is skipped."""
     rows = len(residuals)
-    return Moments(
-        class_moments(to_panel(residuals), np.arange(rows), np.array([0, rows]))
-    ).central()
+    planes = class_moments(to_panel(residuals), np.arange(rows), np.array([0, rows]))
+    return Moments(planes).central()

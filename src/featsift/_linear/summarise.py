@@ -40,9 +40,9 @@ def exchangeable_sums(block: Block, outcome: Outcome, transform: Transform) -> S
     if transform.column == "signed ranks":
         return pair_sums(block, outcome, transform)
     if transform.column == "levels":
-        return (table_sums if transform.outcome == "levels" else level_sums)(
-            block, outcome, transform
-        )
-    return (class_sums if transform.outcome == "levels" else product_sums)(
-        block, outcome, transform
-    )
+        if transform.outcome == "levels":
+            return table_sums(block, outcome, transform)
+        return level_sums(block, outcome, transform)
+    if transform.outcome == "levels":
+        return class_sums(block, outcome, transform)
+    return product_sums(block, outcome, transform)

@@ -1,6 +1,6 @@
 """What every linear statistic is finished from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
-from .._kernels.sums.histograms import Histograms
+from .._kernels.sums.histograms import Histograms, join, untied_histograms
 from .._lazy import lazy
 from .forms import QuadraticForm
 from .shapes import NullShape
@@ -76,11 +76,8 @@ class Sums:
 
     def model_statistic(self) -> Array:
         """The linear model's F times its degrees of freedom, which is t squared if that is 1."""
-        return np.asarray(
-            self.explained
-            / self.residual
-            * np.where(self.residual_df > 0, self.residual_df, np.nan)
-        )
+        df = np.where(self.residual_df > 0, self.residual_df, np.nan)
+        return np.asarray(self.explained / self.residual * df)
 
     def slopes(self) -> tuple[Array, Array]:
         """Of the response on a tested side of one dimension, and their standard errors."""
@@ -126,9 +123,7 @@ class Sums:
         raise NotImplementedError
 
     def separation(self) -> Array | None:
-        """What grows with the standardised difference of the classes' mean values, if they have
-        any.
-        """
+        """What grows with the standardised difference of the classes' mean values, or None."""
         return None
 
 
@@ -183,9 +178,7 @@ class ExchangeableSums(Sums):
         return np.empty(0, np.intp), np.empty(0)
 
     def groupings(self, columns: Array) -> tuple[Histograms, Array]:
-        """For several dimensions without strata: one side, and the other's sizes (groups,
-        columns).
-        """
+        """Without strata: one side, and the sizes of the other's groups (groups, columns)."""
         raise NotImplementedError
 
     def forms(self) -> Iterator[QuadraticForm]:
@@ -196,10 +189,17 @@ class ExchangeableSums(Sums):
         """Which columns are ranks without ties or strata, whose null depends on sizes alone."""
         return np.zeros(len(columns), bool)
 
+    def _rank_histograms(self, columns: Array, read: Callable[[Array], Histograms]) -> Histograms:
+        """Only columns with ties are `read`; the histograms of the others follow from sizes."""
+        if not (untied := self.untied(columns)).any():
+            return read(columns)
+        parts = [untied_histograms(self.n[columns[untied]])]
+        if not untied.all():
+            parts.append(read(columns[~untied]))
+        return join(parts, 1).take(np.argsort(~untied, kind="stable").argsort())
+
     def outliers(self) -> Array:
-        """The columns in which one value holds so much of the variance as to hide a small
-        p-value.
-        """
+        """The columns in which one value holds enough of the variance to hide a small p-value."""
         return np.empty(0, np.intp)
 
     def critical(self, columns: Array, z: float) -> Array:

@@ -13,6 +13,7 @@ from .._kernels.sums.tables import pearson_chi2
 from .._lazy import lazy
 from .forms import (
     MOST_CONTRASTS,
+    SQUARE_CELLS,
     QuadraticForm,
     as_contrasts,
     cumulative_squares,
@@ -27,8 +28,7 @@ from .terms import level_terms
 from .transform import Transform
 
 Piece = tuple[Array | slice, Array]  # some columns, and their counts (levels, groups, columns)
-_SQUARE_CELLS = 2**22
-_MOST_DIMENSIONS = 1500
+_MOST_DIMENSIONS = 1500  # levels times classes; whitening costs the cube of this
 
 
 @dataclass(eq=False, kw_only=True)
@@ -134,13 +134,8 @@ def _margins(counts: Array, a: Array, b: Array) -> Margins:
     )
     totals = [(scores * sizes).sum(axis=0) for scores, sizes in sides]
     score = (np.einsum("lksc,lc,kc->sc", counts, a, b) - totals[0] * totals[1] / n).sum(axis=0)
-    histograms = (histograms_of_groups(scores[:, 0], sizes) for scores, sizes in sides)
-    return Margins(
-        next(histograms),
-        next(histograms),
-        score,
-        (first * second / np.maximum(n - 1, 1)).sum(axis=0),
-    )
+    levels, classes = (histograms_of_groups(scores[:, 0], sizes) for scores, sizes in sides)
+    return Margins(levels, classes, score, (first * second / np.maximum(n - 1, 1)).sum(axis=0))
 
 
 def _mantel_haenszel(counts: Array) -> tuple[Array, Array]:
@@ -185,13 +180,13 @@ def _within_strata(counts: Array, strata: int, block: Block, columns: Array) -> 
         )
     for size in np.unique(sizes[sizes > 1]).tolist():
         alike = np.flatnonzero(sizes == size)
-        step = max(_SQUARE_CELLS // (strata * (size**2 + classes**2) + (size * classes) ** 2), 1)
-        for some in np.split(alike, range(step, len(alike), step)):
-            order = np.argsort(~used[:, some], axis=0, kind="stable")[:size, None]
-            packed = np.take_along_axis(counts[:, :, some], order, axis=0).astype(np.float64)
+        step = max(SQUARE_CELLS // (strata * (size**2 + classes**2) + (size * classes) ** 2), 1)
+        for places in np.split(alike, range(step, len(alike), step)):
+            order = np.argsort(~used[:, places], axis=0, kind="stable")[:size, None]
+            packed = np.take_along_axis(counts[:, :, places], order, axis=0).astype(np.float64)
             contrasts, values = _mantel_haenszel(_by_stratum(packed, strata))
-            out[1, some] = rank_of(contrasts)
-            out[0, some] = np.where(out[1, some] > 0, (values * values).sum(axis=1), np.nan)
+            out[1, places] = rank_of(contrasts)
+            out[0, places] = np.where(out[1, places] > 0, (values * values).sum(axis=1), np.nan)
     return out
 
 

@@ -9,15 +9,16 @@ from .._data.blocks import Block
 from .._data.design import Design
 from .._data.outcome import Outcome
 from .._data.sparse_blocks import SparseBlock
-from .._data.summaries import PIVOT, TOTAL, Moments
+from .._data.summaries import PIVOT, SQUARES, TOTAL, Moments
 from .._kernels.jit import Array
 from .forms import QuadraticForm, Weights, as_contrasts, permutation_covariances, whitened
+from .transform import TERM_CELLS
 
 _EPS = np.finfo(np.float64).eps
-_TERM_CELLS = 2**21
-_MOST_LEVELS = 24
-_FEW_MISSING = 0.05
-_VARIANCE = 0.9, 1.02
+_MOST_LEVELS = 24  # with more, measuring a column again under each permutation is quicker
+# The limits within which gaps may be filled; `_can_fill` has the reasons.
+_FEW_MISSING = 0.05  # of the rows
+_VARIANCE = 0.9, 1.02  # the outcome's on a column's rows, over that on all
 _ENOUGH_ROWS = 100
 
 
@@ -31,7 +32,7 @@ def value_term(block: Block, columns: Array, moments: Moments, design: Design) -
     """Values less a number near their mean. Without strata whole numbers stay whole, so that they
     sum exactly in narrow lanes, and stand for themselves.
     """
-    whole = Moments(moments.planes[:4, :, columns]).merged()
+    whole = Moments(moments.planes[: SQUARES + 1, :, columns]).merged()
     origin, mean = whole.planes[PIVOT, 0], whole.planes[TOTAL, 0] / whole.n[0]
     squares, unit = whole.within[0], np.broadcast_to(moments.unit, block.width)[columns]
     grid = np.ldexp(1.0, np.frexp(np.sqrt(squares / whole.n[0]))[1] - 1)
@@ -79,14 +80,14 @@ def level_terms(
         kinds = np.unique(freedom[wanted] * (_MOST_LEVELS + 1) + levels[wanted]).astype(int)
         for kind, count in (divmod(kind, _MOST_LEVELS + 1) for kind in kinds.tolist()):
             alike = np.flatnonzero((levels == count) & (freedom == kind))
-            size = max(_TERM_CELLS // (len(outcome.values) * (count - 1)), 1)
+            size = max(TERM_CELLS // (len(outcome.values) * (count - 1)), 1)
             size = len(alike) if isinstance(block, SparseBlock) else size
             for start in range(0, len(alike), size):
-                some = alike[start : start + size]
-                counts = tables.counts[:, :, some].astype(float)
+                places = alike[start : start + size]
+                counts = tables.counts[:, :, places].astype(float)
                 used = np.argsort(~counts.any(axis=1), axis=0, kind="stable")[:count]
-                terms = tables.coded.exceeds(some, tables.levels[used[:-1]])
-                yield columns[some], kind, terms, np.take_along_axis(counts, used[:, None], 0)
+                terms = tables.coded.exceeds(places, tables.levels[used[:-1]])
+                yield columns[places], kind, terms, np.take_along_axis(counts, used[:, None], 0)
 
 
 def value_weights(outcome: Outcome) -> Weights:
@@ -108,8 +109,7 @@ def rank_weights(outcome: Outcome) -> Weights:
 def weighted_form(
     columns: Array, df: int, terms: list[Term], squares: Array, outcome: Outcome, ranked: bool
 ) -> QuadraticForm:
-    """For a numeric outcome. `squares` (strata, columns, terms, terms) are about the strata's
-    means.
+    """For a numeric outcome. `squares` (strata, columns, terms, terms) are about strata's means.
 
     Gaps are filled with those means, and the columns that cannot bear that are left out.
     """

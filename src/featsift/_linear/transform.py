@@ -11,7 +11,7 @@ from .._data.outcome import Outcome
 from .._kernels.jit import Array
 
 Coding = Literal["values", "ranks", "signed ranks", "levels"]
-TERM_CELLS = 2**21
+TERM_CELLS = 2**21  # bounds the terms that are held at once
 _MOST_CELLS = 2**27  # of one column's indicators
 
 
@@ -45,12 +45,12 @@ class Transform(NamedTuple):
         for count in np.unique(counts).tolist():
             alike, size = np.flatnonzero(counts == count), max(TERM_CELLS // (rows * count), 1)
             for columns in np.split(alike, range(size, len(alike), size)):
-                some = block if len(columns) == block.width else block.take(columns)
+                piece = block if len(columns) == block.width else block.take(columns)
                 if self.column == "levels":
-                    marks = some.values > np.arange(count)[:, None, None]
-                    yield columns, np.where(some.values == some.values, marks, np.nan)
+                    marks = piece.values > np.arange(count)[:, None, None]
+                    yield columns, np.where(piece.values == piece.values, marks, np.nan)
                 else:
-                    yield columns, self.numbers(some, outcome).panel.astype(np.float64)[None]
+                    yield columns, self.numbers(piece, outcome).panel.astype(np.float64)[None]
 
     def numbers(self, block: Block, outcome: Outcome) -> Block:
         """Values, in the units of their moments; or ranks, stretched to one range in all strata."""

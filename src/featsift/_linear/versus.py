@@ -9,7 +9,7 @@ import numpy as np
 
 from .._data.blocks import Block
 from .._data.outcome import Versus
-from .._data.summaries import PIVOT, Moments, of_others
+from .._data.summaries import PIVOT, Moments, N, of_others
 from .._kernels.jit import Array
 from .._kernels.ranks.reference import ByClass, pair_histograms, ranks_against, sort_by_class
 from .._kernels.sums.histograms import Histograms
@@ -37,7 +37,7 @@ def paired_off(moments: Moments, outcome: Versus) -> Moments:
     strata, width = outcome.design.strata, moments.n.shape[1]
     planes = both_sides(moments.planes, outcome)
     if outcome.reference is None and moments.planes[PIVOT].any():
-        pivots, sizes = (moments.planes[plane].reshape(strata, -1, width) for plane in (0, 1))
+        pivots, sizes = (moments.planes[plane].reshape(strata, -1, width) for plane in (PIVOT, N))
         order = np.argsort(-sizes, axis=1, kind="stable")
         largest = (order[:, :1] == outcome.wanted[:, None]).reshape(strata, -1)
         for place, rests in enumerate((~largest, largest)):

@@ -33,19 +33,23 @@ from .fitted import (
 
 _LUMPY = 0.03, 0.15  # excess kurtosis from which a few rows decide the score
 _DRIFT = 0.05  # of a class's log odds among a column's own rows, beyond which those get their own
+_FIRTH_STEPS = 60  # at most
+_SCALINGS = 8  # rounds of proportional fitting, which bring probabilities to a column's class sizes
 
 
 def firth_probabilities(events: Array, design: Design) -> Array:
     """Of the events, in a logistic model of the design."""
     shares = design.expand((design.totals(events) + 0.5) / (design.sizes + 1))
     logits = np.log(shares / (1 - shares)) + np.zeros(len(events))
-    for _ in range(60):
+    for _ in range(_FIRTH_STEPS):
         probabilities = expit(logits)
         projection = Projection(design, probabilities * expit(-logits) + 1e-12)
-        leverages, roots = projection.leverages(), projection.sqrt_weights
+        leverages, sqrt_weights = projection.leverages(), projection.sqrt_weights
         pull = (events - probabilities + leverages * (0.5 - probabilities)) / projection.weights
-        step = pull - projection.residuals(pull[:, None])[:, 0] / roots
-        step /= 1 + leverages @ (step * roots) ** 2 / max(projection.weights @ step**2, 1e-300)
+        step = pull - projection.residuals(pull[:, None])[:, 0] / sqrt_weights
+        step /= 1 + leverages @ (step * sqrt_weights) ** 2 / max(
+            projection.weights @ step**2, 1e-300
+        )
         logits += step * min(1, 4 / max(np.abs(step).max(), 1e-9))
         if projection.weights @ step**2 < 1e-6:
             break
@@ -53,7 +57,8 @@ def firth_probabilities(events: Array, design: Design) -> Array:
 
 
 class Bernoulli(FittedNull):
-    """
+    """Rows draw their classes independently.
+
     Attributes
     ----------
     probabilities : ndarray of shape (classes, rows)
@@ -100,8 +105,10 @@ class Bernoulli(FittedNull):
             if drifted.all() or not drifted.any():
                 yield terms
                 continue
-            for some in (drifted, ~drifted):  # so that the others can share their probabilities
-                yield Terms(terms.columns[some], terms.values[:, :, some], terms.present[:, some])
+            for alike in (drifted, ~drifted):  # so that the others can share their probabilities
+                yield Terms(
+                    terms.columns[alike], terms.values[:, :, alike], terms.present[:, alike]
+                )
 
     def _class_sizes(self, present: Array) -> tuple[Array, Array]:
         """Each column's (classes, columns), and whether they are far from the expected ones."""
@@ -120,12 +127,12 @@ class Bernoulli(FittedNull):
         drifted = np.flatnonzero(far)
         if not len(drifted):
             return probabilities
-        own = np.repeat(probabilities, len(drifted), axis=2)
-        for _ in range(8):
-            own *= (sizes[:, drifted] / (own * present[:, drifted]).sum(axis=1))[:, None]
-            own /= own.sum(axis=0)
+        rescaled = np.repeat(probabilities, len(drifted), axis=2)
+        for _ in range(_SCALINGS):
+            rescaled *= (sizes[:, drifted] / (rescaled * present[:, drifted]).sum(axis=1))[:, None]
+            rescaled /= rescaled.sum(axis=0)
         probabilities = np.repeat(probabilities, present.shape[1], axis=2)
-        probabilities[:, :, drifted] = own
+        probabilities[:, :, drifted] = rescaled
         return probabilities
 
     def direction(self, sums: Sums, terms: Terms) -> Direction:
@@ -168,10 +175,10 @@ class Bernoulli(FittedNull):
 
         def log_tail(places: Array, both: bool) -> Array:
             steps = (by_class[1:] - by_class[0])[:, places % by_class.shape[1]]
-            own = probabilities[:, :, places] if probabilities.shape[2] > 1 else probabilities
+            by_column = probabilities[:, :, places] if probabilities.shape[2] > 1 else probabilities
             added = steps.T[:, :, None] * scores.T[places, None]
             return independent_tails(
-                added, own.transpose(2, 0, 1), np.ones(len(scores)), z[places], both
+                added, by_column.transpose(2, 0, 1), np.ones(len(scores)), z[places], both
             )
 
         return Direction((z / share) ** 2, z, shape, log_tail)

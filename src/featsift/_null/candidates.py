@@ -25,8 +25,7 @@ from .scaled_residuals import DEVIATIONS
 from .textbook import Alternative
 
 # Shares of the critical r^2 that a pair must reach, given what its rough r^2 leaves out: rounding
-# to
-# float32; the ramps and lattices of a default p-value; and the rows that only one side has.
+# to float32; the ramps and lattices of a default p-value; and the rows that only one side has.
 _ROUNDED, _REFINED, _GAPS = 0.99, 0.85, 0.7
 _MOST_GAPS = 0.25  # of the rows. With more, the rough r^2 says too little
 _LIGHTEST = 0.1  # the excess kurtosis below normal that any outcome is taken to have
@@ -152,7 +151,7 @@ def may_change(
         )
     else:
         a, b = of_values(x.central.take(j), tied[j]), of_values(y.central.take(k), outcomes.tied[k])
-    some = places[doubted]
-    doubt = doubt_of_shape(sums, some, sums.chi2[some], NullShape.of(a, b), log_p, alternative)
+    pairs = places[doubted]
+    doubt = doubt_of_shape(sums, pairs, sums.chi2[pairs], NullShape.of(a, b), log_p, alternative)
     changes[doubted] |= doubt > 0
     return places[changes]

@@ -37,9 +37,7 @@ def null_model(sums: Sums) -> NullModel:
 
 
 def permutation_model(sums: Sums) -> NullModel | None:
-    """The model whose draws are permutations, for those that the user lists or that are
-    enumerated.
-    """
+    """The model whose draws are permutations, as listed or enumerated ones need."""
     if isinstance(sums, ExchangeableSums):
         return Exchangeable()
     if sums.outcome.survival:

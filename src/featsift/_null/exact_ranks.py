@@ -12,7 +12,7 @@ from .._linear.sums import Sums
 from .textbook import Alternative, oriented
 
 _MOST_PRODUCT = 2500  # of the classes' sizes; a table then takes under a millisecond
-_MOST_PAIRS = 100
+_MOST_PAIRS = 100  # with more, the normal tail or a saddlepoint is used
 
 
 def _log_lower_tails(half: Array, most: int) -> Array:

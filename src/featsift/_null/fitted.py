@@ -95,10 +95,11 @@ def unit_terms(projection: Projection, sums: Sums, columns: Array) -> Iterator[T
         return
     size = max(TERM_CELLS // len(outcome.values), 1)
     for first in range(0, len(columns), size):
-        block = sums.block.take(some := columns[first : first + size])
+        run = columns[first : first + size]
+        block = sums.block.take(run)
         numbers = block if transform.column == "values" else transform.numbers(block, outcome)
         values, present = projection.unit_residuals(numbers)
-        yield Terms(some, values[None], present[:, :1] if present.all() else present)
+        yield Terms(run, values[None], present[:, :1] if present.all() else present)
 
 
 def best_fit(terms: Array, residuals: Array) -> tuple[Array, Array, Array]:

@@ -42,8 +42,7 @@ class NullModel:
 def critical_ratio(critical: Callable[[float], Array], df: Array | int, level: float) -> Array:
     """By how much each column's critical value at this level exceeds chi-squared's.
 
-    `critical(z)` is the square, in the longest tail of one dimension, that is as rare as a normal
-    z.
+    `critical(z)` is the square, in one dimension's longest tail, that is as rare as a normal z.
     """
     ratio = (critical(float(-ndtri(level / 2))) + df - 1) / chdtri(df, level)
     return np.where(ratio > _EQUAL, ratio, 1.0)

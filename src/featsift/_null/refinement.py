@@ -20,10 +20,11 @@ from .tails import Tails, shrunk
 from .textbook import Alternative, oriented
 
 CHECKED = {True: math.log(0.05), False: math.log(0.1)}  # two-sided and one-sided p-values
-# With few arrangements no formula is near, and p-values up to _STEPS times the least are counted.
+# Up to TINY rows may have fewer than exp(_FEW) arrangements. No formula is near then, so p-values
+# up to _STEPS times the least are counted.
 TINY, _FEW, _STEPS = 30, math.log(400), 20
-_DIFFERENT = 0.08, 0.16  # of two log p-values
-_UNEQUAL = 0.04, 0.1  # of two log variances
+_DIFFERENT = 0.08, 0.16  # the ramp over which a change in the log p-value is taken up
+_UNEQUAL = 0.04, 0.1  # the same for a change in the log variance
 
 
 def is_small(log_p: Array, alternative: Alternative) -> Array:
@@ -67,9 +68,9 @@ def refine(
         weight[forced[found.columns]] = 1
         weight[weight > 0] *= doubt(found.columns[weight > 0])
         if len(places := np.flatnonzero(weight)):
-            some = found.columns[places]
-            better = found.tails(places, alternative == "two-sided", tails.log_p[some])
-            tails.fill(some, _blend(tails.take(some), better, weight[places], studentised))
+            replaced = found.columns[places]
+            better = found.tails(places, alternative == "two-sided", tails.log_p[replaced])
+            tails.fill(replaced, _blend(tails.take(replaced), better, weight[places], studentised))
     if hidden.any():  # those are only ever lowered
         raised = np.flatnonzero(hidden & (tails.log_p > log_p))
         tails.fill(raised, Tails.of(log_p[raised], ASYMPTOTIC))
@@ -97,9 +98,9 @@ def _allow_for_variance(sums: Sums, found: ScoreNull, tails: Tails, doubt: _Mode
     if sums.outcome.design.small_strata:
         change[change != 0] *= doubt(columns[change != 0])
     if len(places := np.flatnonzero(change)):
-        some, factor = columns[places], np.exp(change[places])
-        tails.log_p[some] = shrunk(tails.log_p[some], chi2[places], sums.df[some], factor)
-        tails.method[some] = RESCALED
+        changed, factor = columns[places], np.exp(change[places])
+        tails.log_p[changed] = shrunk(tails.log_p[changed], chi2[places], sums.df[changed], factor)
+        tails.method[changed] = RESCALED
 
 
 def doubt_of_shape(

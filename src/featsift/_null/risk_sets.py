@@ -38,9 +38,8 @@ class RiskSets(FittedNull):
         self.fit = fit = outcome.derived(CoxFit)
         self.places = fit.rows.argsort()  # of X's rows among the fit's
         self.expected, events = fit.expected[self.places], len(fit.time)
-        self.length = float(
-            np.sqrt(2 * events + 20 * self.expected.max() + 20)
-        )  # far above a draw's
+        # Far above the length of any draw's residuals.
+        self.length = float(np.sqrt(2 * events + 20 * self.expected.max() + 20))
         residuals = (fit.likelihood.events[self.places] - self.expected) / self.length
         self.weights = DrawnWeights(residuals[None], 1e-14, draw=self._draw)
         self.spare = max(1 - len(fit.covariates) / events, 0.1)  # what the fit has not used up
@@ -108,10 +107,8 @@ class RiskSets(FittedNull):
         risks, means = (np.take_along_axis(part, order, axis=0) for part in (risks, means))
         risks[0] += 1e-300
         risks /= risks.sum(axis=0)
-        added, counts = (
-            (means - means[0]) * (risks > 0),
-            np.append(np.diff(starts, append=events), _MANY),
-        )
+        added = (means - means[0]) * (risks > 0)
+        counts = np.append(np.diff(starts, append=events), _MANY)
         between = counts @ ((risks * added**2).sum(axis=0) - (risks * added).sum(axis=0) ** 2)
         added[1, -1] = np.sqrt(4 / _MANY * np.maximum(variance - between - 1e-9 * variance, 0))
         return independent_tails(

@@ -31,6 +31,7 @@ _UNEQUAL = 0.05  # the level of Koenker's test, beyond which the variance gets a
 _ROWS_PER_TERM = 10  # with fewer, that model would fit noise
 _CONVERGED = 1e-3  # a step in the log variance
 _WIDEST = 4.0  # how far a row's log variance may lie from the mean one
+_MOST_STEPS = 40  # of a gamma regression
 
 
 def modelled_deviations(residuals: Array, projection: Projection) -> Array:
@@ -50,7 +51,7 @@ def modelled_deviations(residuals: Array, projection: Projection) -> Array:
         )
 
     def fitted(log_variance: Array, fit: Callable[[Array], Array]) -> Array:
-        for _ in range(40):
+        for _ in range(_MOST_STEPS):
             step = fit(excess(squares * np.exp(-log_variance)))
             sizes = np.abs(step).max(axis=0)
             if (sizes < _CONVERGED).all():
@@ -214,11 +215,9 @@ class ScaledResiduals(_ResidualNull):
     def form(self, sums: Sums, terms: Terms, direction: Direction) -> QuadraticForm:
         """A column with gaps takes the draws of all rows, against a value that is as rare."""
         columns, (count, rows, width) = terms.columns, terms.values.shape
-        df, vectors, free = (
-            int(sums.df[columns[0]]),
-            self.residuals.shape[1],
-            rows - self.projection.rank,
-        )
+        df = int(sums.df[columns[0]])
+        vectors = self.residuals.shape[1]
+        free = rows - self.projection.rank
         left = max(free - df, 1) if sums.by_model else free
         root = np.full(width, np.sqrt(left))
         contrasts = [{(m, t): root} for m in range(vectors) for t in range(count)]
@@ -227,11 +226,12 @@ class ScaledResiduals(_ResidualNull):
         if sums.by_model:
             form.curvature = np.full(width, 1 / left)
         if not terms.present.all():
-            own = self._free(sums, columns)
-            share = sums.chi2[columns] / own
-            share = (
-                equivalent_share(share, own - df, left, df) if sums.by_model else share * own / left
-            )
+            dimensions = self._free(sums, columns)
+            share = sums.chi2[columns] / dimensions
+            if sums.by_model:
+                share = equivalent_share(share, dimensions - df, left, df)
+            else:
+                share = share * dimensions / left
             observed = np.copysign(np.sqrt(share * left), direction.z)
             form.observed = np.where(terms.present.all(axis=0), np.nan, observed)
         return form
@@ -239,7 +239,5 @@ class ScaledResiduals(_ResidualNull):
 
 @cache
 def residual_model(coding: Coding, scaled: bool) -> Callable[[Outcome], ScaledResiduals]:
-    """What `Outcome.derived` takes. Unless residuals are `scaled`, they are permuted as
-    they are.
-    """
+    """What `Outcome.derived` takes. Residuals that are not `scaled` are permuted as they are."""
     return partial(ScaledResiduals, coding, scaled)

@@ -31,8 +31,8 @@ from .textbook import Alternative, log_f
 LinearTails = Callable[[Array, Array, Alternative], Tails]
 KNOWN_VARIANCE = 1e6  # degrees of freedom at which F is as good as chi-squared
 _COUNTS = np.arange(1, SHAPES + 1)
-_PORTIONS = _COUNTS**-1.5
-_PERFECT = 1 - 1e-9
+_PORTIONS = _COUNTS**-1.5  # how the tests of 1, 2, ... shapes share the level
+_PERFECT = 1 - 1e-9  # the greatest R^2, so that its odds are finite
 
 
 def _log_tail(odds: Array, count: Array | int, df: Array | float) -> Array:
@@ -74,14 +74,14 @@ def smooth_tails(shapes: Array, r: Array, sizes: Array, df: float, linear: Linea
     log_p, method = linear(shapes[:, 0], r[:, 0], "two-sided")
     log_p -= _log_portion(1, sizes)
     best = nested_tails(r**2, sizes, df).argmin(axis=1) + 1
-    if len(some := np.flatnonzero(best > 1)):
-        count = best[some]
-        amounts = r[some] * (count[:, None] >= _COUNTS)
+    if len(bent := np.flatnonzero(best > 1)):
+        count = best[bent]
+        amounts = r[bent] * (count[:, None] >= _COUNTS)
         length = np.sqrt((amounts**2).sum(axis=1))
-        curves = (shapes[some] * (amounts / length[:, None])[:, :, None]).sum(axis=1)
+        curves = (shapes[bent] * (amounts / length[:, None])[:, :, None]).sum(axis=1)
         odds = _as_rare(linear(curves, length, "greater").log_p + math.log(2), df)
-        curved = _log_tail(odds, count, df) - _log_portion(count, sizes[some])
-        log_p[some] = np.minimum(log_p[some], curved)
+        curved = _log_tail(odds, count, df) - _log_portion(count, sizes[bent])
+        log_p[bent] = np.minimum(log_p[bent], curved)
     # Sidak's form of the bound stays below one, so that weak columns still have an order.
     mild = (sizes > 1) & (log_p > -30)
     log_p[mild] = np.log(-np.expm1(-np.exp(log_p[mild])))
@@ -106,14 +106,11 @@ def shuffled(y: Array, df: float) -> LinearTails:
 def term_tails(model: Additive, j: int, y: Array, binomial: bool) -> Tails:
     """The score test of what term j's shapes add to a model without it."""
     others, n = other_terms(model, j), len(y)
-    probabilities = (
-        firth_probabilities(
-            y, Design(np.array([0, n]), orthonormal(others.T - others.mean(axis=1)))
-        )
-        if binomial
-        else np.zeros(n)
-    )
-    sqrt_weights = np.sqrt(probabilities * (1 - probabilities)) if binomial else np.ones(n)
+    probabilities, sqrt_weights = np.zeros(n), np.ones(n)
+    if binomial:
+        design = Design(np.array([0, n]), orthonormal(others.T - others.mean(axis=1)))
+        probabilities = firth_probabilities(y, design)
+        sqrt_weights = np.sqrt(probabilities * (1 - probabilities))
     known = span(others * sqrt_weights) if binomial else others
     residuals = (y - probabilities) / sqrt_weights
     residuals -= known @ residuals @ known
@@ -128,19 +125,14 @@ def term_tails(model: Additive, j: int, y: Array, binomial: bool) -> Tails:
         return Tails.of(np.zeros(1), SADDLEPOINT)  # the others leave nothing
 
     def bernoulli(curves: Array, r: Array, alternative: Alternative) -> Tails:
-        scores, by_class = (
-            (curves / sqrt_weights)[:, None],
-            np.array([[1 - probabilities, probabilities]]),
-        )
+        scores = (curves / sqrt_weights)[:, None]
+        by_class = np.array([[1 - probabilities, probabilities]])
         z = r * math.sqrt(KNOWN_VARIANCE)
-        return Tails.of(
-            independent_tails(scores, by_class, np.ones(n), z, alternative == "two-sided"),
-            SADDLEPOINT,
-        )
+        log_p = independent_tails(scores, by_class, np.ones(n), z, alternative == "two-sided")
+        return Tails.of(log_p, SADDLEPOINT)
 
     df = KNOWN_VARIANCE if binomial else n - len(others)
-    # Fitted probabilities are too extreme, which understates the variance by about the share
-    # fitted.
+    # Fitted probabilities are too extreme, and understate the variance by about the share fitted.
     squares = df * n / (n - len(others)) if binomial else residuals @ residuals
     r = shapes @ residuals / math.sqrt(squares)
     linear = bernoulli if binomial else shuffled(residuals, df)

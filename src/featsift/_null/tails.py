@@ -73,7 +73,7 @@ def _distinct(*keys: Array) -> tuple[Array, Array]:
 
 
 def margin_tails(margins: Margins, strata: int, rows: float, both: bool) -> Tails:
-    """The chance of a sum of products as far from its mean, on that side or `both`.
+    """The probability of a sum of products as far from its mean, on that side or `both`.
 
     A side with two values marks a sample of the other, whose tail can often be counted.
     """

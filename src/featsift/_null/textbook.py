@@ -49,11 +49,9 @@ def log_textbook(
         size = np.abs(value)
         return log_chi2(size, df) if residual_df is None else log_f(size / df, df, residual_df)
     root = np.copysign(np.sqrt(np.abs(value)), value)
-    return (
-        log_normal(root, alternative)
-        if residual_df is None
-        else log_student(root, residual_df, alternative)
-    )
+    if residual_df is None:
+        return log_normal(root, alternative)
+    return log_student(root, residual_df, alternative)
 
 
 def log_f(statistic: Array, df1: Array, df2: Array) -> Array:

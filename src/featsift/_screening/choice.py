@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from .. import statistics
-from .._data.blocks import ColumnKind, plain
+from .._data.header import ColumnKind, plain
 from .._data.outcome import Outcome, OutcomeKind, Reading
 from .._linear.pairs import is_paired
 from .._linear.projection import check_room

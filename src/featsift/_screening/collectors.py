@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.blocks import Block, pick
+from .._data.blocks import Block
 from .._data.capacity import check_memory
+from .._data.header import pick
 from .._data.sources import index
 from .._kernels.jit import Array
 from .._null.permutation.stepdown import Thresholds, step_down

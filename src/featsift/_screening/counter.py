@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.blocks import Block, ColumnKind
+from .._data.blocks import Block
+from .._data.header import ColumnKind
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
 from .._null.permutation.arrangements import count_arrangements

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.blocks import plain
 from .._data.design import UntestableDesign
+from .._data.header import plain
 from .._data.matrix import Matrix, per_row, read_matrix
 from .._data.outcome import Outcome, Versus, read_outcome
 from .._data.pseudobulk import VersusBySubject

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.blocks import plain
 from .._data.design import UntestableDesign
+from .._data.header import plain
 from .._data.matrix import Matrix, read_matrix
 from .._data.outcome import Outcome, Reading
 from .._data.outcomes import Outcomes, OutcomeTable

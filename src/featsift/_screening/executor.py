@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.blocks import Block, Header
+from .._data.blocks import Block
+from .._data.header import Header
 from .._data.outcome import Outcome
 from .._data.reader import Reader
 from .._data.sources import COPIED_CELLS, Columns, Source, evenly

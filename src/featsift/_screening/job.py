@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .._data.blocks import Block, ColumnKind
+from .._data.blocks import Block
+from .._data.header import ColumnKind
 from .._data.outcome import Outcome, Versus
 from .._data.summaries import PIVOT, TOTAL
 from .._kernels.jit import Array

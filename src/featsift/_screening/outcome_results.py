@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._data.blocks import Names, plain
 from .._data.capacity import check_memory
+from .._data.header import Names, plain
 from .._extras import import_extra
 from .._kernels.jit import Array
 from .._lazy import lazy

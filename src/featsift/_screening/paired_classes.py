@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.blocks import Block, SubjectMeans
+from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._data.pseudobulk import VersusBySubject
-from .._data.reader import averaged
 from .._data.study import Study, complete_pairs, with_study
+from .._data.subject_blocks import SubjectMeans, averaged
 from .._data.subjects import Averages
 from .._kernels.jit import Array
 from .._lazy import lazy

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from .._data.blocks import plain
 from .._data.frames import Part
+from .._data.header import plain
 from .._data.matrix import Matrix
 from .._data.outcome import Outcome, Reading, read_outcome
 from .._data.sources import as_columns

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.blocks import Block, plain
+from .._data.blocks import Block
+from .._data.header import plain
 from .._data.matrix import per_row, read_matrix
 from .._data.outcome import Reading, read_outcome
 from .._kernels.jit import Array

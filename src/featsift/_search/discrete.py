@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from .._data.binning import binned
-from .._data.blocks import Block, ColumnKind
+from .._data.blocks import Block
+from .._data.header import ColumnKind
 from .._data.matrix import Matrix
 from .._data.outcome import Outcome
 from .._data.reader import Reader

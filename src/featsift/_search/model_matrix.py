@@ -8,10 +8,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import hstack, issparse
 
-from .._data.blocks import Names
 from .._data.constants import constant_columns
 from .._data.encoding import Encoded, OneHot, check_values, learn_one_hot
 from .._data.frames import HARMLESS, is_frame, take_columns
+from .._data.header import Names
 from .._data.matrix import column_mask, read_matrix
 from .._data.missing_codes import refuse_undeclared_code
 from .._kernels.jit import Array

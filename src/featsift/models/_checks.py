@@ -10,8 +10,8 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from .._data.blocks import plain
 from .._data.frames import is_frame
+from .._data.header import plain
 from .._data.matrix import Matrix, per_row, read_matrix
 from .._data.missing_codes import refuse_undeclared_code
 from .._kernels.jit import Array

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from .._data.blocks import Block, ColumnKind
+from .._data.blocks import Block
+from .._data.header import ColumnKind
 from .._data.outcome import Outcome, OutcomeKind
 from .._kernels.jit import Array
 from .._linear.forms import QuadraticForm

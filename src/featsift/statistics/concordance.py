@@ -81,10 +81,8 @@ class Kendall(Statistic):
         tails, (z, ties, distinct) = Tails.of(log_p, ASYMPTOTIC), measures.details
         if not len(columns := np.flatnonzero(is_small(log_p, alternative) & (ties > _HEAVY_TIES))):
             return tails
-        sums, z = (
-            product_sums(block.take(columns), outcome, Transform("ranks", "ranks")),
-            z[columns],
-        )
+        sums = product_sums(block.take(columns), outcome, Transform("ranks", "ranks"))
+        z = z[columns]
         sd = np.sqrt(sums.variance)
         weaker = np.sign(z) * np.clip(np.sign(z) * sums.score / sd, 1e-12, np.abs(z))
         found = refine(

@@ -16,13 +16,13 @@ from .._data.summaries import PIVOT, TOTAL
 from .._kernels.jit import Array
 from .base import Each, Measures, Statistic
 
-_MOST_CELLS = 10**8
+_MOST_CELLS = 10**8  # rows times the lesser of rows and columns: 800 MB of float64
 
 
 class _Root(NamedTuple):
-    """The inverse root takes marginal scores t to ``own * t + Z' shared``."""
+    """The inverse root takes marginal scores t to ``scale * t + Z' shared``."""
 
-    own: float
+    scale: float
     shared: Array
 
 
@@ -105,16 +105,16 @@ class _Decorrelated(Statistic):
         )
         estimate = _intensity((rows * (by_row @ by_row - fourths) - squared) / (rows - 1), squared)
         share = estimate if self.shrinkage is None else self.shrinkage
-        own = share**-0.5 if share else 0.0
-        factors = (((1 - share) * values + share) ** -0.5 - own) / values
-        return _Root(own, vectors @ (factors[:, None] * (vectors.T @ pulled))), share
+        scale = share**-0.5 if share else 0.0
+        factors = (((1 - share) * values + share) ** -0.5 - scale) / values
+        return _Root(scale, vectors @ (factors[:, None] * (vectors.T @ pulled))), share
 
     def _scores(self, block: Block, outcome: Outcome) -> Array:
         varies, z, marginal = self._marginal(block, outcome)
         scores = np.full((block.width, marginal.shape[1]), np.nan)
         if self._root is not None and not self.diagonal:
             marginal = np.where(
-                np.isinf(marginal), marginal, self._root.own * marginal + z.T @ self._root.shared
+                np.isinf(marginal), marginal, self._root.scale * marginal + z.T @ self._root.shared
             )
         scores[varies] = marginal
         return scores
@@ -165,10 +165,8 @@ class CAT(_Decorrelated):
     def _within(self, block: Block, outcome: Outcome) -> tuple[Array, Array, Array, Array]:
         """Which columns vary; their residuals and class means; and the scale that those lack."""
         varies, values, sds = self._centred(block, outcome)
-        means = (
-            np.add.reduceat(values[outcome.order], outcome.bounds[:-1])
-            / np.diff(outcome.bounds)[:, None]
-        )
+        totals = np.add.reduceat(values[outcome.order], outcome.bounds[:-1])
+        means = totals / np.diff(outcome.bounds)[:, None]
         scale = np.sqrt(len(values) - 1) * (np.ones_like(sds) if self.standardize else sds)
         return varies, values - means[outcome.values], means, scale
 
@@ -185,11 +183,11 @@ class CAT(_Decorrelated):
         target, share = float(np.median(variances)), self.variance_shrinkage
         if share is None:
             share = _intensity(noise.sum(), ((variances - target) ** 2).sum())
-        told = replace(self, variance_shrinkage=share, _target=target)
+        fitted = replace(self, variance_shrinkage=share, _target=target)
         if self.diagonal:
-            return told
+            return fitted
         none = np.empty((len(outcome.values), 0))
-        return replace(told, _root=told._find_root(each, outcome, len(variances), none)[0])
+        return replace(fitted, _root=fitted._find_root(each, outcome, len(variances), none)[0])
 
     def _marginal(self, block: Block, outcome: Outcome) -> tuple[Array, Array, Array]:
         varies, residuals, means, scale = self._within(block, outcome)
@@ -202,10 +200,10 @@ class CAT(_Decorrelated):
 
     def measure(self, block: Block, outcome: Outcome) -> Measures:
         scores = self._scores(block, outcome)
-        score = (
-            scores[:, 1] if scores.shape[1] == 2 else scores**2 @ (1 - self._frequencies(outcome))
-        )
-        effect = score if scores.shape[1] == 2 else None
+        if scores.shape[1] == 2:
+            score = effect = scores[:, 1]
+        else:
+            score, effect = scores**2 @ (1 - self._frequencies(outcome)), None
         return Measures(score, np.full(block.width, len(outcome.values)), np.abs(score), effect)
 
 

@@ -14,7 +14,7 @@ from .._kernels.scores.grids import maximal_information
 from .base import Measures, Statistic
 
 _FEWEST_ROWS = 4  # a grid has at least four cells
-_MIC_ROWS, _A_ROWS = 10_000, 5000
+_MIC_ROWS, _A_ROWS = 10_000, 5000  # the most; the time of both grows steeply with the rows
 # The constants of the authors' correction for small samples, from the manual of R's matie.
 _TANGENT, _POWER, _SCALE = 43.6978644, 0.8120818, 6.0049711
 

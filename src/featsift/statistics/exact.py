@@ -20,7 +20,7 @@ from .._null.textbook import Alternative
 from .base import Measures
 from .linear import LinearStatistic
 
-_TAIL, _Z = 0.025, 1.96
+_TAIL, _Z = 0.025, 1.96  # of a 95% interval, and its normal deviate
 _INVERTED = [1, 0, 3, 2]  # the order of cells that inverts an odds ratio
 
 
@@ -35,9 +35,8 @@ class _Exact(LinearStatistic):
         assert isinstance(sums, TableSums)
         lines = np.empty(len(sums.n))
         for columns, counts in sums.pieces:
-            lines[columns] = np.minimum(
-                counts.any(axis=1).sum(axis=0), counts.any(axis=0).sum(axis=0)
-            )
+            levels, classes = counts.any(axis=1).sum(axis=0), counts.any(axis=0).sum(axis=0)
+            lines[columns] = np.minimum(levels, classes)
         a, b, c, d = sums.four_cells.T.astype(float)
         ratio, v = a * d / (b * c), np.sqrt(sums.chi2 / (sums.n * (lines - 1)))
         error = np.where(ratio == ratio, np.sqrt(1 / a + 1 / b + 1 / c + 1 / d), np.nan)
@@ -62,19 +61,17 @@ class _Exact(LinearStatistic):
         return super()._pvalues(block, outcome, measures, alternative, refined)
 
     def _exact_tails(self, sums: TableSums, alternative: Alternative) -> Tails:
-        tails, logs = (
-            Tails.of(np.full(len(sums.df), np.nan), EXACT),
-            log_factorials(2 * sums.n.max()),
-        )
+        tails = Tails.of(np.full(len(sums.df), np.nan), EXACT)
+        logs = log_factorials(2 * sums.n.max())
         testable, cells = sums.df > 0, sums.four_cells
         if alternative == "two-sided":
             for columns, counts in sums.pieces:
-                if len(some := np.arange(len(testable))[columns][testable[columns]]):
+                if len(tested := np.arange(len(testable))[columns][testable[columns]]):
                     tables = counts[:, :, testable[columns]]
-                    tails.log_p[some], exact = cell_tails(
+                    tails.log_p[tested], exact = cell_tails(
                         tables, logs, logs, getattr(self, "seed", 0)
                     )
-                    tails.method[some[~exact]] = MONTE_CARLO
+                    tails.method[tested[~exact]] = MONTE_CARLO
             return tails
         if (larger := testable & ~cells.any(axis=1)).any():
             raise sums.block.refuse(

@@ -19,9 +19,9 @@ from .._null.tails import Tails
 from .._null.textbook import Alternative, log_f
 from .base import Each, Measures, Statistic
 
-_CHECKED = math.log(0.1)
+_CHECKED = math.log(0.1)  # larger p-values are left as they are
 _KEPT = -math.log(1.5), math.log(1.3)  # Wood's p-value stays if the other is within these of it
-_MOST_TERMS = 50
+_MOST_TERMS = 50  # of a joint model, whose cost grows with their cube
 
 
 class _LogPvalues(NamedTuple):
@@ -172,11 +172,11 @@ class GAM(Statistic):
     def _score_tails(self, block: Block, outcome: Outcome, columns: Array) -> Tails:
         tails, values = Tails.blank(len(columns)), some_columns(block.panel, columns)
         response = _response(outcome)[0]
-        for some, rows in Block(values.T, columns).patterns():
-            shapes, _, sizes = spline_shapes(values[np.ix_(some, rows)])
+        for places, rows in Block(values.T, columns).patterns():
+            shapes, _, sizes = spline_shapes(values[np.ix_(places, rows)])
             y, df = response[rows] - response[rows].mean(), len(rows) - 1
             r = (shapes * y).sum(axis=2) / math.sqrt((y * y).sum())
-            tails.fill(some, smooth_tails(shapes, r, sizes, df, shuffled(y, df)))
+            tails.fill(places, smooth_tails(shapes, r, sizes, df, shuffled(y, df)))
         return tails
 
 

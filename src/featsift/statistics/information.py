@@ -85,13 +85,13 @@ class MutualInfo(Statistic):
             parts = [(places, block, outcome.derived(self._classes))]
         else:  # the outcome is binned on each column's own rows
             parts = (
-                (some, block.take(some).take_rows(rows), self._classes(outcome.take(rows)))
-                for some, rows in block.patterns()
+                (columns, block.take(columns).take_rows(rows), self._classes(outcome.take(rows)))
+                for columns, rows in block.patterns()
                 if len(rows)
             )
-        for some, part, classes in parts:
+        for columns, part, classes in parts:
             for tables in part.tables(classes):
-                yield some[tables.columns], tables.counts
+                yield columns[tables.columns], tables.counts
 
     def measure(self, block: Block, outcome: Outcome) -> Measures:
         g, df, n = results = np.zeros((3, block.width))
@@ -144,10 +144,12 @@ class MutualInfo(Statistic):
         (g, pieces, *_), df = measures.details, np.asarray(measures.df)
         tails, wanted = Tails.of(log_p.copy(), ASYMPTOTIC), is_small(log_p, alternative)
         for covered, counts in pieces:
-            if len(some := covered[wanted[covered]]):
-                found = _g_tails(counts[:, :, wanted[covered]], g[some], df[some])
-                differs = np.abs(found.log_p - log_p[some]) > _DIFFERENT
-                tails.fill(some[differs], Tails(found.log_p.round(10), found.method).take(differs))
+            if len(columns := covered[wanted[covered]]):
+                found = _g_tails(counts[:, :, wanted[covered]], g[columns], df[columns])
+                differs = np.abs(found.log_p - log_p[columns]) > _DIFFERENT
+                tails.fill(
+                    columns[differs], Tails(found.log_p.round(10), found.method).take(differs)
+                )
         return tails
 
 

@@ -7,7 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._data.blocks import Block, ColumnKind
+from .._data.blocks import Block
+from .._data.header import ColumnKind
 from .._data.outcome import Outcome, OutcomeKind
 from .._kernels.jit import Array
 from .._linear.forms import QuadraticForm

@@ -108,11 +108,8 @@ class WelchT(PooledT):
         """Those that may exceed `log_p`. A pooled t that is the greater has the smaller p-value."""
         sums: Sums = measures.details
         squares, pooled = sums.model_statistic(), np.full(len(small), np.nan)
-        if (
-            sums.outcome.design.plain
-            and alternative == "two-sided"
-            and len(sums.outcome.values) > TINY
-        ):
+        outcome = sums.outcome
+        if outcome.design.plain and alternative == "two-sided" and len(outcome.values) > TINY:
             small = small & ((squares < measures.statistic**2) | (squares > _UNCHECKED))
         columns = np.flatnonzero(small)
         t = np.copysign(np.sqrt(squares[columns]), sums.score[columns])
@@ -133,9 +130,9 @@ class WelchT(PooledT):
 
     def _critical(self, sums: ExchangeableSums, columns: Array, z: float) -> Array:
         critical = super()._critical(sums, columns, z)
-        if sums.outcome.design.plain and len(
-            skewed := np.flatnonzero(sums.null_shape(columns).skew * z > _SKEWED)
-        ):
+        if not sums.outcome.design.plain:
+            return critical
+        if len(skewed := np.flatnonzero(sums.null_shape(columns).skew * z > _SKEWED)):
             numbers, sizes = sums.groupings(columns[skewed])
             df = (1 / sizes).sum(axis=0) ** 2 / (1 / (sizes * sizes * (sizes - 1))).sum(axis=0)
             normal = (stdtrit(df, ndtr(-z)) / z) ** 2  # how far a normal column's t strays

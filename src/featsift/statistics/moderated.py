@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from .._data.blocks import Block, ColumnKind
+from .._data.blocks import Block
+from .._data.header import ColumnKind
 from .._data.outcome import Outcome, OutcomeKind, Versus
 from .._kernels.jit import Array
 from .._linear.column_models import ColumnModel, fit_column_models, fit_contrasts

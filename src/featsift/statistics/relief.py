@@ -11,25 +11,25 @@ from .._kernels.jit import Array, aligned_empty, round_up
 from .._kernels.scores.relief import LANES, add_distances, weigh_pairs
 from .base import Each, Measures, Statistic
 
-_MOST_ROWS = 5000
+_MOST_ROWS = 5000  # their distances then take 200 MB
 
 
 def _scaled(block: Block) -> Array:
     """Numbers by their range, and categories as codes; padded with zeros."""
     width = round_up(block.width, LANES) | LANES
     values = aligned_empty(len(block.values) * width, float).reshape(-1, width)
-    own, values[:, block.width :] = values[:, : block.width], 0
-    own[:] = block.codes.values if block.kind == "categorical" else block.panel
+    columns, values[:, block.width :] = values[:, : block.width], 0
+    columns[:] = block.codes.values if block.kind == "categorical" else block.panel
     if block.kind != "categorical":
-        low, high = np.fmin.reduce(own, axis=0) / 2, np.fmax.reduce(own, axis=0) / 2
+        low, high = np.fmin.reduce(columns, axis=0) / 2, np.fmax.reduce(columns, axis=0) / 2
         if (infinite := np.isinf(high - low)).any():
             raise block.refuse(
                 int(infinite.argmax()),
                 "holds an infinity, so it has no range. Replace it with NaN.",
             )
-        own *= 0.5
-        own -= low
-        own /= np.where(high > low, high - low, 1)
+        columns *= 0.5
+        columns -= low
+        columns /= np.where(high > low, high - low, 1)
     return values
 
 
@@ -108,16 +108,16 @@ class Relief(Statistic):
         for k, members in enumerate(np.split(outcome.order, outcome.bounds[1:-1])):
             members = np.sort(members)
             near = members[_nearest(distances[:, members], min(self.neighbours, len(members)))]
-            own = np.broadcast_to(rows[:, None], near.shape)
-            each_one = (near != own) / np.maximum((near != own).sum(axis=1), 1)[:, None]
+            origins = np.broadcast_to(rows[:, None], near.shape)
+            portions = (near != origins) / np.maximum((near != origins).sum(axis=1), 1)[:, None]
             if outcome.labels is None:
-                unlike = np.abs(y[own] / 2 - y[near] / 2) / np.ptp(y / 2)
+                unlike = np.abs(y[origins] / 2 - y[near] / 2) / np.ptp(y / 2)
                 alike = 1 - unlike
             else:
-                alike = y[own] == k
-                unlike = ~alike * shares[k] / (1 - shares[y[own]])
-            pairs.append(np.c_[own.ravel(), near.ravel()])
-            weights.append(np.c_[(unlike * each_one).ravel(), (alike * each_one).ravel()])
+                alike = y[origins] == k
+                unlike = ~alike * shares[k] / (1 - shares[y[origins]])
+            pairs.append(np.c_[origins.ravel(), near.ravel()])
+            weights.append(np.c_[(unlike * portions).ravel(), (alike * portions).ravel()])
         return replace(self, _pairs=(np.vstack(pairs), np.vstack(weights)))
 
     def measure(self, block: Block, outcome: Outcome) -> Measures:

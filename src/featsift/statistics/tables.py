@@ -59,14 +59,11 @@ class Chi2(LinearStatistic):
         return super().summarise(block if self.bins is None else binned(block, self.bins), outcome)
 
     def finish(self, sums: Sums) -> Measures:
-        square = sums.df == 1
-        if not (
-            isinstance(sums, TableSums) and sums.outcome.kind == "two classes" and square.any()
-        ):
-            return Measures(sums.chi2, sums.n, sums.chi2)
-        return Measures(
-            sums.chi2, sums.n, sums.chi2, np.log(sums.odds_ratio), np.sqrt(sums.odds_variance)
-        )
+        measures = Measures(sums.chi2, sums.n, sums.chi2)
+        two_classes = sums.outcome.kind == "two classes"
+        if isinstance(sums, TableSums) and two_classes and (sums.df == 1).any():
+            measures.effect, measures.stderr = np.log(sums.odds_ratio), np.sqrt(sums.odds_variance)
+        return measures
 
     def compared(self, measures: Measures) -> Array:
         return measures.statistic

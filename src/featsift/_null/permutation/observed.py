@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import issparse
 
-from ..._data.blocks import Header
+from ..._data.header import Header
 from ..._data.outcome import Outcome
 from ..._data.sparse_blocks import SparseBlock
 from ..._kernels.jit import Array, round_up
