@@ -11,6 +11,7 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from .._data.matrix import per_row
 from .._data.seeds import read_seed
 from .._kernels.jit import Array
 from .._kernels.models.winnow import Learner, Rows, learn, new_learner
@@ -110,7 +111,7 @@ class Winnow(ClassifierMixin, BaseEstimator):
         The first call needs `classes`, unless its y holds them all.
         """
         first = not hasattr(self, "classes_")
-        X, y = read_numbers(self, X, reset=first), column_or_1d(y, warn=True)
+        X, y = read_numbers(self, X, reset=first), column_or_1d(per_row(X, y, "y"), warn=True)
         check_consistent_length(X, y)
         if first:
             check_classification_targets(y)
