@@ -1,8 +1,8 @@
 """Akaike's and Schwarz's criteria, as R's `step` has them.
 
-A row counts as often as its weight says. Each is n log(RSS / n), or a logistic model's deviance,
-plus a penalty per independent parameter. Chen and Chen's (2008) extended BIC adds twice the log of
-the number of subsets of the same size.
+Each is n log(RSS / n), or a logistic model's deviance, plus a penalty per independent parameter.
+Chen and Chen's (2008) extended BIC adds twice the log of the number of subsets of the same size.
+A row counts as often as its weight says.
 """
 
 import math
