@@ -297,10 +297,9 @@ def _in_several_dimensions(moments: Moments, sums: Array, strata: int, ranked: b
     out, size = np.zeros((3, sums.shape[1])), max(SQUARE_CELLS // (strata * len(sums) ** 2), 1)
     for first in range(0, sums.shape[1], size):
         span = slice(first, first + size)
+        piece = Moments(moments.planes[: SQUARES + 1, :, span])
         for model in (False,) if ranked else (False, True):
-            contrasts = _contrasts(
-                Moments(moments.planes[: SQUARES + 1, :, span]), strata, ranked, model
-            )
+            contrasts = _contrasts(piece, strata, ranked, model)
             out[int(not model), span] = (_whitened_sums(contrasts, sums[:, span]) ** 2).sum(axis=1)
             out[2, span] = rank_of(contrasts)
     return out

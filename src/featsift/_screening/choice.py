@@ -55,7 +55,7 @@ _DEFAULTS: dict[OutcomeKind, tuple[str, str]] = {  # for numeric columns, and fo
     "numeric": ("spearman", "kruskal"),
     "survival": ("cox", "cox"),
 }
-_ADJUSTING: dict[OutcomeKind, tuple[str, str]] = {
+_ADJUSTING: dict[OutcomeKind, tuple[str, str]] = {  # the same with covariates
     "two classes": ("logistic", "logistic"),
     "many classes": ("f", "chi2"),
     "numeric": ("pearson", "f"),
@@ -123,16 +123,13 @@ def choose(request: Request, kind: ColumnKind, outcome: Outcome, example: Any) -
 
 def _default(kind: ColumnKind, outcome: Outcome) -> str:
     if outcome.design.covariates is None:
-        return (
-            "signed_rank"
-            if kind == "numeric" and is_paired(outcome)
-            else _DEFAULTS[outcome.kind][kind != "numeric"]
-        )
+        if kind == "numeric" and is_paired(outcome):
+            return "signed_rank"
+        return _DEFAULTS[outcome.kind][kind != "numeric"]
     if outcome.kind == "two classes" and not suits_logistic(outcome):
         return "chi2" if kind == "categorical" else "t" if is_paired(outcome) else "pooled_t"
-    return _ADJUSTING[outcome.kind][
-        kind == "categorical" or (kind == "boolean" and outcome.labels is None)
-    ]
+    levels = kind == "categorical" or (kind == "boolean" and outcome.labels is None)
+    return _ADJUSTING[outcome.kind][levels]
 
 
 def _misfit(named: Statistic, kind: ColumnKind, outcome: Outcome, example: Any) -> ValueError:

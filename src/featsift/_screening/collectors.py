@@ -9,7 +9,7 @@ import numpy as np
 from .._data.blocks import Block
 from .._data.capacity import check_memory
 from .._data.header import pick
-from .._data.sources import index
+from .._data.sources import COPIED_CELLS, index
 from .._kernels.jit import Array
 from .._null.permutation.stepdown import Thresholds, step_down
 from .._progress import Progress, reporting
@@ -19,7 +19,9 @@ from .counter import Permuting
 from .executor import Worker, map_blocks
 from .plan import Plan
 
-_PERMUTED_CELLS = 2**20
+# A permuted block pays for handing out each draw's weights, so it has at least so many cells; or,
+# as long as it can be copied, so many columns.
+_PERMUTED_CELLS, _PERMUTED_COLUMNS = 2**20, 160
 _FIELDS = 16  # the most that blocks report
 LEAST_FIELDS = 4  # of a screening: a statistic, its strength, its rows and a method
 
@@ -48,17 +50,15 @@ class Job:
 def collect(plan: Plan, job: Job, threads: Threads, progress: Progress = False) -> dict[str, Array]:
     """The result's arrays, by name. They are shaped (*job.results, columns)."""
     (rows, width), cells = plan.matrix.shape, None
-    if job.permuting is not None:  # a block pays for handing out each draw's weights
-        cells = max(
-            _PERMUTED_CELLS * (2 if plan.outcome.labels is None else 1), min(160 * rows, 2**21)
-        )
+    if job.permuting is not None:
+        least = _PERMUTED_CELLS * (2 if plan.outcome.labels is None else 1)
+        cells = max(least, min(_PERMUTED_COLUMNS * rows, COPIED_CELLS))
     results = math.prod(job.results) * width
     check_memory(
         results * LEAST_FIELDS * 8, f"{results:,} results", "Take fewer columns at a time."
     )
-    spare = list(
-        np.empty((_FIELDS, *job.results, width))
-    )  # one allocation gets large pages, and fewer faults
+    # One allocation gets large pages, and fewer faults.
+    spare = list(np.empty((_FIELDS, *job.results, width)))
 
     def blank() -> Array:
         spare[-1].fill(np.nan)
@@ -66,16 +66,15 @@ def collect(plan: Plan, job: Job, threads: Threads, progress: Progress = False) 
 
     fields: dict[str, Array] = defaultdict(blank)
     workers, thresholds = list[Worker](), Thresholds()
-    with reporting(
-        progress, sum(len(part.columns) for _, part in plan.groups), "columns"
-    ) as advance:
+    total = sum(len(part.columns) for _, part in plan.groups)
+    with reporting(progress, total, "columns") as advance:
         for columns, summary in map_blocks(plan, job, threads, cells, job.reuses_blocks, workers):
             for name, values in summary.fields.items():
                 if values is not None:
                     fields[name][..., index(columns)] = values.reshape(*job.results, -1)
             thresholds += [
-                (scale, np.asarray(pick(columns, some)), values)
-                for scale, some, values in summary.thresholds
+                (scale, np.asarray(pick(columns, places)), values)
+                for scale, places, values in summary.thresholds
             ]
             advance(len(columns))
     if job.permuting is not None and job.permuting.family:
@@ -93,6 +92,5 @@ def _adjust_for_family(
         counts, fields["null_max"], fields["compared"] = step_down(
             thresholds, intervals, len(counts)
         )
-    # The floor acts only on a column that was enumerated by itself, or left with nothing to
-    # permute.
+    # The floor acts only on a column that was enumerated by itself, or had nothing to permute.
     fields["pvalue_fwer"] = np.fmax(draws.pvalues(counts), unadjusted)

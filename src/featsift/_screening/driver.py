@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._data.blocks import Block
 from .._data.seeds import read_seed
 from .._kernels.jit import Array
 from .._null.methods import NONE, PERMUTATION
@@ -12,10 +13,11 @@ from .._null.permutation.arrangements import read_permutations
 from .._null.permutation.draws import Draws
 from .._progress import Progress
 from .._threads import Threads
+from ..statistics import Statistic
 from .adaptive import permute_adaptively
 from .collectors import collect
 from .counter import Permuting
-from .executor import map_blocks
+from .executor import Worker, map_blocks
 from .job import ScreeningJob
 from .joint import after_first_passes, permute_jointly
 from .mixed_ranking import ranking_logs
@@ -23,7 +25,7 @@ from .plan import Plan
 
 Method = Literal["auto", "asymptotic"]
 Permutations = int | Literal["adaptive"] | Array
-_FAMILY_LEVEL = 0.05
+_FAMILY_LEVEL = 0.05  # over the columns, it is the level at which maxT equalises their nulls
 
 
 class Options(NamedTuple):
@@ -100,12 +102,12 @@ def run_screening(plan: Plan, options: Options) -> Findings:
 def _start_permuting(plan: Plan, options: Options, threads: Threads) -> Permuting:
     """A quick pass finds bad values before long work does. On disk it would not be quick."""
     draws = Draws(options.permutations, plan.outcome, options.seed, math.prod(plan.matrix.shape))
+
+    def check(statistic: Statistic, block: Block, _: Worker) -> None:
+        statistic.check(block, plan.outcome)
+
     if all(part.source.in_memory for _, part in plan.groups):
-        list(
-            map_blocks(
-                plan, lambda statistic, block, _: statistic.check(block, plan.outcome), threads
-            )
-        )
+        list(map_blocks(plan, check, threads))
         draws.prepare(threads.map)
     level = _FAMILY_LEVEL / 10 ** round(math.log10(plan.matrix.shape[1]))
     return Permuting(draws, level=level if options.refined else None, mixed=plan.mixed)
@@ -116,16 +118,13 @@ def _complete_scores_without_formula(
 ) -> None:
     """They get the permutation p-values if there are any, and a place among other statistics."""
     permuted = "pvalue_permutation" in fields
-    if (
-        not (permuted or plan.mixed)
-        or not (lacking := fields.get("method", np.empty(0)) == NONE).any()
-    ):
+    if not (permuted or plan.mixed):
+        return
+    if not (lacking := fields.get("method", np.empty(0)) == NONE).any():
         return
     if permuted:
         logs = fields.setdefault("log10_pvalue", np.full(len(lacking), np.nan))
-        logs[lacking], fields["method"][lacking] = (
-            np.log10(fields["pvalue_permutation"][lacking]),
-            PERMUTATION,
-        )
+        logs[lacking] = np.log10(fields["pvalue_permutation"][lacking])
+        fields["method"][lacking] = PERMUTATION
     if plan.mixed and (lacking := lacking & ~np.isnan(fields["statistic"])).any():
         fields["ranking_logs"] = ranking_logs(plan, fields, lacking, threads)

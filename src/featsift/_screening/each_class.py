@@ -176,11 +176,10 @@ def _by_subject(
     rest = _one_by_one(matrix, others, request, alternative, study, options, plan)
     for place, served in zip(paired.cumsum() - 1, paired, strict=True):
         findings = Findings({name: values[place] for name, values in fields.items()})
-        yield (
-            Comparison(plan._replace(outcome=cells.pairs(place)), findings, None)
-            if served
-            else next(rest)
-        )
+        if served:
+            yield Comparison(plan._replace(outcome=cells.pairs(place)), findings, None)
+        else:
+            yield next(rest)
 
 
 def _all_at_once(plan: Plan, options: Options) -> Iterator[Comparison]:

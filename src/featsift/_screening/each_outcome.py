@@ -192,10 +192,12 @@ def _passes(
     places, alike = np.arange(planned.matrix.rows), defaultdict(list)
     places[slice(None) if rows.kept is None else rows.kept] = np.arange(len(rows.values))
     for k in left.tolist():
-        if (own := planned.plan(k)) is not None and _in_one_pass(own, options, refined is None):
-            alike[tuple(statistic.name for statistic, _ in own.groups)].append(k)
-        elif own is not None:
-            yield own, k
+        if (single := planned.plan(k)) is not None and _in_one_pass(
+            single, options, refined is None
+        ):
+            alike[tuple(statistic.name for statistic, _ in single.groups)].append(k)
+        elif single is not None:
+            yield single, k
     for members in alike.values():
         each = [planned.plans[k].outcome for k in members]
         with_rows = [

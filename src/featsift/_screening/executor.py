@@ -20,7 +20,7 @@ from .._threads import Threads
 from ..statistics import Statistic
 from .plan import Plan
 
-_LEAST_CELLS = 2**20
+_LEAST_CELLS = 2**20  # a smaller matrix is not cut up for the sake of threads
 _STREAMED_CELLS = 2**24  # with fewer, threads queue for the interpreter
 _SUMMARY_CELLS = 2**17  # groups times columns in a block, so that its summaries stay in cache
 
@@ -62,9 +62,8 @@ def _goes_by_column(statistic: Statistic, source: Source, outcome: Outcome) -> b
         return False
     if statistic.reads_levels:
         return source.coded and not fills_lanes(rows, COPIED_CELLS // rows)
-    return statistic._takes_full_columns and sorts_by_class(
-        rows, outcome.class_count, design.strata
-    )
+    ranks = statistic._takes_full_columns
+    return ranks and sorts_by_class(rows, outcome.class_count, design.strata)
 
 
 def _tasks(plan: Plan, cells: int | None, reused: bool) -> Iterator[tuple[Task, Source]]:
@@ -73,13 +72,13 @@ def _tasks(plan: Plan, cells: int | None, reused: bool) -> Iterator[tuple[Task, 
     for statistic, (kind, columns, source) in plan.groups:
         streams = not reused and statistic._streams(outcome)
         most = _STREAMED_CELLS if streams else statistic.block_cells
+        takes_sparse = statistic.sparse and outcome.design.covariates is None
         reader = Reader(
             missing=None if source.coded or kind == "boolean" else matrix.missing,
             rows=outcome.kept,
             cells=min(cells or most, most),
             streams=streams,
-            dense=outcome.design.subjects is None
-            and not (statistic.sparse and outcome.design.covariates is None),
+            dense=outcome.design.subjects is None and not takes_sparse,
             subjects=outcome.design.subjects,
             levels=statistic.reads_levels,
             fullest=1.0 if statistic._takes_full_columns and not reused else 0.5,

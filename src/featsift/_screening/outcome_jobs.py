@@ -158,11 +158,11 @@ class ProductJob(EachOutcomeJob):
     ) -> Iterator[Piece]:
         size = max(_CELLS // 2 // len(self.outcomes.values), 16)
         for start in range(0, len(k), size):
-            met, some = k[start : start + size], block.take(j[start : start + size])
+            met, chosen = k[start : start + size], block.take(j[start : start + size])
             fields = self._screen(
-                statistic, Block(some.values, some.names, met), self.outcomes, worker
+                statistic, Block(chosen.values, chosen.names, met), self.outcomes, worker
             )
-            yield held(Piece(self.indices[met], np.asarray(some.positions), fields), self.below)
+            yield held(Piece(self.indices[met], np.asarray(chosen.positions), fields), self.below)
 
     def _all(
         self, statistic: Correlation, block: Block, worker: Worker
@@ -190,5 +190,5 @@ class ProductJob(EachOutcomeJob):
         yield from self._pairs(statistic, block, k, j, worker)
         with_gaps = block.take(np.concatenate(gappy))
         for place, whole in enumerate(outcomes.complete.tolist()):
-            if (some := with_gaps if whole else block).width:
-                yield from self._one(statistic, some, place, worker)
+            if (left := with_gaps if whole else block).width:
+                yield from self._one(statistic, left, place, worker)

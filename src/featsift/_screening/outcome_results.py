@@ -66,8 +66,8 @@ class SomePairs:
         k, j = np.concatenate(outcomes), np.concatenate(columns)
         order = np.lexsort((j, k))
         joined: dict[str, Array] = defaultdict(lambda: np.full(len(k), np.nan))
-        for stop, some in zip(np.cumsum([*map(len, columns)]), fields, strict=True):
-            for name, values in some.items():
+        for stop, by_name in zip(np.cumsum([*map(len, columns)]), fields, strict=True):
+            for name, values in by_name.items():
                 joined[name][stop - len(values) : stop] = values
         return Piece(k[order], j[order], {name: values[order] for name, values in joined.items()})
 
@@ -98,9 +98,7 @@ class PartialScreening(Screening):
 
 
 class EachOutcome(Mapping[Any, Screening]):
-    """A mapping from each of Y's columns to its screening. P-values are adjusted within an
-    outcome.
-    """
+    """A mapping from each of Y's columns to its screening. P-values are adjusted within each."""
 
     def __init__(
         self,

@@ -56,9 +56,8 @@ class PairedClassesJob(Job):
         fields: dict[str, Array] = defaultdict(lambda: np.empty((*self.results, block.width)))
         numbers = block.kind != "categorical" and not statistic.reads_levels
         complete = block.moments(self.outcome).n.sum() == block.width * len(self.outcome.values)
-        for places, outcome, means in (self._together if complete and numbers else self._in_turn)(
-            statistic, block
-        ):
+        averages = self._together if complete and numbers else self._in_turn
+        for places, outcome, means in averages(statistic, block):
             job = ScreeningJob(outcome, self.plan.alternative, self.refined)
             for name, values in job(statistic, means, worker).fields.items():
                 if values is not None:
@@ -73,11 +72,11 @@ class PairedClassesJob(Job):
         balanced[cut] = np.where(sizes[cut] > 0, block.combine_rows(weights), means[cut])
         units = np.arange(len(means)).reshape(outcome.sizes.shape)
         for places, pairs in self._alike:
-            some = units[outcome.paired[:, places[0]]][:, :, places].ravel()
+            rows = units[outcome.paired[:, places[0]]][:, :, places].ravel()
             shape = len(pairs.values), -1
             both = [
-                Averages(*(a[some].reshape(shape) for a in (values, counts, sizes))).tied_means()
-                for values in (means, balanced)[: 1 + np.isin(some, cut).any()]
+                Averages(*(a[rows].reshape(shape) for a in (values, counts, sizes))).tied_means()
+                for values in (means, balanced)[: 1 + np.isin(rows, cut).any()]
             ]
             header = block.header.take(np.tile(np.arange(block.width), len(places)))
             yield places, pairs, SubjectMeans(both[0], both[1] if both[1:] else None, header)

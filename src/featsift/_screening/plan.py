@@ -22,6 +22,8 @@ from ..statistics import Statistic
 from ..statistics.linear import LinearStatistic
 from .choice import Request, StatisticLike, choose, implied_reading, read_request
 
+_POWERLESS = 0.0501  # the usual level, with room for the rounding of exactly 1 in 20
+
 
 class Plan(NamedTuple):
     matrix: Matrix
@@ -101,10 +103,9 @@ def warn_if_powerless(plan: Plan) -> None:
             and isinstance(statistic, LinearStatistic)
             and "ranks" in statistic.transform.column
         ):
-            least = (1 + (plan.alternative == "two-sided")) * math.exp(
-                -log_arrangements(plan.outcome)
-            )
-            if least > 0.0501:
+            sides = 2 if plan.alternative == "two-sided" else 1
+            least = sides * math.exp(-log_arrangements(plan.outcome))
+            if least > _POWERLESS:
                 warn_caller(
                     f"With so few rows {statistic.name!r} can hardly give a p-value below "
                     f"{min(least, 1):.2g}, whatever the effect. 'moderated_t' can, as it learns "

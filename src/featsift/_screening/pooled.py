@@ -60,17 +60,20 @@ def pooled_contrasts(
     once = options._replace(permutations=0, adaptive=False, progress=suffices and options.progress)
     fields = run_screening(plan, once).fields
     for row, k in enumerate(outcome.wanted.tolist()):
-        own = {name: values[row] for name, values in fields.items()}
-        tested = ~np.isnan(own["statistic"])
+        contrast = {name: values[row] for name, values in fields.items()}
+        tested = ~np.isnan(contrast["statistic"])
         if suffices:
             pair = Outcome(np.empty(0), outcome.pair(k), dropped=outcome.dropped)
             reason = None if tested.any() or everything.design.plain else _CONFOUNDED
-            yield Comparison(plan._replace(outcome=pair), Findings(own), reason)
+            yield Comparison(plan._replace(outcome=pair), Findings(contrast), reason)
             continue
         alone, findings, reason = next(pairs)
         merged = findings.fields | {
-            name: np.where(tested, own[name], findings.fields.get(name, np.nan)) for name in _TESTS
+            name: np.where(tested, contrast[name], findings.fields.get(name, np.nan))
+            for name in _TESTS
         }
         if "ranking_logs" in merged:
-            merged["ranking_logs"] = np.where(tested, own["log10_pvalue"], merged["ranking_logs"])
+            merged["ranking_logs"] = np.where(
+                tested, contrast["log10_pvalue"], merged["ranking_logs"]
+            )
         yield Comparison(alone, findings._replace(fields=merged), None if tested.any() else reason)

@@ -21,7 +21,7 @@ from .joint import after_first_passes
 from .outcome_results import AllPairs
 from .plan import make_plan
 
-_TINY = 2**16
+_TINY = 2**16  # cells; planning would take longer than scoring so few
 
 
 def score(

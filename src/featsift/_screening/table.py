@@ -26,12 +26,11 @@ _BRIEF = (
     "pvalue_fwer",
     "frequency",
 )
-_WIDEST = 32
+_WIDEST = 32  # characters in a cell
 
 
 class Table:
-    """What `top` returns: named arrays of one length, available as attributes or by
-    ``table[name]``.
+    """What `top` returns: named arrays of one length, as attributes or by ``table[name]``.
 
     Attributes
     ----------
