@@ -10,7 +10,7 @@ from samples import problems
 from scipy import sparse, special, stats
 
 import featsift
-from featsift._null.permutation import counting
+from featsift._null.permutation import counting, stepdown
 from featsift._null.permutation.products import DenseProducts
 
 RAW = {"method": "asymptotic"}  # maxT then compares the statistics as they are
@@ -311,3 +311,16 @@ def test_values_beyond_the_range_of_float32_keep_the_counts(name, hold):
         result = featsift.screen(hold(X * factor), y, name, permutations=999, random_state=0)
         assert_array_equal(result.pvalue_permutation, plain.pvalue_permutation)
         assert_array_equal(result.pvalue_fwer, plain.pvalue_fwer)
+
+
+def test_a_tie_at_zero_does_not_keep_other_columns_intervals_apart(monkeypatch):
+    """A ninth of the draws tie with the first column, whose interval then touches no other."""
+    rng, y = np.random.default_rng(0), np.arange(200) % 2
+    X = 1.0 * (rng.random((200, 600)) < 0.4)
+    X[:, 0] = np.arange(200) < 100
+    sizes, unite = [], stepdown._unite
+    monkeypatch.setattr(stepdown, "_unite", lambda all_: sizes.append(len(all_.T)) or unite(all_))
+    monkeypatch.setattr(stepdown, "_LOOSE_INTERVALS", 5000)
+    featsift.screen(X, y, "chi2", permutations=1000, random_state=0, n_jobs=1)
+    assert len(sizes) == 1
+    assert sizes[0] < 5000

@@ -89,6 +89,15 @@ def _value(root: float, shift: float, stretch: float, curvature: float) -> float
 
 
 @step
+def _cover(start: float, end: float) -> float:
+    """Roughly the share of null thresholds that lie in an interval. Of two that do not touch, the
+    one with more is the likelier to absorb the columns to come.
+    """
+    low, high = 1 - 1 / (1 + abs(start)), 1 - 1 / (1 + abs(end))
+    return math.copysign(high, end) - math.copysign(low, start)
+
+
+@step
 def _note(
     unresolved: Array, at: int, draw: int, column: int, start: float, end: float, status: int
 ) -> int:
@@ -241,7 +250,7 @@ def _check_float64(
         state.counts[column] += not counted
         if threshold <= end and low >= start:
             start, end = min(start, threshold), max(end, low)
-        elif threshold < start:  # the lower interval is the likelier to grow
+        elif start > end or _cover(threshold, low) > _cover(start, end):
             if start <= end:
                 found = _note(unresolved, found, draw, column, start, end, np.int64(SETTLED))
             start, end = threshold, low
