@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._data.blocks import Names, plain
 from .._data.capacity import check_memory
+from .._data.header import Names, plain
 from .._extras import import_extra
 from .._kernels.jit import Array
 from .._lazy import lazy
@@ -66,8 +66,8 @@ class SomePairs:
         k, j = np.concatenate(outcomes), np.concatenate(columns)
         order = np.lexsort((j, k))
         joined: dict[str, Array] = defaultdict(lambda: np.full(len(k), np.nan))
-        for stop, some in zip(np.cumsum([*map(len, columns)]), fields, strict=True):
-            for name, values in some.items():
+        for stop, by_name in zip(np.cumsum([*map(len, columns)]), fields, strict=True):
+            for name, values in by_name.items():
                 joined[name][stop - len(values) : stop] = values
         return Piece(k[order], j[order], {name: values[order] for name, values in joined.items()})
 
@@ -98,9 +98,7 @@ class PartialScreening(Screening):
 
 
 class EachOutcome(Mapping[Any, Screening]):
-    """A mapping from each of Y's columns to its screening. P-values are adjusted within an
-    outcome.
-    """
+    """A mapping from each of Y's columns to its screening. P-values are adjusted within each."""
 
     def __init__(
         self,
