@@ -188,7 +188,7 @@ def may_change(
         )
     else:
         a, b = of_values(x.central.take(j), tied[j]), of_values(y.central.take(k), outcomes.tied[k])
-    some = places[doubted]
-    doubt = doubt_of_shape(sums, some, sums.chi2[some], NullShape.of(a, b), log_p, alternative)
+    pairs = places[doubted]
+    doubt = doubt_of_shape(sums, pairs, sums.chi2[pairs], NullShape.of(a, b), log_p, alternative)
     changes[doubted] |= doubt > 0
     return places[changes]

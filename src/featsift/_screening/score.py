@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.blocks import Block, plain
+from .._data.blocks import Block
+from .._data.header import plain
 from .._data.matrix import per_row, read_matrix
 from .._data.outcome import Reading, read_outcome
 from .._kernels.jit import Array
@@ -21,7 +22,7 @@ from .joint import after_first_passes
 from .outcome_results import AllPairs
 from .plan import make_plan
 
-_TINY = 2**16
+_TINY = 2**16  # cells; planning would take longer than scoring so few
 
 
 def score(
