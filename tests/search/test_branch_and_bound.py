@@ -55,6 +55,20 @@ def test_equals_enumeration(seed, monkeypatch):
     assert last.features == expected[-1].features
 
 
+def test_sums_and_copies_stand_in_for_their_parts(monkeypatch):
+    """Dropping a column costs nothing while another can take its place."""
+    rng = np.random.default_rng(0)
+    for size in [1, 2, 3, "auto"] * 10:
+        parts = rng.normal(size=(40, 5))
+        X = parts @ rng.choice([0, 0, 1], (5, 8))
+        y = parts @ rng.integers(3, size=5) + rng.normal(size=40) / 10
+        selector = search(n_features_to_select=size)
+        found = selector.fit(X, y).path_[-1].features
+        with monkeypatch.context() as patch:
+            patch.setattr("featsift._search.branch_and_bound._MAX_COLUMNS", 0)
+            assert found == selector.fit(X, y).path_[-1].features
+
+
 def test_equals_least_squares_of_every_triple():
     X, y = correlated(50, 25, 25)
 
