@@ -317,6 +317,7 @@ def test_a_tie_at_zero_does_not_keep_other_columns_intervals_apart(monkeypatch):
     """A ninth of the draws tie with the first column, whose interval then touches no other."""
     rng, y = np.random.default_rng(0), np.arange(200) % 2
     X = 1.0 * (rng.random((200, 600)) < 0.4)
+    X[0] = 1 - X[1:].sum(axis=0) % 2  # an odd total cannot be split evenly
     X[:, 0] = np.arange(200) < 100
     sizes, unite = [], stepdown._unite
     monkeypatch.setattr(stepdown, "_unite", lambda all_: sizes.append(len(all_.T)) or unite(all_))
