@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ._kernels.jit import Array
+from ._kernels.ranks.columns import TALL
 from ._kernels.simd.layout import look_up_words
-from ._screening.choice import StatisticLike, StatisticName, implied_reading, read_request
+from ._screening.choice import Request, StatisticLike, StatisticName, implied_reading, read_request
 from ._screening.each_class import screen_each_class
 from ._screening.screen import ScreenOptions, screen
+from .statistics import Cox, OddsRatio, Statistic
 
 Job = Callable[[], object]
 # Ties, skew, effects and the number of rows decide which kernels run, so the data has each kind.
@@ -66,13 +68,14 @@ def _sample(rows: int, kind: str = "normal", dtype: DTypeLike = "float64") -> tu
     rng, y = np.random.default_rng(0), np.arange(rows) % 3 == 0
     shift = np.outer(y, np.linspace(-2, 2, _COLUMNS).clip(0))
     frequency = np.resize([0.005, 0.05, 0.3], _COLUMNS) * (1 + shift)
-    X = {
-        "normal": rng.normal(10 + shift),
-        "skewed": rng.lognormal(shift),
-        "counts": rng.poisson(5 * frequency),
-        "genotypes": rng.binomial(2, frequency),
-    }[kind]
-    return X.astype(dtype), y
+    draw: dict[str, Callable[[], Array]] = {
+        "normal": lambda: rng.normal(10 + shift),
+        "skewed": lambda: rng.lognormal(shift),
+        "counts": lambda: rng.poisson(5 * frequency),
+        "genotypes": lambda: rng.binomial(2, frequency),
+        "flags": lambda: rng.binomial(1, frequency),
+    }
+    return draw[kind]().astype(dtype), y
 
 
 def _amount(y: Array) -> Array:
@@ -96,11 +99,25 @@ def _with_gaps(X: Array, code: float = np.nan) -> Array:
 
 
 def _dense_jobs(statistic: StatisticLike, dtype: DTypeLike, **options: Any) -> Iterator[Job]:
-    numeric = implied_reading(read_request(statistic), ["numeric"]) == "numeric"
-    for rows, kind in product((_SOME_ROWS, _FEW_ROWS), ("normal", "skewed", "counts")):
+    request = read_request(statistic)
+    for rows, kind in product((_SOME_ROWS, _FEW_ROWS), _kinds_for(request["numeric"])):
         X, y = _sample(rows, kind, dtype)
         for ordered in (X, np.asfortranarray(X)):
-            yield partial(screen, ordered, _amount(y) if numeric else y, statistic, **options)
+            yield partial(screen, ordered, _outcome_for(request, y), statistic, **options)
+
+
+def _kinds_for(statistic: Statistic | None) -> tuple[str, ...]:
+    if isinstance(statistic, OddsRatio):
+        return ("flags",)
+    if statistic and statistic.reads_levels:
+        return ("genotypes", "counts")
+    return ("normal", "skewed", "counts")
+
+
+def _outcome_for(request: Request, y: Array) -> Array:
+    if isinstance(request["numeric"], Cox):
+        return np.rec.fromarrays([_batches(y) > 0, np.exp(_amount(y))])
+    return _amount(y) if implied_reading(request, ["numeric"]) == "numeric" else y
 
 
 def _class_jobs() -> Iterator[Job]:
@@ -111,9 +128,13 @@ def _class_jobs() -> Iterator[Job]:
         yield partial(screen, X, _clusters(y))
         yield partial(screen, X, _clusters(y), "f")
         yield partial(screen_each_class, X, _clusters(y))
-        counts = _sample(rows, "counts", dtype)[0]
+    for rows, dtype in product(_ROWS, (*_FLOATS, "int8")):
+        codes, y = _sample(rows, "counts", dtype)
         for outcome in (y, _amount(y)):
-            yield partial(screen, counts, outcome, categorical=range(_COLUMNS))
+            yield partial(screen, np.asfortranarray(codes), outcome, categorical=range(_COLUMNS))
+    for dtype in _FLOATS:
+        X, y = _sample(TALL + 1, dtype=dtype)
+        yield partial(screen, X[:, ::8], y)
 
 
 def _sparse_jobs() -> Iterator[Job]:
@@ -145,7 +166,7 @@ def _permutation_jobs() -> Iterator[Job]:
 
 
 def _design_jobs() -> Iterator[Job]:
-    for dtype, run in product(_FLOATS, (screen, _permuted)):
+    for dtype, run in product(_FLOATS, (partial(screen), _permuted)):
         X, y = _sample(_SOME_ROWS, dtype=dtype)
         yield partial(run, X, y, strata=_batches(y))
         yield partial(run, X, y, subjects=np.arange(len(y)) % 60)
