@@ -101,7 +101,6 @@ WORKLOADS = [
     row("pearson", 1000, 100_000, "f_regression", 8),
     row("kruskal", 500, 50_000, "SciPy kruskal", 15),
     row("spearman", 500, 50_000, "SciPy ranks, pearsonr", 15),
-    row("pearson", 500, 20_000, "bare product", 1 / 1.3, PERMUTATIONS),
     row("spearman", 500, 20_000, "bare product", 1 / 1.3, PERMUTATIONS),
     row("pearson", 500, 20_000, "bare product", None, PERMUTATIONS, "float32 1% NaN"),
     row("f", 500, 20_000, "bare product", None, PERMUTATIONS),

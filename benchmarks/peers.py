@@ -52,6 +52,7 @@ def illico(X: object, y: np.ndarray, reference: str | None) -> Call:
     obs = pd.DataFrame({"y": pd.Categorical(y.astype(str))}, index=np.arange(len(y)).astype(str))
     data = anndata.AnnData(X, obs=obs)
     options = {"is_log1p": False, "group_keys": "y", "reference": reference, "n_threads": CORES}
+    asymptotic_wilcoxon(data[:, :8].copy(), **options)  # it compiles on first use
     return lambda: asymptotic_wilcoxon(data, **options)
 
 

@@ -15,12 +15,12 @@ PERMUTATIONS = 10_000
 
 
 def plain(
-    name: str, rows: int, columns: int, kind: str, positive: float = 0.5, method: str = "auto"
+    name: str, rows: int, columns: int, kind: str, positive: float = 0.5, rivals: bool = False
 ) -> dict:
     X, y = matrix(rows, columns, kind), labels(rows, positive)
     whole = np.nan_to_num(X) if "NaN" in kind else X  # the peers refuse or spread NaN
     calls = {
-        "featsift": lambda: featsift.screen(X, y, name, method=method).pvalue,
+        "featsift": lambda: featsift.screen(X, y, name).pvalue,
         "f_classif": lambda: f_classif(whole, y),
         "ttest_ind": lambda: stats.ttest_ind(whole[y == 1], whole[y == 0], equal_var=False),
         "mannwhitneyu": lambda: stats.mannwhitneyu(
@@ -30,7 +30,7 @@ def plain(
         "reading X": lambda: peers.read_once(X),
         "np.sort": lambda: np.sort(X, axis=0),
     }
-    return calls | ({"illico": peers.illico(whole, y, "0")} if name == "auc" else {})
+    return calls | ({"illico": peers.illico(whole, y, "0")} if rivals and name == "auc" else {})
 
 
 def permuted(
@@ -65,11 +65,8 @@ def real(name: str, study: str, positive: str, copies: int) -> dict:
 def workload(job, name, rows, columns, kind, rivals, floor=None, aim=None, **options) -> Workload:
     title = f"{name}, {rows:,} x {columns:,} {kind}"
     title += f", {options['positive']:.0%} positive" if "positive" in options else ""
-    title += f", {options['method']}" if "method" in options else ""
     title += f", {PERMUTATIONS:,} permutations" if job is permuted else ""
-    if job is permuted:
-        options["rivals"] = len(rivals) > 1
-    prepare = partial(job, name, rows, columns, kind, **options)
+    prepare = partial(job, name, rows, columns, kind, rivals=len(rivals) > 1, **options)
     return Workload(title, prepare, rivals, floor, aim, ("headline" if floor else "off_shape",))
 
 
@@ -102,7 +99,8 @@ for job, name, rows, columns, kind, rivals, floor, aim in HEADLINE:
     WORKLOADS.append(workload(job, name, rows, columns, kind, rivals, *targets))
 for job, name, rows, columns, kind, rivals, _, _ in HEADLINE:
     base = "genotypes " if name == "chi2" else ""
-    kinds = [f"{base}float64", f"{kind} Fortran", f"{kind} 1% NaN"]
+    layouts = [f"{base}float64", f"{kind} Fortran"] * (job is plain)  # permutations hide their cost
+    kinds = [*layouts, f"{kind} 1% NaN"]
     kinds += (
         [] if name == "chi2" else ["log-normal" if name == "t" else "float32 rounded", "log counts"]
     )

@@ -142,7 +142,7 @@ def test_tasks_on_dasks_threads_end(monkeypatch):
     tall_chunks = da.from_array(X, (-1, 1))
     interrupter.screen(tall_chunks, y, lambda X, y: (interrupter(), X[0])[1], permutations=50)
     assert ended.wait(PATIENCE)
-    assert endings == ["cancelled"]
+    assert set(endings) == {"cancelled"}  # each of Dask's threads may have begun one
 
 
 def test_tasks_on_a_cluster_end(cluster, tmp_path):
