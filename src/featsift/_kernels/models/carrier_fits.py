@@ -18,10 +18,8 @@ from ..simd.vectors import absolute, add_lanes, load, multiply_add, splat, store
 from ..sums.carriers import SPARE, Columns, list_carriers, typical_value
 
 _CLOSE = 0.02  # a squared step, in standard errors, that may be the last
-_LONGEST, _SETTLED = (
-    2.0,
-    0.04,
-)  # changes of log odds over a column's range: in any step; in the last
+# Changes of log odds over a column's range: in any step, and in the last.
+_LONGEST, _SETTLED = 2.0, 0.04
 _MOST_STEPS = 12
 _TILE = 256  # rows whose terms stay in the first-level cache
 # Bounds on the change of an unlisted row's log odds, and on the relative error that the quadratic
@@ -36,7 +34,7 @@ class NullRows(NamedTuple):
     """A logistic model at its maximum, with terms that are orthonormal under its weights."""
 
     table: Array  # (rows, terms + 2): the terms, the linear predictor and the events
-    reach: Array  # each term's greatest size
+    max_sizes: Array  # of each term
 
     @classmethod
     def of(cls, terms: Array, predictor: Array, events: Array) -> "NullRows":
@@ -49,7 +47,7 @@ def fit_carriers(model: NullRows, columns: Columns, all_rows: bool) -> Array:
     standard errors. Both are NaN where that takes a more careful fit or, unless `all_rows` may be
     listed, more rows.
     """
-    size, out = len(model.reach) + 1, np.full((2, columns.width), np.nan)
+    size, out = len(model.max_sizes) + 1, np.full((2, columns.width), np.nan)
     lines = np.zeros((size - _PREDICTOR, round_up(columns.rows, LANES) | LANES))
     places = np.empty(columns.rows + SPARE, np.int32)
     matrices, vectors = np.zeros((2, size, size + 3)), np.zeros((4, size))
@@ -98,8 +96,8 @@ def _evaluate(
                 logit = multiply_add(load(lines[k], i, LANES), coefficients[k], logit)
             odds = exp_negative(0 - absolute(logit))
             likelier = 1 / (1 + odds)
-            chance = where(logit > 0, likelier, odds * likelier)
-            store(lines[_RESIDUALS], i, present * (load(lines[_EVENTS], i, LANES) - chance))
+            p = where(logit > 0, likelier, odds * likelier)
+            store(lines[_RESIDUALS], i, present * (load(lines[_EVENTS], i, LANES) - p))
             store(lines[_WEIGHTS], i, present * odds * likelier * likelier)
         for k in range(size):
             for i in range(first, stop, LANES):
@@ -125,26 +123,28 @@ def _firth(lines: Array, count: int, direction: Array) -> tuple[float, float]:
 
 
 @routine
-def _stays_quadratic(reach: Array, shared: Array, coefficients: Array, direction: Array) -> bool:
+def _stays_quadratic(
+    max_sizes: Array, shared: Array, coefficients: Array, direction: Array
+) -> bool:
     """The unlisted rows have the information `shared`. If their log odds move by d, and the column
     leaves x of them, the error is at most the sum of w |d| x^2, and that at most |d| |x| max |x|.
     """
     moved = largest = shifts = squares = unlisted = 0.0
-    for k in range(len(reach)):
-        moved += abs(coefficients[k]) * reach[k]
-        largest += abs(direction[k]) * reach[k]
-        shifts += coefficients[k] * dot(shared[k], coefficients, len(reach))
-        squares += direction[k] * dot(shared[k], direction, len(reach))
+    for k in range(len(max_sizes)):
+        moved += abs(coefficients[k]) * max_sizes[k]
+        largest += abs(direction[k]) * max_sizes[k]
+        shifts += coefficients[k] * dot(shared[k], coefficients, len(max_sizes))
+        squares += direction[k] * dot(shared[k], direction, len(max_sizes))
         unlisted += shared[k, k]
     return unlisted < 1e-9 or (moved < _MOVED and shifts * squares * largest**2 < _ERROR**2)
 
 
 @routine
 def _maximise(
-    reach: Array, lines: Array, count: int, firth: bool, matrices: Array, vectors: Array
+    max_sizes: Array, lines: Array, count: int, firth: bool, matrices: Array, vectors: Array
 ) -> tuple[float, float]:
     """The coefficient of a column whose range is one, and its standard error; or NaN."""
-    shared, hessian, last = matrices[0], matrices[1], len(reach)
+    shared, hessian, last = matrices[0], matrices[1], len(max_sizes)
     coefficients, start, change, direction = vectors[0], vectors[1], vectors[2], vectors[3]
     for k in range(last + 1):
         coefficients[k] = 0.0
@@ -174,7 +174,7 @@ def _maximise(
         solve_upper(hessian, last + 1, change)
         add_multiple(coefficients, min(_LONGEST / abs(change[last]), 1.0), change, last + 1)
         if gain < _CLOSE and abs(change[last]) < _SETTLED:
-            near = _stays_quadratic(reach, shared, coefficients, direction)
+            near = _stays_quadratic(max_sizes, shared, coefficients, direction)
             if near and direction[last] > 0 and not (firth and leverage > _LEVERAGE):
                 return coefficients[last], direction[last]
             break
@@ -185,9 +185,7 @@ def _maximise(
 def _copy_rows(
     table: Array, columns: Columns, start: int, origin: float, places: Array, lines: Array
 ) -> tuple[float, bool]:
-    """Fill in the lines. Return the column's range, and whether its carriers separate the
-    classes.
-    """
+    """Fill in the lines. Return the column's range, and whether its carriers separate classes."""
     last, count = table.shape[1] - 2, len(places)
     low, high, agree, disagree = 0.0, 0.0, False, False
     for i in range(count):
@@ -235,7 +233,7 @@ def _fit(
             if firth and everyone:
                 break
             padded = -(-count // LANES) * LANES
-            found = _maximise(model.reach, lines, padded, firth, matrices, vectors)
+            found = _maximise(model.max_sizes, lines, padded, firth, matrices, vectors)
             out[0, j], out[1, j] = found[0] / size, found[1] / size
             if found[1] > 0:
                 break

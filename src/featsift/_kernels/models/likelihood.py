@@ -174,10 +174,8 @@ def _logistic(model: Likelihood, space: _Space, terms: int) -> tuple[float, floa
             _condition(model, space, terms, first, size)
             continue
         weights, present = space.weights[first:], space.present[first:]
-        weight, total = (
-            dot(weights, present, size) + 1e-100,
-            dot(space.residuals[first:], present, size),
-        )
+        weight = dot(weights, present, size) + 1e-100
+        total = dot(space.residuals[first:], present, size)
         gain, log_determinant = gain + total * total / weight, log_determinant + math.log(weight)
         for i in range(first, first + size):
             space.intercepts[np.uint64(i)] = total / weight
@@ -213,10 +211,8 @@ def _cox(model: Likelihood, space: _Space, terms: int) -> int:
                 events += int(model.events[i] * present[i])
             for gone in range(events):
                 if k < 0:
-                    shares[found], inverses[found] = (
-                        gone / events,
-                        1 / (total - gone / events * tied),
-                    )
+                    shares[found] = gone / events
+                    inverses[found] = 1 / (total - gone / events * tied)
                 else:
                     space.means[k, found] = (total - shares[found] * tied) * inverses[found]
                 found += 1
@@ -321,11 +317,8 @@ def _maximise(model: Likelihood, space: _Space, free: int, firth: bool) -> tuple
         length = min(length, (2 if firth else 5 + largest / 2) / longest + largest / longest / 4)
         add_multiple(step, length - 1, step, size)
         add_multiple(space.predictor, 1.0, step, size)
-        coefficient, change, promised = (
-            coefficient + length * change,
-            length * change,
-            length * gain,
-        )
+        change, promised = length * change, length * gain
+        coefficient += change
     return coefficient, False
 
 

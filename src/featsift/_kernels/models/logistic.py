@@ -257,9 +257,7 @@ def _take_step(fold: Fold, rows: int, slots: _Slots, s: int, scratch: _Scratch) 
 def _begin(
     job: Job, move: int, largest: float, base: _Base, slots: _Slots, s: int, scratch: _Scratch
 ) -> None:
-    """From the maximum of the base's quadratic model, unless its `largest` coefficient is too
-    large.
-    """
+    """From the peak of the base's quadratic model, unless its `largest` coefficient is extreme."""
     state, coefficients, gradient = slots.states[s], slots.coefficients[s], slots.gradients[s]
     start, stop = (0, 0) if move == _BASE else (job.moves[move, 0], job.moves[move, 1])
     logits, columns = len(scratch.targets), list_active(job.base, start, stop, slots.active[s, 1:])

@@ -31,10 +31,8 @@ def combine_four(
                     c = load(vectors, to + 2 * apart, _LANES)
                     d = load(vectors, to + 3 * apart, _LANES)
                 for i in range(np.uint64(first), np.uint64(min(first + _STREAMS, len(active)))):
-                    x, w = (
-                        load(columns, active[i] * pitch + at, _LANES),
-                        by_column[np.uint64(active[i])],
-                    )
+                    x = load(columns, active[i] * pitch + at, _LANES)
+                    w = by_column[np.uint64(active[i])]
                     a, b = multiply_add(x, w[0], a), multiply_add(x, w[1], b)
                     c, d = multiply_add(x, w[2], c), multiply_add(x, w[3], d)
                 store(vectors, to, a)

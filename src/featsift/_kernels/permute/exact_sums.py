@@ -74,11 +74,8 @@ def sum_coded_pairs(scores: Array, codes: Array, which: Array, columns: Array, s
                 if at + _WORD <= last:
                     for first in range(_WORD - _LANES, -1, -_LANES):
                         values = load(scores, at + first, _LANES)
-                        even, odd, signs = (
-                            odd,
-                            even + where(signs < 0, values, 0.0),
-                            signs << _LANES,
-                        )
+                        even, odd = odd, even + where(signs < 0, values, 0.0)
+                        signs = signs << _LANES
                 else:
                     for first in range(_WORD - _LANES, -1, -_LANES):
                         values = load_within(scores, min(at + first, last), _LANES)

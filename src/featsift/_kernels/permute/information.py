@@ -47,15 +47,15 @@ def root_of_g(
     """
     (_, classes, levels, _), count = offsets.shape, sums.shape[3]
     for s in range(len(sums)):
-        own = sums[s]
+        tile = sums[s]
         for first in range(0, count, _DRAWS):
             draws = min(_DRAWS, count - first)
             for k in range(classes):
                 for m in range(levels):
                     offset, out = load(offsets[s, k, m], 0, STRIP), cells[k * levels + m]
                     for i in range(draws):
-                        cell = offset + _across(own, k, m, levels, first + i)
-                        cell -= _across(own, k - 1, m, levels, first + i)
+                        cell = offset + _across(tile, k, m, levels, first + i)
+                        cell -= _across(tile, k - 1, m, levels, first + i)
                         # Columns that pad a strip may hold anything.
                         store(out, i * STRIP, lesser(greater(cell, 0), len(entropies) - 1))
             for at in range(0, draws * STRIP, _LANES):

@@ -102,27 +102,19 @@ def move_within_strata(
                     prefetch(orders, (b + 8) * orders.shape[1] + cut)
                     surplus, at = true, (((strip * cuts + k) * terms + term) * count + b) * STRIP
                     for row in gaps[:found]:
-                        picked = (
-                            codes[k, row // np.uint64(SWEEP), b] >> np.int64(row % np.uint64(SWEEP))
-                            & 1
-                        )
-                        surplus -= (
-                            convert(load(marks, top + np.intp(row) * PITCH, STRIP), lacking.dtype)
-                            & -picked
-                        )
+                        word = codes[k, row // np.uint64(SWEEP), b]
+                        picked = word >> np.int64(row % np.uint64(SWEEP)) & 1
+                        absent = load(marks, top + np.intp(row) * PITCH, STRIP)
+                        surplus -= convert(absent, lacking.dtype) & -picked
                     total, i = load(sums, at, STRIP), 0
                     while i < usual or bits(surplus != 0):
                         before, after = _beside(orders[b], cut, i)
-                        lost, won = (
-                            load(strips, top + before, STRIP),
-                            load(strips, top + after, STRIP),
-                        )
+                        lost = load(strips, top + before, STRIP)
+                        won = load(strips, top + after, STRIP)
                         total -= convert(where(surplus > 0, lost, 0), sums.dtype)
                         total += convert(where(surplus < 0, won, 0), sums.dtype)
                         lost = convert(load(marks, top + before, STRIP), lacking.dtype) - 1
                         won = 1 - convert(load(marks, top + after, STRIP), lacking.dtype)
-                        surplus, i = (
-                            surplus + where(surplus > 0, lost, where(surplus < 0, won, 0)),
-                            i + 1,
-                        )
+                        surplus += where(surplus > 0, lost, where(surplus < 0, won, 0))
+                        i += 1
                     store(sums, at, total)

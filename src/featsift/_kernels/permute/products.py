@@ -64,7 +64,7 @@ def in_pairs(vectors: Array) -> Narrowed:
 
 
 @step
-def _own(vectors: Array, v: int, i: int) -> Any:
+def _load_padded(vectors: Array, v: int, i: int) -> Any:
     """Some of a vector's values, with zeros beyond its end."""
     values = load_within(vectors, v * vectors.shape[1] + i, _LANES)
     return where(lane_numbers(_LANES) < vectors.shape[1] - i, values, 0.0)
@@ -79,13 +79,13 @@ def _round(vectors: Array, shorts: Array, unit: Array, loss: Array) -> None:
         for first in range(0, rows, CHUNK):
             squares = zero
             for i in range(first, min(first + CHUNK, rows), _LANES):
-                size = absolute(_own(vectors, v, i))
+                size = absolute(_load_padded(vectors, v, i))
                 squares, largest = squares + size * size, greater(size, largest)
             longest = max(longest, add_lanes(squares))
         unit[v] = max(math.sqrt(longest) / _LONGEST, _greatest(largest) / _LARGEST)
         factor, lost = 1 / unit[v], zero
         for i in range(0, rows, _LANES):
-            x = _own(vectors, v, i) * factor
+            x = _load_padded(vectors, v, i) * factor
             whole = nearest_whole(x)
             lost += (x - whole) * (x - whole)
             store(shorts[v], i, convert(whole, np.int32))
@@ -135,11 +135,9 @@ def multiply(strips: Array, handed: Array, units: Array, chunk: int, cut: int, s
 
     strips (strips, terms, words, STRIP); handed (draws, cuts, words), flattened; units (draws,).
     """
-    (_, terms, words, _), (_, cuts, _, count, _), line = (
-        strips.shape,
-        sums.shape,
-        line_lanes(strips),
-    )
+    _, terms, words, _ = strips.shape
+    _, cuts, _, count, _ = sums.shape
+    line = line_lanes(strips)
     pitch = cuts * words
     for series in range(len(sums) * terms):
         target = (series // terms * cuts + cut) * terms + series % terms

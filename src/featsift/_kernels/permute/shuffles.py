@@ -22,14 +22,14 @@ def shuffle(start: Array, borders: Array, state: Array, orders: Array) -> None:
     a, b, c, counter = state[0], state[1], state[2], state[3]
     for order in orders:
         for k in range(len(borders) - 1):
-            own, rows = order[borders[k] : borders[k + 1]], start[borders[k] :]
-            for i in range(0, len(own), 2):
+            stratum, rows = order[borders[k] : borders[k + 1]], start[borders[k] :]
+            for i in range(0, len(stratum), 2):
                 word, counter = a + b + counter, counter + np.uint64(1)
                 a, b = b ^ (b >> np.uint64(11)), c + (c << np.uint64(3))
                 c = ((c << np.uint64(24)) | (c >> np.uint64(40))) + word
-                _insert(own, rows, np.uint64(i), word & np.uint64(0xFFFFFFFF))
-                if i + 1 < len(own):
-                    _insert(own, rows, np.uint64(i + 1), word >> np.uint64(32))
+                _insert(stratum, rows, np.uint64(i), word & np.uint64(0xFFFFFFFF))
+                if i + 1 < len(stratum):
+                    _insert(stratum, rows, np.uint64(i + 1), word >> np.uint64(32))
 
 
 @kernel

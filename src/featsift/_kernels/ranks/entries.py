@@ -31,9 +31,7 @@ class Entries(NamedTuple):
 
 
 def number_entries(starts: Array, rows: Array, values: Array, zeros: Array, strata: int) -> Entries:
-    """`values` are float32 or float64, and none is zero or NaN. Each segment has so many
-    `zeros`.
-    """
+    """`values` are float32 or float64, and never zero or NaN. Each segment has so many `zeros`."""
     size, starts = len(values) + len(zeros) + 1, starts.astype(np.intp)
     points, seen = np.empty(len(values), np.int32), np.empty((2, size))
     found = np.empty((2, len(zeros)), np.intp)  # a segment's start in `seen`, and its count

@@ -30,7 +30,7 @@ from .sorting import LANES, padded_rows
 
 _MAGNITUDE = 2**63 - 1
 _BIAS = 3 * 2**60  # makes wide keys positive, normal float64 numbers, which sort faster
-_SAMPLE = 8
+_SAMPLE = 8  # rows that set the scale of a column's keys
 
 
 def blank_keys(rows: int, wide: bool) -> tuple[Array, Array]:
@@ -118,10 +118,10 @@ def untangle(
             slots = (load(keys, (i - 1) * LANES, LANES) & mask) * LANES + lanes
             earlier = gather(values, slots)
             store(ordered, (i - 1) * LANES, earlier)
-        fetched, own = i, gather(values, (load(keys, i * LANES, LANES) & mask) * LANES + lanes)
-        store(ordered, i * LANES, own)
-        tied |= bits(own == earlier) != 0
-        wrong, earlier = alike & tried & bits(own < earlier), own
+        fetched, current = i, gather(values, (load(keys, i * LANES, LANES) & mask) * LANES + lanes)
+        store(ordered, i * LANES, current)
+        tied |= bits(current == earlier) != 0
+        wrong, earlier = alike & tried & bits(current < earlier), current
         while wrong:
             lane = lowest_bit(wrong)
             wrong &= wrong - 1

@@ -18,10 +18,10 @@ FEWEST_ROWS = 16  # for each class; with fewer, a pass is mostly overhead
 
 
 @step
-def _look(values: Any, level: Any, count: Any, following: Any) -> tuple[Any, Any]:
-    return where(values == level, count + 1, count), lesser(
-        following, where(values > level, values, np.inf)
-    )
+def _tally(values: Any, level: Any, count: Any, following: Any) -> tuple[Any, Any]:
+    """Count the values at the level, and keep the least one above it."""
+    above = where(values > level, values, np.inf)
+    return where(values == level, count + 1, count), lesser(following, above)
 
 
 @step
@@ -29,14 +29,14 @@ def _count(values: Array, start: int, stop: int, levels: Array, following: Any) 
     level, whole = load(levels, 0, _WIDE), stop - (stop - start) % _ROWS
     counts, nexts = splat(np.int32(0), _WIDE), where(level < level, level, np.inf)
     for i in range(start, whole, _ROWS):
-        counts, nexts = _look(load(values, i * LANES, _WIDE), level, counts, nexts)
+        counts, nexts = _tally(load(values, i * LANES, _WIDE), level, counts, nexts)
     a, b = halves(counts)
     c, d = halves(a + b)
     e, f = halves(nexts)
     g, h = halves(lesser(e, f))
     count, following = c + d, lesser(following, lesser(g, h))
     for i in range(whole, stop):
-        count, following = _look(
+        count, following = _tally(
             load(values, i * LANES, LANES), load(levels, 0, LANES), count, following
         )
     return convert(count, np.float64), following

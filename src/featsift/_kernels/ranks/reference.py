@@ -23,10 +23,8 @@ class ByClass(NamedTuple):
 
 
 def sort_by_class(entries: Entries, classes: Array, sizes: Array) -> ByClass:
-    runs, longest = (
-        np.empty((2, len(entries.points) + 1), np.int32),
-        int(np.diff(entries.starts).max()),
-    )
+    runs = np.empty((2, len(entries.points) + 1), np.int32)
+    longest = int(np.diff(entries.starts).max())
     found = ByClass(runs[0], runs[1], np.zeros(sizes.size + 1, np.intp), sizes)
     _sort(
         entries, classes, np.empty((3, _TABLE * (longest + sizes.shape[1]) + 2), np.uint32), found
@@ -41,9 +39,8 @@ def _by_table(entries: Entries, classes: Array, h: int, table: Array, found: ByC
     for cell in range(count * width):
         table[cell] = 0
     for at in range(np.uint64(entries.starts[h]), np.uint64(entries.starts[h + 1])):
-        table[
-            np.uint64(classes[np.uint64(entries.rows[at])] * width + entries.points[at] - first)
-        ] += 1
+        label = classes[np.uint64(entries.rows[at])]
+        table[np.uint64(label * width + entries.points[at] - first)] += 1
     for k in range(count):
         for point in range(width):
             run = table[np.uint64(k * width + point)]
@@ -89,9 +86,8 @@ def _by_sorts(entries: Entries, classes: Array, h: int, scratch: Array, found: B
 def _sort(entries: Entries, classes: Array, scratch: Array, found: ByClass) -> None:
     (segments, count), starts = found.sizes.shape, entries.histograms.starts
     for h in range(segments):
-        if count * (starts[h + 1] - starts[h]) <= _TABLE * (
-            entries.starts[h + 1] - entries.starts[h] + count
-        ):
+        length = entries.starts[h + 1] - entries.starts[h]
+        if count * (starts[h + 1] - starts[h]) <= _TABLE * (length + count):
             _by_table(entries, classes, h, scratch[0], found)
         else:
             _by_sorts(entries, classes, h, scratch, found)
@@ -124,16 +120,12 @@ def _ranks_against(
 ) -> None:
     """out (segments, 2, wanted) receives U less its mean, and the centred squares of the ranks."""
     (segments, count), points, counts = by_class.sizes.shape, by_class.points, by_class.counts
-    equal, middle = (
-        scratch[0],
-        scratch[1],
-    )  # the reference's rows at each point, and below its middle
+    # The reference's rows at each point, and below its middle.
+    equal, middle = scratch[0], scratch[1]
     for h in range(segments):
         first, ends = histograms.starts[h], by_class.ends[h * count :]
-        values, others = (
-            histograms.values[first : histograms.starts[h + 1]],
-            by_class.sizes[h, reference],
-        )
+        values = histograms.values[first : histograms.starts[h + 1]]
+        others = by_class.sizes[h, reference]
         zeros, passed, shared, zero_middle = others, 0.0, 0.0, 0.0
         for point in range(len(values)):
             equal[point] = 0

@@ -14,7 +14,7 @@ from ..simd.vectors import load, splat, store
 from .points import SECOND, SHIFT, sorted_points
 
 _LANES = 16
-_REACH = 5  # bandwidths, beyond which the kernel is under 4e-6 of its peak and is taken as zero
+_CUTOFF = 5  # bandwidths, beyond which the kernel is under 4e-6 of its peak and is taken as zero
 _MOST_WEIGHT = 1 - 1e-6  # keeps the mixture positive at a point that has no neighbours
 _TIE_BREAKS = 8
 
@@ -41,8 +41,8 @@ def likelihood_gains(x: Array, y: Array) -> list[Array]:
 def _gaussians(n: int, bandwidths: Array) -> Array:
     """Shaped (distances under n, bandwidths); zero at distance 0, which leaves a point out."""
     z = np.arange(n)[:, None] / bandwidths
-    heights = np.exp(-0.5 * np.minimum(z, _REACH) ** 2) / (math.sqrt(2 * math.pi) * bandwidths)
-    return np.where((z > 0) & (z < _REACH), heights, 0.0)
+    heights = np.exp(-0.5 * np.minimum(z, _CUTOFF) ** 2) / (math.sqrt(2 * math.pi) * bandwidths)
+    return np.where((z > 0) & (z < _CUTOFF), heights, 0.0)
 
 
 @functools.lru_cache(maxsize=16)
@@ -54,7 +54,7 @@ def _tables(n: int) -> tuple[Array, Array, Array]:
     margins = (one_side + one_side[::-1]) / (n - 1)
     margin = margins[:, np.log(margins).sum(axis=0).argmax()].copy()
     widest = n ** (2 / 3)
-    heights = _gaussians(math.ceil(_REACH * widest) + 1, np.geomspace(1, widest, _LANES))
+    heights = _gaussians(math.ceil(_CUTOFF * widest) + 1, np.geomspace(1, widest, _LANES))
     # NumPy promises to keep a bit generator's stream, but not a Generator's.
     orders = np.random.PCG64(0).random_raw((_TIE_BREAKS, 2, n)).argsort()
     return heights.ravel(), margin, orders
@@ -109,11 +109,11 @@ def _break_ties(points: Array, shift: int, order: Array, free: Array, ranks: Arr
 @routine
 def _joint_densities(y: Array, heights: Array, sums: Array) -> None:
     """The sum of kernels over all other points, at each point (i, y[i])."""
-    reach = len(heights) // _LANES - 1  # the table's last row is zero
+    cutoff = len(heights) // _LANES - 1  # the table's last row is zero
     for i in range(len(y)):
         total = splat(0.0, _LANES)
-        for j in range(max(i - reach, 0), i):
-            rise = min(abs(y[i] - y[j]), reach)
+        for j in range(max(i - cutoff, 0), i):
+            rise = min(abs(y[i] - y[j]), cutoff)
             both = load(heights, (i - j) * _LANES, _LANES) * load(heights, rise * _LANES, _LANES)
             total += both
             store(sums, j * _LANES, load(sums, j * _LANES, _LANES) + both)

@@ -18,9 +18,9 @@ def average_precisions(
     `order` lists the negative rows first. `tally` (rows + 1) must hold zeros.
     """
     for j in range(out.shape[1]):
-        own, n, positives = flat[j * step :], 0, 0
+        codes, n, positives = flat[j * step :], 0, 0
         for i in range(len(order)):
-            code = own[np.uint64(order[i])]
+            code = codes[np.uint64(order[i])]
             if code == code:  # the upper half of a tally counts the positive rows
                 tally[np.uint64(np.int64(code))] += 1 + (np.int64(i >= negatives) << 32)
                 n, positives = n + 1, positives + (i >= negatives)
@@ -50,8 +50,8 @@ def count_pairs(
     Rows enter a Fenwick tree of codes in the outcome's order, one group of ties at a time.
     """
     for j in range(out.shape[1]):
-        own, size, n, net = flat[j * step : j * step + len(order)], 0, 0, 0
-        for code in own:
+        codes, size, n, net = flat[j * step : j * step + len(order)], 0, 0, 0
+        for code in codes:
             size = max(size, int(code) + 1) if code == code else size
         for at in range(size + 1):
             tree[at] = tally[at] = 0
@@ -59,7 +59,7 @@ def count_pairs(
         for g in range(len(ties) - 1):
             t = 0
             for i in range(ties[g], ties[g + 1]):
-                code = own[np.uint64(order[i])]
+                code = codes[np.uint64(order[i])]
                 if code == code:
                     at, less, t = int(code), 0, t + 1
                     net += tally[np.uint64(at)] - n
@@ -67,7 +67,7 @@ def count_pairs(
                         less, at = less + tree[np.uint64(at)], at & (at - 1)
                     net += 2 * less
             for i in range(ties[g], ties[g + 1]):
-                code = own[np.uint64(order[i])]
+                code = codes[np.uint64(order[i])]
                 if code == code:
                     at = int(code) + 1
                     tally[np.uint64(at - 1)] += 1

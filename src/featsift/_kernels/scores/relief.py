@@ -49,16 +49,12 @@ def weigh_pairs(values: Array, pairs: Array, weights: Array, totals: Array) -> N
     for j in range(0, width, LANES):
         unlike = unlike_weight = alike = alike_weight = zero
         for p in range(len(pairs)):
-            a, b = (
-                load(values, pairs[p, 0] * width + j, LANES),
-                load(values, pairs[p, 1] * width + j, LANES),
-            )
+            a = load(values, pairs[p, 0] * width + j, LANES)
+            b = load(values, pairs[p, 1] * width + j, LANES)
             gap = _difference(a, b)
             seen, gap = where(gap == gap, 1.0, zero), where(gap == gap, gap, zero)
-            unlike, unlike_weight = (
-                unlike + gap * weights[p, 0],
-                unlike_weight + seen * weights[p, 0],
-            )
+            unlike += gap * weights[p, 0]
+            unlike_weight += seen * weights[p, 0]
             alike, alike_weight = alike + gap * weights[p, 1], alike_weight + seen * weights[p, 1]
         for row, total in enumerate((unlike, unlike_weight, alike, alike_weight)):
             store(totals, row * width + j, total)

@@ -80,9 +80,9 @@ def _fit_logistic(spline: Spline, k: int, n: int, mean: float, work: Array, smal
         logits[row] = start
     for iteration in range(_STEPS):
         for row in range(n):
-            chance = 1 / (1 + math.exp(-logits[row]))
-            weights[row] = max(chance * (1 - chance), LEAST_WEIGHT)
-            weighted[row] = weights[row] * logits[row] + y[row] - chance
+            p = 1 / (1 + math.exp(-logits[row]))
+            weights[row] = max(p * (1 - p), LEAST_WEIGHT)
+            weighted[row] = weights[row] * logits[row] + y[row] - p
         decompose(spline, k, n, weights, weighted)
         if iteration < _FREE_STEPS:
             penalty = _best_penalty(spline, k, 0.0, 0)

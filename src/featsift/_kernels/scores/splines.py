@@ -186,11 +186,11 @@ def decompose(spline: Spline, k: int, n: int, weights: Array, weighted: Array) -
             sums[i, j] = 0.0
     for row in range(n):
         at, weight, response = spline.first[row], weights[row], weighted[row]
-        own = pieces[row, 0], pieces[row, 1], pieces[row, 2], pieces[row, 3]
+        basis = pieces[row, 0], pieces[row, 1], pieces[row, 2], pieces[row, 3]
         for i in range(4):
-            sums[KNOTS + 2, at + i] += response * own[i]
+            sums[KNOTS + 2, at + i] += response * basis[i]
             for j in range(4):
-                sums[at + i, at + j] += weight * own[i] * own[j]
+                sums[at + i, at + j] += weight * basis[i] * basis[j]
     for i in range(k):
         shapes[0, i], shapes[1, i] = 0.0, 0.0
         for j in range(k):

@@ -12,14 +12,14 @@ from .histograms import Histograms, untied_histograms
 
 _BINS = 2**14  # their counts and totals fit in the second-level cache
 _RANK_BINS = 2**10  # they lose under a millionth of the variance
-_REACH = 4  # standard deviations; by Chebyshev's bound a sixteenth of the values at most lie beyond
+_HALF_RANGE = 4  # standard deviations; by Chebyshev's bound at most a sixteenth lie beyond
 
 
 def binned_histogram(matrix: Array, column: int, mean: float, sd: float) -> Histograms:
     """Of one column, less its mean. NaN is skipped."""
     flat, step, (start,) = strided(matrix, np.array([column]))
     bins, outer = np.zeros((_BINS, 2)), np.empty(len(matrix))
-    scale = _BINS / (2 * _REACH * sd)
+    scale = _BINS / (2 * _HALF_RANGE * sd)
     outer = outer[: _fill(flat, step, start, mean, scale, bins, outer)]
     (counts, totals), (far, repeats) = bins[bins[:, 0] > 0].T, np.unique(outer, return_counts=True)
     values, counts = np.append(totals / counts, far), np.append(counts, repeats)
@@ -28,9 +28,7 @@ def binned_histogram(matrix: Array, column: int, mean: float, sd: float) -> Hist
 
 
 def binned_ranks(n: int) -> Histograms:
-    """Of n untied ranks. Of many, bins grow from single ranks at the ends to a small
-    share of all.
-    """
+    """Of n untied ranks. Of many, bins grow from single ranks at the ends to a small share."""
     if n <= _BINS:
         return untied_histograms(np.array([n]))
     edges = np.append(np.geomspace(1, n / 2, _RANK_BINS), np.linspace(0, n / 2, _RANK_BINS)) // 1

@@ -169,7 +169,7 @@ def _sum(
 ) -> None:
     flat, pitch, zero = columns.flat, out.shape[1] - PRODUCTS, splat(0.0, _LANES)
     for first in range(0, columns.rows, tile):
-        size, own_weights = min(tile, columns.rows - first), weights[first:]
+        size, tile_weights = min(tile, columns.rows - first), weights[first:]
         for j in range(columns.width):
             sums, start = out[j], j * columns.step + first
             if not (first or centred):
@@ -182,9 +182,9 @@ def _sum(
                 at = load(places, e, _LANES)
                 if count == size:
                     x = convert(load_within(column, e, _LANES), np.float64)
-                    weight = load_within(own_weights, e, _LANES)
+                    weight = load_within(tile_weights, e, _LANES)
                 else:
-                    x, weight = convert(gather(column, at), np.float64), gather(own_weights, at)
+                    x, weight = convert(gather(column, at), np.float64), gather(tile_weights, at)
                 used = (x == x) & (x != columns.code) & (lane_numbers(_LANES) < count - e)
                 x = where(used, x - origin, zero)
                 powers, squares = add_powers(x, powers), multiply_add(x * x, weight, squares)
@@ -230,7 +230,7 @@ def _centre(columns: Columns, starts: Array, weights: Array, out: Array) -> None
         for i in range(columns.rows):
             centred[i] = column[i] if column[i] != columns.code else np.nan
         for s in range(len(starts) - 1):
-            values, own = centred[starts[s] : starts[s + 1]], weights[starts[s] :]
+            values, row_weights = centred[starts[s] : starts[s + 1]], weights[starts[s] :]
             pivot = total = weight = 0.0
             for value in values:  # a large offset cancels before it can cost digits
                 if value == value:
@@ -238,8 +238,8 @@ def _centre(columns: Columns, starts: Array, weights: Array, out: Array) -> None
                     break
             for i in range(len(values)):
                 seen = values[i] == values[i]
-                total += (values[i] - pivot) * own[i] if seen else 0.0
-                weight += own[i] if seen else 0.0
+                total += (values[i] - pivot) * row_weights[i] if seen else 0.0
+                weight += row_weights[i] if seen else 0.0
             for i in range(len(values)):
                 values[i] = values[i] - pivot - total / weight
 

@@ -66,17 +66,13 @@ def _contrast(flat: Array, step: int, strata: int, ranked: bool, out: Array) -> 
             weight = 1 / (size + 1) if ranked and strata > 1 else zero + 1
             for k in range(groups):
                 at, to = (s * groups + k) * step + j, (9 + k) * padded + j
-                (pivot, n, total), own = (
-                    _cell(flat, at, plane),
-                    load_within(flat, at + 3 * plane, _LANES),
-                )
+                pivot, n, total = _cell(flat, at, plane)
+                raw_squares = load_within(flat, at + 3 * plane, _LANES)
                 offset, inverse = pivot - origin - mean, 1 / greater(n, 1)
                 centred = total + n * offset
-                apart, inside = (
-                    centred * centred * inverse,
-                    greater(own - total * total * inverse, 0),
-                )
-                squares += own + offset * (total + centred) if ranked else apart + inside
+                apart = centred * centred * inverse
+                inside = greater(raw_squares - total * total * inverse, 0)
+                squares += raw_squares + offset * (total + centred) if ranked else apart + inside
                 between, within = between + apart, within + inside
                 store(out, to, load(out, to, _LANES) + centred * weight)
             squares, product = squares * weight * weight, n * (size - n)

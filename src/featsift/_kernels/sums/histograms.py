@@ -155,8 +155,10 @@ def heaviest(counts: Array) -> int:
         n += count
     best, merit = 0, -math.inf
     for at in range(len(counts)):
-        own = counts[at] - abs(passed + counts[at] / 2 - n / 2) / n
-        best, merit, passed = (at if own > merit else best), max(own, merit), passed + counts[at]
+        candidate = counts[at] - abs(passed + counts[at] / 2 - n / 2) / n
+        best = at if candidate > merit else best
+        merit = max(candidate, merit)
+        passed += counts[at]
     return best
 
 
@@ -184,11 +186,8 @@ def compress(histograms: Histograms, h: int, sign: int, most: int, points: Array
     and in count. A bin becomes two points with whole counts, which have its mean and variance, and
     nearly its skewness.
     """
-    span, out_values, out_counts = (
-        slice(histograms.starts[h], histograms.starts[h + 1]),
-        points[0],
-        points[1],
-    )
+    span = slice(histograms.starts[h], histograms.starts[h + 1])
+    out_values, out_counts = points[0], points[1]
     values, counts = histograms.values[span][::sign], histograms.counts[span][::sign]
     size = len(values)
     ends = size if size <= most else max(most // 4 if most > 16 else 1, 1)

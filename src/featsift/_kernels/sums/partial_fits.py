@@ -23,14 +23,13 @@ def partial_fits(
     basis: Array,
     nuisance: int,
     strata: Array,
-    roots: Array,
+    sqrt_weights: Array,
     weights: Array,
 ) -> tuple[Array, Array]:
     """The basis is `padded_rows`, and starts with `nuisance` vectors. `sums` (columns, size) holds
     products with it, and receives the coefficients of those vectors in a fit to them alone.
 
-    With strata, the rows have those codes and the `roots` of their weights, and the strata have
-    `weights` in all.
+    With strata, the rows have those codes and `sqrt_weights`, and the strata have `weights` in all.
 
     Rows of the first result: the component along the first tested vector, and that vector's length;
     the tested and the residual squares; the tested and the nuisance rank; and the share of the
@@ -39,7 +38,7 @@ def partial_fits(
     """
     gram, out = np.empty((basis.shape[1] + 3, basis.shape[1] + 1)), np.zeros((RESULTS, len(sums)))
     shifts = np.zeros((len(sums), nuisance))
-    _fit(sums, squares, *gaps, basis, nuisance, strata, roots, weights, gram, out, shifts)
+    _fit(sums, squares, *gaps, basis, nuisance, strata, sqrt_weights, weights, gram, out, shifts)
     return out, shifts
 
 
@@ -74,26 +73,26 @@ def _fit(
     basis: Array,
     nuisance: int,
     strata: Array,
-    roots: Array,
+    sqrt_weights: Array,
     weights: Array,
     gram: Array,
     out: Array,
     shifts: Array,
 ) -> None:
     size = sums.shape[1]
-    own, shifted = gram[size], gram[-1, :size]
+    products, shifted = gram[size], gram[-1, :size]
     for j in range(len(sums)):
         complete, drift = starts[j] == starts[j + 1], 0.0
         if not complete:
             _without_rows(gram, basis, gaps[starts[j] : starts[j + 1]])
         for k in range(size):
-            own[k], shifted[k] = sums[j, k], 0.0
+            products[k], shifted[k] = sums[j, k], 0.0
         if not complete:
             lost = 0.0
             for at in range(starts[j], starts[j + 1] if len(strata) else 0):
                 row = gaps[at]
-                add_multiple(shifted, roots[row], basis[row], size)
-                lost += roots[row] ** 2
+                add_multiple(shifted, sqrt_weights[row], basis[row], size)
+                lost += sqrt_weights[row] ** 2
                 if at + 1 == starts[j + 1] or strata[gaps[at + 1]] != strata[row]:
                     left = weights[strata[row]] - lost
                     weight = 1 / left if left > 1e-9 * lost else 0.0
@@ -103,25 +102,25 @@ def _fit(
                         shifted[k] = lost = 0.0
             for k in range(size):
                 gram[k, k] *= gram[k, k] > DEPENDENT
-            own[size] = squares[j]
+            products[size] = squares[j]
             factor(gram, 0, size + 1, gram[size + 1])
         tested, left, rank, lost_rank = 0.0, squares[j], 0, 0
         for k in range(size):
-            used, left = complete or gram[k, k] > 0, left - own[k] * own[k]
+            used, left = complete or gram[k, k] > 0, left - products[k] * products[k]
             if k >= nuisance:
-                tested, rank = tested + own[k] * own[k], rank + used
+                tested, rank = tested + products[k] * products[k], rank + used
             else:
                 lost_rank += used
                 drift += 0.0 if complete or nuisance == size else gram[nuisance, k] ** 2
         if nuisance < size:
-            out[ALONG, j] = own[nuisance]
+            out[ALONG, j] = products[nuisance]
             out[LENGTH, j] = 1.0 if complete else 1 / gram[nuisance, nuisance]
         out[TESTED, j], out[LEFT, j], out[DF, j] = tested, left, rank
         out[LOST, j], out[DRIFT, j] = lost_rank, drift
         if not complete:
-            solve_upper(gram, nuisance, own)
+            solve_upper(gram, nuisance, products)
             for k in range(nuisance):
-                sums[j, k] = own[k]
+                sums[j, k] = products[k]
         if not complete and nuisance < size:
             for k in range(nuisance):
                 shifts[j, k] = gram[nuisance, k]

@@ -95,23 +95,23 @@ def class_moments(
     """
     power = lane_numbers(4)
     for j in range(len(totals)):
-        own, full = totals[j], False
+        moments, full = totals[j], False
         for at in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
             group, value = np.uint64(classes[np.uint64(rows[at])]), splat(values[at], 4)
             square, cell = value * value, 6 * np.intp(group) + 2
             powers = where(power & 1 == 0, value, square) * where(power > 1, square, 1)
-            store(own, cell, load(own, cell, 4) + powers)
-            own[group, 1] += 1
+            store(moments, cell, load(moments, cell, 4) + powers)
+            moments[group, 1] += 1
         for k in range(len(sizes)):
-            if own[k, 1] == sizes[k] > 0:
-                own[k, 0], full = np.nan, True
-                store(own, 6 * k + 2, splat(0.0, 4))
+            if moments[k, 1] == sizes[k] > 0:
+                moments[k, 0], full = np.nan, True
+                store(moments, 6 * k + 2, splat(0.0, 4))
         for at in range(starts[j], starts[j + 1] if full else 0):
             k = classes[rows[at]]
-            if own[k, 1] == sizes[k]:
-                own[k, 0] = own[k, 0] if own[k, 0] == own[k, 0] else values[at]
+            if moments[k, 1] == sizes[k]:
+                moments[k, 0] = moments[k, 0] if moments[k, 0] == moments[k, 0] else values[at]
                 for plane in range(2, 6):
-                    own[k, plane] += (values[at] - own[k, 0]) ** (plane - 1)
+                    moments[k, plane] += (values[at] - moments[k, 0]) ** (plane - 1)
 
 
 @kernel
@@ -167,9 +167,9 @@ def sum_relabelled(
             else:
                 work[:] = 0.0
                 for at in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
-                    own, value = labels[np.uint64(rows[at])], values[at]
+                    classes, value = labels[np.uint64(rows[at])], values[at]
                     for b in range(GROUP):
-                        work[np.uint64(own[b]), b] += value
+                        work[np.uint64(classes[b]), b] += value
             for k in range(cuts):
                 target = sums[j // STRIP, k, term, first:, j % STRIP]
                 for b in range(min(GROUP, count - first)):

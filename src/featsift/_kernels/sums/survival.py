@@ -1,5 +1,4 @@
-"""The score and the information of Cox's model for a column with a coefficient of zero,
-with Efron's ties."""
+"""The score and the information of Cox's model at a coefficient of zero, with Efron's ties."""
 
 import numpy as np
 
@@ -44,7 +43,7 @@ def _score(
         for g in range(len(ends)):
             if fresh[g]:
                 n = total = squares = zero
-            d = tied = own = own_squares = zero
+            d = tied = tied_total = tied_squares = zero
             for i in range(start, ends[g]):
                 prefetch(flat, rows[i] * step + j + 2 * _LANES)
                 x = convert(load_within(flat, rows[i] * step + j, _LANES), np.float64)
@@ -53,13 +52,13 @@ def _score(
                 n, total, squares = n + risk, total + weighted, squares + weighted * x
                 if i >= ends[g] - events[g]:
                     d, tied, score = d + seen, tied + risk, score + x
-                    own, own_squares = own + weighted, own_squares + weighted * x
+                    tied_total, tied_squares = tied_total + weighted, tied_squares + weighted * x
             start, gone = ends[g], zero
             for _ in range(events[g]):
                 share = gone / d
                 weight = 1.0 / (n - share * tied)
-                mean = where(gone < d, (total - share * own) * weight, zero)
-                second = where(gone < d, (squares - share * own_squares) * weight, zero)
+                mean = where(gone < d, (total - share * tied_total) * weight, zero)
+                second = where(gone < d, (squares - share * tied_squares) * weight, zero)
                 score, information = score - mean, information + (second - mean * mean)
                 size, gone = size + second, gone + 1.0
         store(out, j, score)

@@ -2,8 +2,8 @@
 
 The score log(k!) gives Fisher's test, and k log(k) the G-test. A table is filled cell by cell, each
 hypergeometric given those before it. Few tables are enumerated, the last free cell by its tails.
-Otherwise tables are drawn at random. Where few of those reach the goal, the cells' chances are
-raised to a power below one, which favours extreme tables, and the draws are weighted back.
+Otherwise tables are drawn at random. Where few of those reach the goal, the cells' probabilities
+are raised to a power below one, which favours extreme tables, and the draws are weighted back.
 
 Margins are sorted and every table gets the same random numbers, so a tail depends on neither the
 order of the levels nor the other columns. Once `stop` is set, the results mean nothing.
@@ -16,21 +16,22 @@ import numpy as np
 
 from ..interrupts import run_interruptibly
 from ..jit import Array, kernel, routine, step
-from .hypergeometric import fall, log_add, log_chance, log_reaching, rise
+from .hypergeometric import fall, log_add, log_pmf, log_reaching, rise
 
 _CHEAP, _FAIR, _DEAR = 1e6, 3e6, 5e7  # steps of enumeration; smaller p-values are worth more
 _DEEPEST = 64  # free cells; each at least doubles the bound on the steps
-_DRAWS, _FEWEST_DRAWS, _ENOUGH_HITS = 2000, 40, 200
-_SAMPLING = 2e7  # steps
-_PILOTS, _PILOT_DRAWS = 7, 12
-_LEAST_EFFECTIVE = 10
+_DRAWS, _FEWEST_DRAWS = 2000, 40
+_ENOUGH_HITS = 200  # tables that reach the goal; the tail is then known to 7%
+_SAMPLING = 2e7  # steps that the draws for one table may take
+_PILOTS, _PILOT_DRAWS = 7, 12  # bisections in search of the power, and the draws of each
+_LEAST_EFFECTIVE = 10  # Kish's effective number of weighted hits, from which their sum is trusted
 
 
 class _Space(NamedTuple):
     scores: Array
     logs: Array
     left: Array  # what each column of the table has yet to receive
-    chances: Array
+    masses: Array  # of each value of the cell that is being drawn, relative to its mode
     path: Array  # (4, depth): the cell, its greatest value, its row's need, the pool
     sums: Array  # (2, depth): log chance and score of the cells before
     random: Array
@@ -82,8 +83,8 @@ def _log_steps(rows: Array, columns: Array, logs: Array) -> float:
 def _enumerate(rows: Array, columns: Array, goal: float, space: _Space) -> float:
     scores, logs, left = space.scores, space.logs, space.left
     cell, most, need, pool = space.path[0], space.path[1], space.path[2], space.path[3]
-    chance, score, free = space.sums[0], space.sums[1], len(columns) - 1
-    need[0], pool[0], chance[0], score[0] = rows[0], 0, 0.0, 0.0
+    log_p, score, free = space.sums[0], space.sums[1], len(columns) - 1
+    need[0], pool[0], log_p[0], score[0] = rows[0], 0, 0.0, 0.0
     for k in range(free + 1):
         left[k] = columns[k]
         pool[0] += columns[k]
@@ -91,8 +92,10 @@ def _enumerate(rows: Array, columns: Array, goal: float, space: _Space) -> float
     while depth >= 0:
         i, k = depth // free, depth % free
         if depth == (len(rows) - 1) * free - 1:
-            own = log_reaching(pool[depth], left[k], need[depth], goal - score[depth], scores, logs)
-            total, depth, entering = log_add(total, chance[depth] + own), depth - 1, False
+            tail = log_reaching(
+                pool[depth], left[k], need[depth], goal - score[depth], scores, logs
+            )
+            total, depth, entering = log_add(total, log_p[depth] + tail), depth - 1, False
             continue
         if entering:
             cell[depth] = max(need[depth] + left[k] - pool[depth], 0)
@@ -105,7 +108,7 @@ def _enumerate(rows: Array, columns: Array, goal: float, space: _Space) -> float
         if x > most[depth]:
             depth, entering = depth - 1, False
             continue
-        chance[depth + 1] = chance[depth] + log_chance(x, pool[depth], left[k], need[depth], logs)
+        log_p[depth + 1] = log_p[depth] + log_pmf(x, pool[depth], left[k], need[depth], logs)
         need[depth + 1], pool[depth + 1] = need[depth] - x, pool[depth] - left[k]
         left[k] -= x
         score[depth + 1] = score[depth] + scores[x] + (scores[left[k]] if i == len(rows) - 2 else 0)
@@ -137,7 +140,7 @@ def _draw_cell(
     if low == high:
         return low, 0.0
     first = last = (marked + 1) * (drawn + 1) // (pool + 2)
-    peak, u = log_chance(first, pool, marked, drawn, space.logs), _uniform(space.random)
+    peak, u = log_pmf(first, pool, marked, drawn, space.logs), _uniform(space.random)
     if power == 1:  # inversion, outwards from the mode
         up = down = math.exp(peak)
         x, u = first, u - up
@@ -149,22 +152,22 @@ def _draw_cell(
                 down *= fall(first, pool, marked, drawn)
                 x, first, u = first - 1, first - 1, u - down
         return x, 0.0
-    chances, total = space.chances, 1.0
-    chances[first] = 1.0
-    while last < high and chances[last] > 1e-7:
+    masses, total = space.masses, 1.0
+    masses[first] = 1.0
+    while last < high and masses[last] > 1e-7:
         last += 1
-        chances[last] = math.exp(power * (log_chance(last, pool, marked, drawn, space.logs) - peak))
-        total += chances[last]
-    while first > low and chances[first] > 1e-7:
+        masses[last] = math.exp(power * (log_pmf(last, pool, marked, drawn, space.logs) - peak))
+        total += masses[last]
+    while first > low and masses[first] > 1e-7:
         first -= 1
-        own = log_chance(first, pool, marked, drawn, space.logs)
-        chances[first] = math.exp(power * (own - peak))
-        total += chances[first]
-    x, u = first, u * total - chances[first]
+        log_p = log_pmf(first, pool, marked, drawn, space.logs)
+        masses[first] = math.exp(power * (log_p - peak))
+        total += masses[first]
+    x, u = first, u * total - masses[first]
     while u > 0 and x < last:
         x += 1
-        u -= chances[x]
-    return x, log_chance(x, pool, marked, drawn, space.logs) - math.log(chances[x] / total)
+        u -= masses[x]
+    return x, log_pmf(x, pool, marked, drawn, space.logs) - math.log(masses[x] / total)
 
 
 @routine
@@ -177,10 +180,10 @@ def _draw(rows: Array, columns: Array, power: float, space: _Space) -> tuple[flo
     for i in range(len(rows)):
         need, pool = rows[i], remaining
         for k in range(len(columns)):
-            x, own = _draw_cell(pool, left[k], need, power, space)
+            x, log_ratio = _draw_cell(pool, left[k], need, power, space)
             need, pool = need - x, pool - left[k]
             left[k] -= x
-            score, weight = score + space.scores[x], weight + own
+            score, weight = score + space.scores[x], weight + log_ratio
             if need == 0:
                 break
         remaining -= rows[i]

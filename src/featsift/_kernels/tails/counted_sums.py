@@ -53,12 +53,12 @@ def _log_few(values: Array, counts: Array, n: int, m: int, goal: float, sign: in
 @routine
 def count_tail(values: Array, counts: Array, runs: Array, goal: float, logs: Array) -> float:
     """The log tail if it is quick to count, or else NaN."""
-    top = bottom = chance = fixed = 0.0
+    top = bottom = log_p = fixed = 0.0
     first, nearest, varying, open_run = 0, math.inf, 0, 0
     while first < len(values):
         end, n, m = runs[first, END], runs[first, ROWS], runs[first, DRAWN]
         high = extreme_sum(values[first:end], counts[first:end], 0.0, n, m, np.int64(1), logs)
-        top, nearest, chance = top + high[0], min(nearest, high[1]), chance + high[2]
+        top, nearest, log_p = top + high[0], min(nearest, high[1]), log_p + high[2]
         if high[1] == math.inf:
             fixed += high[0]
         else:
@@ -70,7 +70,7 @@ def count_tail(values: Array, counts: Array, runs: Array, goal: float, logs: Arr
     if goal <= bottom + fixed:
         return 0.0
     if goal > top - nearest:
-        return chance if goal <= top else -math.inf
+        return log_p if goal <= top else -math.inf
     first, goal = open_run, goal - fixed
     end, n, m = runs[first, END], runs[first, ROWS], runs[first, DRAWN]
     if varying == 1 and end - first == 2:

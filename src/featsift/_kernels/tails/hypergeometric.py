@@ -7,11 +7,11 @@ import math
 
 from ..jit import Array, kernel, routine, step
 
-_NEGLIGIBLE = 1e-14
+_NEGLIGIBLE = 1e-14  # of a sum so far; its terms only fall from there
 
 
 @step
-def log_chance(x: int, pool: int, marked: int, drawn: int, logs: Array) -> float:
+def log_pmf(x: int, pool: int, marked: int, drawn: int, logs: Array) -> float:
     margins = logs[marked] + logs[pool - marked] + logs[drawn] + logs[pool - drawn] - logs[pool]
     cells = logs[x] + logs[marked - x] + logs[drawn - x] + logs[pool - marked - drawn + x]
     return float(margins - cells)
@@ -44,7 +44,7 @@ def _log_beyond(x: int, pool: int, marked: int, drawn: int, logs: Array) -> floa
         total += term
         if term < _NEGLIGIBLE * total:
             break
-    return log_chance(x, pool, marked, drawn, logs) + math.log(total)
+    return log_pmf(x, pool, marked, drawn, logs) + math.log(total)
 
 
 @routine
@@ -65,8 +65,9 @@ def _log_side(
     low, high = first, min(marked, drawn) + 1
     while low < high:
         x = (low + high) // 2
-        own = scores[x] + scores[marked - x] + scores[drawn - x] + scores[pool - marked - drawn + x]
-        low, high = (low, x) if own >= goal else (x + 1, high)
+        last = pool - marked - drawn + x
+        total = scores[x] + scores[marked - x] + scores[drawn - x] + scores[last]
+        low, high = (low, x) if total >= goal else (x + 1, high)
     return _log_beyond(low, pool, marked, drawn, logs) if low <= min(marked, drawn) else -math.inf
 
 

@@ -41,10 +41,8 @@ def _abnormality(
         count, spread = planes[1, g, j], planes[3, g, j]
         scale = max(count - 1, 1.0) / spread if apart and spread > 0 else 1.0
         n, squares = n + count, squares + spread * scale
-        cubes, fourths = (
-            cubes + planes[4, g, j] * scale * math.sqrt(scale),
-            fourths + planes[5, g, j] * scale * scale,
-        )
+        cubes += planes[4, g, j] * scale * math.sqrt(scale)
+        fourths += planes[5, g, j] * scale * scale
     if limits[6] != rows:
         _set_limits(rows, scores, limits)
     variance = squares / n

@@ -12,7 +12,7 @@ from ..jit import Array, kernel, routine
 from ..sums.histograms import Histograms, compress, heaviest, leaning
 from .saddlepoint import CONDITIONED, FREE, LANES, START, STOP, Rows, blank_rows, tails_beyond
 
-_POINTS, _CATEGORIES = 48, 12
+_POINTS, _CATEGORIES = 48, 12  # the most values that either side keeps; `compress` bins the rest
 
 
 def product_tails(a: Histograms, b: Histograms, strata: int, z: Array, both: bool) -> Array:
@@ -42,9 +42,9 @@ def _extreme(
     a: Array, rows: int, b: Array, columns: int, n: float, sign: int
 ) -> tuple[float, float]:
     """The sum's farthest distance from zero in one direction, and its log chance."""
-    total, chance = 0.0, -math.lgamma(n + 1)
+    total, log_mass = 0.0, -math.lgamma(n + 1)
     for k in range(columns):
-        chance += math.lgamma(b[1, k] + 1)
+        log_mass += math.lgamma(b[1, k] + 1)
     k = 0 if sign > 0 else columns - 1
     room = b[1, k]
     for i in range(rows):
@@ -53,14 +53,14 @@ def _extreme(
             taken = min(left, room)
             total += taken * a[0, i] * b[0, k]
             if taken < left or left < a[1, i]:
-                chance += (
+                log_mass += (
                     math.lgamma(left + 1) - math.lgamma(taken + 1) - math.lgamma(left - taken + 1)
                 )
             left, room = left - taken, room - taken
             if room <= 0 and 0 <= k + sign < columns:
                 k += sign
                 room = b[1, k]
-    return total * sign, chance
+    return total * sign, log_mass
 
 
 @routine
@@ -87,12 +87,10 @@ def _tails(
     for i in range(len(z)):
         firsts = a.index[i] * strata, b.index[i] * strata
         units = _widest(a, firsts[0], strata), _widest(b, firsts[1], strata)
-        up, leans = (
-            1 if z[i] > 0 else -1,
-            (leaning(a, firsts[0], strata), leaning(b, firsts[1], strata)),
-        )
+        up = 1 if z[i] > 0 else -1
+        leans = leaning(a, firsts[0], strata), leaning(b, firsts[1], strata)
         signs = leans[0] or up * (leans[1] or 1), leans[1] or (up * leans[0] or 1)
-        g, size, variance, stretched, reach = 0, 0, 0.0, 0.0, 0.0
+        g, size, variance, stretched, max_score = 0, 0, 0.0, 0.0, 0.0
         ends[0, 0] = ends[0, 1] = ends[1, 0] = ends[1, 1] = 0.0
         for s in range(strata):
             h, k = firsts[0] + s, firsts[1] + s
@@ -112,15 +110,13 @@ def _tails(
                 continue
             x, y, whole = sides[0], sides[1], n > 2
             for end in range(2):
-                far, chance = _extreme(x, points, y, categories, n, 1 - 2 * end)
-                ends[end, 0], ends[end, 1] = ends[end, 0] + far, ends[end, 1] + chance
+                far, log_mass = _extreme(x, points, y, categories, n, 1 - 2 * end)
+                ends[end, 0], ends[end, 1] = ends[end, 0] + far, ends[end, 1] + log_mass
             share, scale = (1.0, 1.0) if whole else (0.5, 2.0)
-            variance, stretched = (
-                variance + squares / (n - 1),
-                stretched + scale * squares / (n - 1),
-            )
-            reach = max(
-                reach, scale * (x[0, points - 1] - x[0, 0]) * (y[0, categories - 1] - y[0, 0])
+            variance += squares / (n - 1)
+            stretched += scale * squares / (n - 1)
+            max_score = max(
+                max_score, scale * (x[0, points - 1] - x[0, 0]) * (y[0, categories - 1] - y[0, 0])
             )
 
             origin, base = x[0, heaviest(x[1, :points])], heaviest(y[1, :categories])
@@ -130,20 +126,13 @@ def _tails(
             for free in range(categories - 1):
                 level = free + (free >= base)
                 rows.totals[g, free] = y[1, level] * share
-                log_odds, gap = (
-                    math.log(y[1, level] / y[1, base]),
-                    (y[0, level] - y[0, base]) * scale,
-                )
+                log_odds = math.log(y[1, level] / y[1, base])
+                gap = (y[0, level] - y[0, base]) * scale
                 for at in range(stop - size):
                     rows.scores[free, size + at] = (x[0, at] - origin) * gap if at < points else 0.0
                     rows.counts[size + at] = x[1, at] * share if at < points else 0.0
                     rows.log_odds[free, size + at] = log_odds
             g, size = g + 1, stop
         rows.used[0], sd = g, math.sqrt(variance)
-        log_p[i] = (
-            tails_beyond(
-                rows, z[i] * signs[0] * signs[1], sd, both, reach, variance / stretched, ends
-            )
-            if g
-            else 0.0
-        )
+        signed, shrink = z[i] * signs[0] * signs[1], variance / stretched
+        log_p[i] = tails_beyond(rows, signed, sd, both, max_score, shrink, ends) if g else 0.0

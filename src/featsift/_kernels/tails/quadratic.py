@@ -3,7 +3,7 @@
 Few tables with the given margins are enumerated. Otherwise the statistic is split as
 1 - R^2 = prod(1 - r^2), a factor for each degree of freedom, which is exact for normal scores.
 Each r gets the null of one class against the rest (in a table, of one cell), and they are
-convolved as if independent.
+convolved as if independent. `logs` holds log(k!).
 """
 
 import math
@@ -32,7 +32,7 @@ _MOST_TABLES = 8000  # up to 100 rows; with more, convolving is nearly as good
 _BINS = 1024
 _FAR = 64  # a statistic beyond which only a share of log p matters, so that bins may widen
 _BINS_PER_TERM = 32  # these keep that share to 2%
-_NODES = 40
+_NODES = 40  # the most tilts on a side, between which a tail is interpolated
 LEAST = -640.0  # a convolution cannot see below this logarithm
 
 
@@ -66,18 +66,18 @@ def quadratic_tails(
 
 
 @routine
-def _log_tables(counts: Array, others: int, table: Array) -> float:
+def _log_tables(counts: Array, others: int, logs: Array) -> float:
     """A bound on the number of tables: all lines but the last and largest spread freely."""
     total = largest = 0.0
     for count in counts:
-        ways = table[int(count) + others - 1] - table[int(count)] - table[others - 1]
+        ways = logs[int(count) + others - 1] - logs[int(count)] - logs[others - 1]
         total, largest = total + ways, max(largest, ways)
     return total - largest
 
 
 @routine
 def _enumerate(
-    levels: Array, size: int, sizes: Array, goal: float, scored: bool, table: Array, stack: Array
+    levels: Array, size: int, sizes: Array, goal: float, scored: bool, logs: Array, stack: Array
 ) -> float:
     """The log of the sum of 1 / prod(cell!) over the tables whose squares reach the goal."""
     cell, need, after, weight = stack[0], stack[1], stack[2], stack[3]
@@ -101,30 +101,26 @@ def _enumerate(
             depth, at, k = depth - 1, at - 1 if at else size - 1, k - (at == 0)
             continue
         left[at] -= count
-        weight[depth + 1] = weight[depth] - table[int(count)]
-        run[depth + 1] = (run[depth] if at else 0.0) + levels[0, at] * count * (
-            1.0 if scored else count
-        )
+        weight[depth + 1] = weight[depth] - logs[int(count)]
+        part = levels[0, at] * count * (1.0 if scored else count)
+        run[depth + 1] = (run[depth] if at else 0.0) + part
         ended = run[depth + 1] * (run[depth + 1] if scored else 1.0) / sizes[k] * (at == size - 1)
         squares[depth + 1] = squares[depth] + ended
         if at < size - 1 or k < len(sizes) - 2:
-            depth, at, k, entering = (
-                depth + 1,
-                (at + 1) * (at < size - 1),
-                k + (at == size - 1),
-                True,
-            )
+            at, k = (at + 1) * (at < size - 1), k + (at == size - 1)
+            depth, entering = depth + 1, True
             continue
-        last, own = 0.0, weight[depth + 1]
+        last, log_weight = 0.0, weight[depth + 1]
         for other in range(size):
             last += levels[0, other] * left[other] * (1.0 if scored else left[other])
-            own -= table[int(left[other])]
-        if (
-            squares[depth + 1] + last * (last if scored else 1.0) / sizes[-1] >= goal
-            and own > top - 25
-        ):
-            total = total * math.exp(top - own) + 1 if own > top else total + math.exp(own - top)
-            top = max(top, own)
+            log_weight -= logs[int(left[other])]
+        statistic = squares[depth + 1] + last * (last if scored else 1.0) / sizes[-1]
+        if statistic >= goal and log_weight > top - 25:
+            if log_weight > top:
+                total = total * math.exp(top - log_weight) + 1
+            else:
+                total += math.exp(log_weight - top)
+            top = max(top, log_weight)
     return top + math.log(total)
 
 
@@ -143,14 +139,14 @@ def _deposit(line: Array, place: float, mass: float) -> None:
 
 
 @routine
-def _one_cell(n: int, c: int, m: int, most: float, scale: float, table: Array, line: Array) -> None:
+def _one_cell(n: int, c: int, m: int, most: float, scale: float, logs: Array, line: Array) -> None:
     mean = c * m / n
     variance = mean * (n - c) * (n - m) / n / (n - 1)
-    constant = table[c] + table[n - c] + table[m] + table[n - m] - table[n]
+    constant = logs[c] + logs[n - c] + logs[m] + logs[n - m] - logs[n]
     for t in range(max(c + m - n, 0), min(c, m) + 1):
-        chance = constant - table[t] - table[c - t] - table[m - t] - table[n - c - m + t]
-        if chance > LEAST - 40:
-            _deposit(line, _stretched((t - mean) ** 2 / variance, most) * scale, math.exp(chance))
+        log_p = constant - logs[t] - logs[c - t] - logs[m - t] - logs[n - c - m + t]
+        if log_p > LEAST - 40:
+            _deposit(line, _stretched((t - mean) ** 2 / variance, most) * scale, math.exp(log_p))
 
 
 @routine
@@ -242,10 +238,10 @@ def _standardise(levels: Array, size: int, n: float) -> tuple[float, float, floa
 @kernel
 def _tails(
     histograms: Histograms,
-    every: Array,
+    class_sizes: Array,
     q: Array,
     tabled: bool,
-    table: Array,
+    logs: Array,
     space: _Space,
     tails: Array,
     kinds: Array,
@@ -253,28 +249,28 @@ def _tails(
     levels = space.levels
     for i, h in enumerate(histograms.index):
         empty, n = 0, 0.0
-        for count in every[i]:
+        for count in class_sizes[i]:
             empty, n = empty + (count == 0), n + count
-        sizes, length = every[i, empty:], histograms.starts[h + 1] - histograms.starts[h]
+        sizes, length = class_sizes[i, empty:], histograms.starts[h + 1] - histograms.starts[h]
         sign = 1 if tabled else leaning(histograms, h, np.int64(1)) or 1
         size = compress(histograms, h, sign, levels.shape[1], levels)
         distinct, threshold = size == length, q[i]
         variance, excess, jump, share = _standardise(levels, size, n)
-        by_level = by_class = -table[int(n)]
+        by_level = by_class = -logs[int(n)]
         for count in sizes:
-            by_class += table[int(count)]
+            by_class += logs[int(count)]
         for at in range(size):
-            by_level += table[int(levels[1, at]) if distinct else 0]
+            by_level += logs[int(levels[1, at]) if distinct else 0]
             levels[0, at] = 1 / levels[1, at] if tabled else levels[0, at]
         few = distinct and size * len(sizes) < space.stack.shape[1]
         if few and min(
-            _log_tables(levels[1, :size], len(sizes), table), _log_tables(sizes, size, table)
+            _log_tables(levels[1, :size], len(sizes), logs), _log_tables(sizes, size, logs)
         ) < math.log(_MOST_TABLES * min(max(100 / n, 0.1), 1.0)):
             goal = 1 + threshold / n if tabled else threshold * variance * n / (n - 1)
             found = _enumerate(
-                levels, size, sizes, goal * (1 - 1e-10), not tabled, table, space.stack
+                levels, size, sizes, goal * (1 - 1e-10), not tabled, logs, space.stack
             )
-            tails[i], kinds[i] = min(found + by_level + by_class + table[int(n)], 0.0), ENUMERATED
+            tails[i], kinds[i] = min(found + by_level + by_class + logs[int(n)], 0.0), ENUMERATED
             continue
         lines = size - 1 if tabled else 1
         most, terms = (n - 1) * min(lines, len(sizes) - 1), lines * (len(sizes) - 1)
@@ -303,7 +299,7 @@ def _tails(
             for g in range(bins + 1):
                 line[g] = 0.0
             if tabled:
-                _one_cell(int(n), int(levels[1, term % lines]), int(m), most, scale, table, line)
+                _one_cell(int(n), int(levels[1, term % lines]), int(m), most, scale, logs, line)
             else:
                 _one_class(space, size, n, m, most, scale, line)
             _convolve(total, line, out, term == terms - 1)

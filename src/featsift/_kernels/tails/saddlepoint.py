@@ -44,7 +44,7 @@ class Rows(NamedTuple):
     groups: Array  # (groups, 4)
     used: Array  # (1,): how many of those are in use
     totals: Array  # (groups, free), of conditioned groups
-    chances: Array  # (free + 2, points): the latest tilt's; then its normalisers in two parts
+    tilted: Array  # (free + 2, points): the latest probabilities; then normalisers in two parts
     state: Array  # (groups, 3, free + 1); the last entry of _ALPHA is the totals' determinant
     work: Array  # (free + 3, (free + 1) * LANES)
 
@@ -89,19 +89,19 @@ def log_tail(rate: float, u: float, shift: float) -> float:
 def _tilt_two(rows: Rows, g: int, theta: float) -> tuple[float, float, float]:
     """`_tilt_many` for two categories, with the sums in registers."""
     size, alpha = rows.counts.size, rows.state[g, _ALPHA, 0]
-    plane = (len(rows.chances) - 2) * size
+    plane = (len(rows.tilted) - 2) * size
     drawn = mean = spread = cross = variance = splat(0.0, LANES)
     for i in range(rows.groups[g, START], rows.groups[g, STOP], LANES):
         score, count = load(rows.scores, i, LANES), load(rows.counts, i, LANES)
         logit = multiply_add(score, theta, load(rows.log_odds, i, LANES) + alpha)
         odds = exp_negative(0 - absolute(logit))
         likelier = 1 / (1 + odds)
-        chance = where(logit > 0, likelier, odds * likelier)
-        store(rows.chances, i, chance)
-        store(rows.chances, plane + i, greater(logit, 0))
-        store(rows.chances, plane + size + i, 1 + odds)
+        p = where(logit > 0, likelier, odds * likelier)
+        store(rows.tilted, i, p)
+        store(rows.tilted, plane + i, greater(logit, 0))
+        store(rows.tilted, plane + size + i, 1 + odds)
         weight = count * odds * likelier * likelier
-        drawn, mean = drawn + count * chance, multiply_add(count * chance, score, mean)
+        drawn, mean = drawn + count * p, multiply_add(count * p, score, mean)
         spread, cross = spread + weight, multiply_add(weight, score, cross)
         variance = multiply_add(weight * score, score, variance)
     if not rows.groups[g, CONDITIONED]:
@@ -118,7 +118,7 @@ def _tilt_two(rows: Rows, g: int, theta: float) -> tuple[float, float, float]:
 def _tilt_many(rows: Rows, g: int, theta: float) -> tuple[float, float, float]:
     """A group's mean and variance once its totals are met, and the squared shortfall of those."""
     size, free, work, state = rows.counts.size, rows.groups[g, FREE], rows.work, rows.state[g]
-    plane, pitch, zero = (len(rows.chances) - 2) * size, work.shape[1], splat(0.0, LANES)
+    plane, pitch, zero = (len(rows.tilted) - 2) * size, work.shape[1], splat(0.0, LANES)
     conditioned = free * rows.groups[g, CONDITIONED]
     # A lower triangle of the totals' covariance, bordered by the sum's and then by their means.
     for k in range(free + 2):
@@ -130,27 +130,27 @@ def _tilt_many(rows: Rows, g: int, theta: float) -> tuple[float, float, float]:
         for k in range(free):
             logit = load(rows.log_odds, k * size + i, LANES) + state[_ALPHA, k]
             logit = multiply_add(load(rows.scores, k * size + i, LANES), theta, logit)
-            store(rows.chances, k * size + i, logit)
+            store(rows.tilted, k * size + i, logit)
             top = greater(logit, top)
         first = exp_negative(0 - top)
         total, centre = first, zero
         for k in range(free):
-            odds = exp_negative(load(rows.chances, k * size + i, LANES) - top)
-            store(rows.chances, k * size + i, odds)
+            odds = exp_negative(load(rows.tilted, k * size + i, LANES) - top)
+            store(rows.tilted, k * size + i, odds)
             total, centre = total + odds, centre + odds * load(rows.scores, k * size + i, LANES)
-        store(rows.chances, plane + i, top)
-        store(rows.chances, plane + size + i, total)
+        store(rows.tilted, plane + i, top)
+        store(rows.tilted, plane + size + i, total)
         inverse = 1 / total
         centre *= inverse
         mean, variance = mean + count * centre, variance + count * first * inverse * centre * centre
         for k in range(free):
-            chance = load(rows.chances, k * size + i, LANES) * inverse
-            gap, expected = load(rows.scores, k * size + i, LANES) - centre, count * chance
-            store(rows.chances, k * size + i, chance)
+            p = load(rows.tilted, k * size + i, LANES) * inverse
+            gap, expected = load(rows.scores, k * size + i, LANES) - centre, count * p
+            store(rows.tilted, k * size + i, p)
             variance += expected * gap * gap
             if conditioned:
                 for m in range(k + 1):
-                    at, other = k * pitch + m * LANES, load(rows.chances, m * size + i, LANES)
+                    at, other = k * pitch + m * LANES, load(rows.tilted, m * size + i, LANES)
                     store(work, at, load(work, at, LANES) + expected * (1.0 * (m == k) - other))
                 at = free * pitch + k * LANES
                 store(work, at, load(work, at, LANES) + expected * gap)
@@ -216,14 +216,12 @@ def cumulant(rows: Rows) -> tuple[float, float]:
     totals' covariance over the groups whose CONDITIONED is 1.
     """
     size, value, log_determinant = rows.counts.size, 0.0, 0.0
-    plane = (len(rows.chances) - 2) * size
+    plane = (len(rows.tilted) - 2) * size
     for g in range(rows.used[0]):
         free, total = rows.groups[g, FREE], splat(0.0, LANES)
         for i in range(rows.groups[g, START], rows.groups[g, STOP] if free else 0, LANES):
-            top, rest = (
-                load(rows.chances, plane + i, LANES),
-                load(rows.chances, plane + size + i, LANES),
-            )
+            top = load(rows.tilted, plane + i, LANES)
+            rest = load(rows.tilted, plane + size + i, LANES)
             total += load(rows.counts, i, LANES) * (top + log(rest))
         value += add_lanes(total)
         for k in range(free if rows.groups[g, CONDITIONED] else 0):
@@ -242,9 +240,9 @@ class Untilted(NamedTuple):
 
 @routine
 def solve(
-    rows: Rows, goal: float, null: Untilted, reach: float
+    rows: Rows, goal: float, null: Untilted, max_score: float
 ) -> tuple[float, float, float, float]:
-    """Tilt until the mean is the goal. No score exceeds `reach`.
+    """Tilt until the mean is the goal. No score exceeds `max_score`.
 
     The results are theta, the large-deviation rate, the variance, and half the change in the log
     determinant.
@@ -256,15 +254,14 @@ def solve(
     for _ in range(100):
         move = sign * (goal - mean) / variance
         move /= max(1 + bend * move / 2, 0.3)  # Halley's step
-        proposed = min(theta + move, 2 * theta + 3 / reach)
-        proposed = (
-            proposed if low < proposed < high else (low + min(high, 2 * theta + 1 / reach)) / 2
-        )
+        proposed = min(theta + move, 2 * theta + 3 / max_score)
+        if not low < proposed < high:
+            proposed = (low + min(high, 2 * theta + 1 / max_score)) / 2
         before, spread = mean, variance
         mean, variance, shortfall = tilt(rows, sign * proposed, sign * (proposed - theta))
         theta, bend = proposed, sign * (variance - spread) / (mean - before)
         gain = (goal - mean) ** 2 / variance
-        if not gain + shortfall > _CONVERGED or theta * reach > 1e12:
+        if not gain + shortfall > _CONVERGED or theta * max_score > 1e12:
             break
         if gain > 4 * shortfall:
             low, high = (theta, high) if sign * (goal - mean) > 0 else (low, theta)
@@ -294,8 +291,8 @@ def staircase(rows: Rows, jump: float) -> tuple[float, float]:
         for g in range(rows.used[0]):
             for k in range(rows.groups[g, FREE]):
                 for i in range(rows.groups[g, START], rows.groups[g, STOP], LANES):
-                    chance = load(rows.chances, k * size + i, LANES)
-                    weight = load(rows.counts, i, LANES) * chance * (1 - chance)
+                    p = load(rows.tilted, k * size + i, LANES)
+                    weight = load(rows.counts, i, LANES) * p * (1 - p)
                     score = absolute(load(rows.scores, k * size + i, LANES))
                     if stage == 0:
                         weight *= score * score
@@ -303,10 +300,8 @@ def staircase(rows: Rows, jump: float) -> tuple[float, float]:
                         continue
                     steps = nearest_whole(score * (1 / jump))
                     if stage == 1:
-                        upper, lower = (
-                            upper + weight * steps * score,
-                            lower + weight * steps * steps,
-                        )
+                        upper += weight * steps * score
+                        lower += weight * steps * steps
                     else:
                         phase = (score * (1 / jump) - steps) * math.pi
                         upper += weight * lesser(phase * phase, 1)  # about sin(phase)^2
@@ -320,7 +315,7 @@ def staircase(rows: Rows, jump: float) -> tuple[float, float]:
 
 @routine
 def tails_beyond(
-    rows: Rows, z: float, sd: float, both: bool, reach: float, shrink: float, ends: Array
+    rows: Rows, z: float, sd: float, both: bool, max_score: float, shrink: float, ends: Array
 ) -> float:
     """The log chance that the sum lies z * sd from its mean or further, on that side or both.
 
@@ -343,7 +338,7 @@ def tails_beyond(
             lowered = min(goal - spacing / 2, end[0] * (1 - 1e-4))
             if lowered < 0.01 * math.sqrt(variance):
                 return 0.0 if both else math.log(0.5)
-            theta, rate, spread, shift = solve(rows, mean + sign * lowered, null, reach)
+            theta, rate, spread, shift = solve(rows, mean + sign * lowered, null, max_score)
             u = lattice_tilt(abs(theta), spacing) * math.sqrt(spread * variance) / sd
             tail = max(min(log_tail(rate + shift, u, 0.0), -rate - shift), end[1])
             jump, marked = (0.0, 0.0) if spacing else staircase(rows, 0.0)

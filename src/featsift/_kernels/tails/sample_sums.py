@@ -14,7 +14,7 @@ import numpy as np
 from ..jit import Array, kernel, routine, step
 from ..sums.histograms import Histograms, compress, leaning
 from .counted_sums import DRAWN, END, ROWS, count_tail, extreme_sum
-from .hypergeometric import log_add, log_at_least, log_chance
+from .hypergeometric import log_add, log_at_least, log_pmf
 from .saddlepoint import (
     CONDITIONED,
     FREE,
@@ -38,7 +38,7 @@ _COUNTABLE = 200  # combinations of counts so few that no saddlepoint is tried
 _NEGLIGIBLE = 4.0  # how far, in logarithms, a term may lie below the total and go unsolved
 _ENTROPY = 2 * math.pi * math.e  # times a count's variance: the square of its number of outcomes
 _OPEN = 2  # numbers drawn above a gap that may each get a problem of their own
-_DEEPEST = 24
+_DEEPEST = 24  # cuts within cuts
 
 
 class _Space(NamedTuple):
@@ -96,7 +96,7 @@ def _fill(
     """Make a group of each run that varies. Return the null, the sum that a score of zero stands
     for, the least gap, the greatest score, and how many combinations of counts there are at most.
     """
-    mean = variance = value = log_determinant = base = reach = 0.0
+    mean = variance = value = log_determinant = base = max_score = 0.0
     first, g, size, least, combinations = 0, 0, 0, math.inf, 1.0
     while first < len(values):
         end, n, m = runs[first, END], runs[first, ROWS], runs[first, DRAWN]
@@ -121,9 +121,9 @@ def _fill(
         variance += share * (1 - share) * (squares - total * total / n)
         value -= n * math.log1p(-share)
         log_determinant += math.log(m * (1 - share))
-        first, g, reach = end, g + 1, max(reach, values[end - 1] - values[first])
+        first, g, max_score = end, g + 1, max(max_score, values[end - 1] - values[first])
     rows.used[0] = g
-    return Untilted(mean, variance, value, log_determinant), base, least, reach, combinations
+    return Untilted(mean, variance, value, log_determinant), base, least, max_score, combinations
 
 
 @routine
@@ -133,7 +133,7 @@ def _examine(runs: Array, size: int, rows: Rows) -> tuple[float, float, int, int
     and the deviation of the rows drawn above it. Each group's commonest score is made zero, for
     `staircase`.
     """
-    scores, counts, chances = rows.scores[0], rows.counts, rows.chances[0]
+    scores, counts, tilted = rows.scores[0], rows.counts, rows.tilted[0]
     second = third = fourth = best = expected = deviation = 0.0
     first, g, variety, run, cut = 0, 0, 1.0, -1, -1
     while first < size:
@@ -142,26 +142,22 @@ def _examine(runs: Array, size: int, rows: Rows) -> tuple[float, float, int, int
             stop, g = start + runs[first, END] - first, g + 1
             spread = centre = heaviest = origin = 0.0
             for at in range(start, stop):
-                weight = counts[at] * chances[at] * (1 - chances[at])
+                weight = counts[at] * tilted[at] * (1 - tilted[at])
                 spread, centre = spread + weight, centre + weight * scores[at]
-                origin, heaviest = (
-                    scores[at] if weight > heaviest else origin,
-                    max(weight, heaviest),
-                )
+                origin = scores[at] if weight > heaviest else origin
+                heaviest = max(weight, heaviest)
             centre, variety = centre / spread, variety / (1 + _ENTROPY * spread)
             above = pull = drawn = 0.0
             for at in range(stop - 1, start - 1, -1):
-                chance, gap = chances[at], scores[at] - centre
-                weight = counts[at] * chance * (1 - chance)
+                p, gap = tilted[at], scores[at] - centre
+                weight = counts[at] * p * (1 - p)
                 part, scores[at] = weight * gap * gap, scores[at] - origin
-                second, third = second + part, third + part * gap * (1 - 2 * chance)
-                fourth += part * gap * gap * (1 - 6 * chance * (1 - chance))
+                second, third = second + part, third + part * gap * (1 - 2 * p)
+                fourth += part * gap * gap * (1 - 6 * p * (1 - p))
                 variety = min(variety * (1 + _ENTROPY * weight), 1e100)
-                above, pull, drawn = (
-                    above + weight,
-                    pull + weight * gap,
-                    drawn + counts[at] * chance,
-                )
+                above += weight
+                pull += weight * gap
+                drawn += counts[at] * p
                 shared = above * (spread - above) / spread
                 if at == start or not shared > 1e-12 * spread:
                     continue
@@ -180,7 +176,7 @@ def _approximate(
     values: Array, counts: Array, runs: Array, goal: float, rows: Rows
 ) -> tuple[float, int, int, float, float]:
     """The saddlepoint's log tail (NaN if counting is quicker), and if need be `_examine`'s cut."""
-    null, base, least, reach, combinations = _fill(values, counts, runs, rows)
+    null, base, least, max_score, combinations = _fill(values, counts, runs, rows)
     if combinations <= _COUNTABLE:
         first = 0
         while not _varies(runs, first):
@@ -192,13 +188,14 @@ def _approximate(
     if z < -2.5:
         return 0.0, -1, -1, 0.0, 0.0
     near = abs(z) < 0.1  # where r* is 0 / 0
-    theta, rate, variance, shift = solve(rows, null.mean + 0.1 * sd if near else goal, null, reach)
+    target = null.mean + 0.1 * sd if near else goal
+    theta, rate, variance, shift = solve(rows, target, null, max_score)
     tail = log_tail(rate, lattice_tilt(theta, spacing) * math.sqrt(variance), shift)
     tail += log_normal_tail(z) - log_normal_tail(0.1) if near else 0.0
 
     error, samples, run, cut, expected, deviation = _examine(runs, len(values), rows)
     steep = max(theta * math.sqrt(variance), 1.0)
-    if theta * spacing > 0.1 and 4 * spacing * len(values) > reach:
+    if theta * spacing > 0.1 and 4 * spacing * len(values) > max_score:
         error /= 2  # a well-filled lattice holds right up to the greatest sum
     else:
         error = max(error, 2.5 * steep / samples)  # about the share that one sample has of the tail
@@ -214,21 +211,12 @@ def _upper_tail(
     space: _Space, size: int, goal: float, effort: int, known: float, logs: Array
 ) -> tuple[float, bool]:
     """Walk the tree of cuts. `known` is the log of what the tail will be added to."""
-    values, counts, runs, cuts = (
-        space.points[0, :size],
-        space.points[1, :size],
-        space.runs,
-        space.cuts,
-    )
+    values, counts = space.points[0, :size], space.points[1, :size]
+    runs, cuts = space.runs, space.cuts
     depth, total, weight, exact, estimate = 0, -math.inf, 0.0, True, known
     while True:
-        tail, run, cut, expected, deviation = (
-            count_tail(values, counts, runs, goal, logs),
-            -1,
-            0,
-            0.0,
-            0.0,
-        )
+        tail = count_tail(values, counts, runs, goal, logs)
+        run, cut, expected, deviation = -1, 0, 0.0, 0.0
         if tail != tail and weight < max(total, estimate) - _NEGLIGIBLE and not exact:
             tail = -math.inf
         elif tail != tail:
@@ -248,11 +236,7 @@ def _upper_tail(
                 above += int(counts[at])
             width = min(4 * deviation + 2, n)
             fewest = max(int(expected - width), m - (n - above), 0)
-            runs[cut, END], runs[cut, ROWS], runs[cut, DRAWN] = (
-                runs[run, END],
-                above,
-                fewest - 1,
-            )
+            runs[cut, END], runs[cut, ROWS], runs[cut, DRAWN] = runs[run, END], above, fewest - 1
             runs[run, END], runs[run, ROWS], runs[run, DRAWN] = cut, n - above, m - fewest + 1
             cuts[depth, 0], cuts[depth, 1] = run, cut
             cuts[depth, 2], space.weights[depth] = min(int(expected + width + 1), above, m), weight
@@ -260,17 +244,15 @@ def _upper_tail(
         while depth and runs[cuts[depth - 1, 1], DRAWN] >= cuts[depth - 1, 2]:
             depth -= 1
             low, high = runs[cuts[depth, 0]], runs[cuts[depth, 1]]
-            low[END], low[ROWS], low[DRAWN] = (
-                high[END],
-                low[ROWS] + high[ROWS],
-                low[DRAWN] + high[DRAWN],
-            )
+            low[END] = high[END]
+            low[ROWS] += high[ROWS]
+            low[DRAWN] += high[DRAWN]
         if not depth:
             return total, exact
         low, high = runs[cuts[depth - 1, 0]], runs[cuts[depth - 1, 1]]
         low[DRAWN], high[DRAWN] = low[DRAWN] - 1, high[DRAWN] + 1
         n, m = low[ROWS] + high[ROWS], low[DRAWN] + high[DRAWN]
-        weight = space.weights[depth - 1] + log_chance(high[DRAWN], n, high[ROWS], m, logs)
+        weight = space.weights[depth - 1] + log_pmf(high[DRAWN], n, high[ROWS], m, logs)
 
 
 @routine
@@ -291,14 +273,12 @@ def _by_widest_gap(
     above = 0
     for at in range(cut, size):
         above += int(counts[at])
-    total, exact = (
-        log_at_least(sure, n, above, m, logs) if sure <= min(m, above) else -math.inf,
-        True,
-    )
+    total = log_at_least(sure, n, above, m, logs) if sure <= min(m, above) else -math.inf
+    exact = True
     for k in range(max(first, m - (n - above), 0), min(sure, m + 1, above + 1)):
         runs[0, END], runs[0, ROWS], runs[0, DRAWN] = cut, n - above, m - k
         runs[cut, END], runs[cut, ROWS], runs[cut, DRAWN] = size, above, k
-        weight = log_chance(k, n, above, m, logs)
+        weight = log_pmf(k, n, above, m, logs)
         tail, counted = _upper_tail(space, size, goal, effort, max(known, total) - weight, logs)
         total, exact = log_add(total, weight + tail), exact and counted
     return total, exact

@@ -1,6 +1,4 @@
-"""From the shapes of two sets of scores to that of their sum of products, and to a
-formula's error.
-"""
+"""From the shapes of two sets of scores to that of their sum of products, and a formula's error."""
 
 import math
 from typing import NamedTuple
@@ -44,10 +42,8 @@ def _describe(side: Side, s: int, column: int) -> tuple[float, float, float, flo
     n, squares = planes[1, s, j], planes[3, s, j]
     if side.coding == RANKS:  # bounds: those of one crowd of ties at an end, or of two equal crowds
         ties = max(1 - 12 * squares / (n * n * n - n), 0.0)
-        skew2, crowd = (
-            3 * ties / (1 - ties),
-            ties ** (1 / 3) if 0 < ties < 0.125 else min(8 * ties, 0.5),
-        )
+        skew2 = 3 * ties / (1 - ties)
+        crowd = ties ** (1 / 3) if 0 < ties < 0.125 else min(8 * ties, 0.5)
         excess = skew2 - 1.2 if skew2 > 3.2 else -min(1.2 + 3.2 * ties, 2.0)
         gap = min(crowd + (planes.shape[1] > 1) / n, 0.5) * math.sqrt(12 / (1 - ties))
         return n, 1 - ties, math.sqrt(skew2), excess, gap, 1.0
@@ -104,11 +100,8 @@ def doubt_formula(
         # With ties the shape may be a bound, which must not cancel.
         excess = abs(excess) if student else max(abs(excess - finite), finite * (gap > 0))
         lead, over = max(q - d + 2, math.sqrt(d)) / d, max(q / (d + 2) - 1, math.sqrt(2 / (d + 2)))
-        error = (
-            lead
-            * over
-            * (excess / 8 + 5 / 24 * skew * skew * max(q / (d + 4) - 1, over / 2, 1 / d))
-        )
+        terms = excess / 8 + 5 / 24 * skew * skew * max(q / (d + 4) - 1, over / 2, 1 / d)
+        error = lead * over * terms
         if d == 1:
             error += math.sqrt(q) * (gap / 2 + (0.0 if both else skew * q / 6))
         error += 15 * (max(q - d, 0.0) / n[j]) ** 3  # near a perfect fit

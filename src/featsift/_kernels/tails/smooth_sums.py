@@ -40,7 +40,7 @@ _NEAREST = (127 - 4) * 2 + 1  # the exponent and digit of 3/32 deviations, where
 _FARTHEST = 20  # deviations; the middle of the last bin, were it closed
 MOST_ROWS = 200_000  # beyond this, float32 leaves too few digits of the cumulant function
 _RUN = 32  # rows that are binned at a time
-_STEPS = 8
+_STEPS = 8  # of Newton's method; a column that needs more is left as NaN
 _CONVERGED = 0.02  # twice the rate that one more step of Newton's method would gain
 _NEGLIGIBLE = 5.0  # how far the mirror image's rate has to exceed the other's
 _UNDECIDED = 3.5  # the least variance of the sample's size under the tilt
@@ -62,10 +62,8 @@ def smooth_tails(
 ) -> Array:
     """Log tails beyond sums of `drawn` of a column's n values that lie `gaps` from their mean."""
     width, log_p = len(columns), np.full(len(columns), np.nan)
-    problems, offsets = (
-        np.ones((5, round_up(width, _LANES))),
-        np.zeros(round_up(width, _LANES), np.intp),
-    )
+    problems = np.ones((5, round_up(width, _LANES)))
+    offsets = np.zeros(round_up(width, _LANES), np.intp)
     gaps = np.where(2 * drawn > n, -gaps, gaps)
     scale = np.copysign(np.sqrt(n / squares), gaps)
     problems[:, :width] = n, np.minimum(drawn, n - drawn), means, scale, gaps * scale
@@ -257,10 +255,8 @@ def _tails(
             enough = load(found[0, _RATE], 0, _LANES) + _NEGLIGIBLE + 1
             _solve(points, n, m, 0 - goal, squares, enough, found[1])
         for outermost in (_BINS // 2 - 1, _BINS - 1):  # it is open-ended
-            x, count = (
-                load(points[0], outermost * _LANES, _LANES),
-                load(points[1], outermost * _LANES, _LANES),
-            )
+            x = load(points[0], outermost * _LANES, _LANES)
+            count = load(points[1], outermost * _LANES, _LANES)
             refused |= bits((count > 1) & (absolute(x) > _FARTHEST))
         for lane in range(min(_LANES, len(log_p) - j)):
             share = problems[_DRAWN, j + lane] / problems[_ROWS, j + lane]

@@ -21,8 +21,8 @@ from ..simd.vectors import (
 
 LANES = 16  # `out` is padded to a multiple
 _ROOT_PI = math.sqrt(math.pi)
-_MANY = 10
-_MOST_STEPS = 30
+_MANY = 10  # half the degrees of freedom from which the series in `_student` holds
+_MOST_STEPS = 30  # a greater df1 takes the continued fraction
 _HUGE, _LOG_HUGE = 2.0**500, 500 * math.log(2)
 
 
@@ -107,10 +107,8 @@ def log_f_tails(statistic: Array, df1: Array, df2: Array, out: Array) -> bool:
         total, term, b = splat(0.0, LANES), splat(1.0, LANES), where(odd, splat(0.5, LANES), 0)
         if bits(odd):
             scaled, density = _student(w, x, rest, a)
-            total, term = (
-                where(odd, scaled, total),
-                where(odd, 2 * density * square_root(rest), term),
-            )
+            total = where(odd, scaled, total)
+            term = where(odd, 2 * density * square_root(rest), term)
         left = where(df <= _MOST_STEPS, df, 0)
         while bits(left >= 2):
             total = where(left >= 2, total + term, total)
@@ -141,10 +139,8 @@ def log_chi2_tails(statistic: Array, df: Array, out: Array) -> None:
         total, term, shape, scale = splat(0.0, LANES), splat(1.0, LANES), splat(1.0, LANES), 0 - x
         if bits(odd):
             root = square_root(x)
-            total, term = (
-                where(odd, scaled_erfc(root), total),
-                where(odd, root * (2 / _ROOT_PI), term),
-            )
+            total = where(odd, scaled_erfc(root), total)
+            term = where(odd, root * (2 / _ROOT_PI), term)
             shape = where(odd, 1.5, shape)
         while bits(left >= 2):
             total = where(left >= 2, total + term, total)

@@ -29,11 +29,9 @@ def _tilted(values: Array, counts: Array, theta: float) -> tuple[float, float, f
     total = first = second = 0.0
     for at in range(len(values)):
         weight = counts[at] * math.exp(theta * values[at] - top)
-        total, first, second = (
-            total + weight,
-            first + weight * values[at],
-            second + weight * values[at] ** 2,
-        )
+        total += weight
+        first += weight * values[at]
+        second += weight * values[at] ** 2
     return first / total, second / total - (first / total) ** 2, math.log(total) + top
 
 
@@ -54,8 +52,7 @@ def _criticals(histograms: Histograms, few: Array, z: float, points: Array, out:
                 rate = theta * moved - value + log_n
                 theta *= min(max(math.sqrt(goal / max(rate, 1e-12)), 0.5), 2.0)
             gap = (moved - mean) * n / (n - m)
-            other = max(
-                n * variance - m * spread - gap * gap * m * (n - m) / n, 0.1 * n * variance
-            ) / (n - m)
+            rest = n * variance - m * spread - gap * gap * m * (n - m) / n
+            other = max(rest, 0.1 * n * variance) / (n - m)
             short = max(goal / rate, 1.0) / _FURTHER  # if even the very end is commoner than that
             out[i] = max(out[i], short * gap * gap / (spread / m + other / (n - m)))
