@@ -162,6 +162,7 @@ def test_too_few_moves():
         RelevanceVectorRegressor(max_iter=2).fit(*linear(100, 10, 5))
 
 
-def test_a_kernel_too_large_is_refused():
-    with pytest.raises(ValueError, match=r"1,000,000 rows needs 24,000\.0 GB"):
+def test_a_kernel_too_large_is_refused(monkeypatch):
+    monkeypatch.setattr("featsift._data.capacity.memory_limit", lambda: 2**34)
+    with pytest.raises(MemoryError, match=r"22,351\.7 GiB"):
         RelevanceVectorRegressor("rbf").fit(np.zeros((10**6, 1)), np.arange(10**6) % 2 / 3)

@@ -86,10 +86,15 @@ def test_feeds_kernel_machines(model):
         (["a"], {"decay": 0}, "decay must"),
         (["a"], {"decay": 1.5}, "decay must"),
         (["a" * 600], {"k": 200, "decay": 1}, "than a float can count"),
-        (["a"] * 2_000_000, {}, "needs 32,0.* GB of memory"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_input(a, options, message):
     with pytest.raises(ValueError, match=message):
         subsequence_kernel(a, **{"k": 2, "decay": 0.5, "n_jobs": 1, **options})
+
+
+def test_a_matrix_too_large_is_refused(monkeypatch):
+    monkeypatch.setattr("featsift._data.capacity.memory_limit", lambda: 2**34)
+    with pytest.raises(MemoryError, match=r"29,80.* GiB"):
+        subsequence_kernel(["a"] * 2_000_000, k=2, decay=0.5, n_jobs=1)

@@ -58,15 +58,3 @@ def check_number(value: Any, name: str, rule: str, least: float, most: float = m
     is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     if not (is_number and least <= value <= most):
         raise ValueError(f"{name} must be {rule}, not {value!r}.")
-
-
-def require_memory(cells: int, job: str, advice: str) -> None:
-    """Refuse a job whose float64 arrays would not fit."""
-    from psutil import virtual_memory
-
-    needed, free = 8 * cells, virtual_memory().available
-    if needed > free:
-        raise ValueError(
-            f"{job} needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free. "
-            f"{advice}"
-        )

@@ -14,9 +14,10 @@ from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.capacity import check_memory
 from .._kernels.jit import Array
 from .._selectors.base import check_count
-from ._checks import check_number, read_numbers, read_training, require_memory
+from ._checks import check_number, read_numbers, read_training
 from ._detours import detour_by_low_noise, detour_by_shortlist
 from ._marginal_likelihood import Ascent, size_penalties
 from ._posterior import Basis, Bernoulli, Gaussian, Likelihood
@@ -66,8 +67,8 @@ class _RelevanceVectors(BaseEstimator):
             return Basis(X)
         if self.kernel == "precomputed" and X.shape[1] != rows:
             raise ValueError(f"A precomputed kernel must be square, but X's shape is {X.shape}.")
-        require_memory(
-            (_KERNEL_COPIES - (self.kernel == "precomputed")) * rows**2,
+        check_memory(
+            8 * (_KERNEL_COPIES - (self.kernel == "precomputed")) * rows**2,
             f"A kernel of {rows:,} rows",
             "Fit a sample of the rows, or use kernel=None after scikit-learn's Nystroem.",
         )

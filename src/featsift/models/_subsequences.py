@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from .._data.capacity import check_memory
 from .._kernels.interrupts import heeding, run_interruptibly
 from .._kernels.jit import Array, aligned_empty
 from .._kernels.models.subsequences import LANES, PADDING, shared_subsequences
 from .._progress import Progress, reporting
 from .._selectors.base import check_count
 from .._threads import Threads
-from ._checks import check_number, require_memory
+from ._checks import check_number
 
 _BRIEF_CELLS = 10**8  # under a tenth of a second, so Ctrl-C can wait
 
@@ -66,8 +67,8 @@ def subsequence_kernel(
         width = max(left.longest, right.longest)
         k = min(k, width + 1)  # no text has more letters, so the result is the same
         scratch = ((k + 1) * width + 4 * max(len(left), len(right))) * LANES * threads.count
-        require_memory(
-            len(left) * len(right) + scratch,
+        check_memory(
+            8 * (len(left) * len(right) + scratch),
             f"The kernel of {len(left):,} by {len(right):,} texts of up to {width:,} letters",
             "Use fewer or shorter texts, or pass a in batches.",
         )
