@@ -5,6 +5,8 @@ from scipy.special import stdtr
 
 from .._kernels.jit import Array
 
+_TIE = 1e-12  # mean scores this close, relatively, differ by rounding
+
 
 class AllFeatures:
     """The model on every column.
@@ -65,7 +67,7 @@ class RandomSubsets:
 
     def __init__(self, observed: float, scores: Array, scoring: str) -> None:
         self.observed, self.scores, self.scoring = observed, scores, scoring
-        as_good = int((scores >= observed - 1e-12 * abs(observed)).sum())
+        as_good = int((scores >= observed - _TIE * abs(observed)).sum())
         self.percentile = 100 * (1 - as_good / len(scores))
         self.pvalue = (1 + as_good) / (1 + len(scores))
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from .._data.frames import take_columns, take_rows
 from .._kernels.jit import Array
-from .._search.folds import Folds, split_rows
+from .._search.folds import Folds, is_fold_count, split_rows
 from .._search.weighting import score_weighted, scores_weights, weight_params, weights_of
 from .._selectors.filter import LIMITS, FilterSelector, with_limits
 from .resampling import in_time, split_distinct
@@ -203,9 +202,10 @@ class SplitFitter:
 
     @contextmanager
     def _configured(self, step: PipelineStep, params: Settings, data: Dataset) -> Iterator[Any]:
-        """An estimator to fit. One that splits rows itself gets splits that keep groups and copies
-        together, and respect time. Those fit these rows alone, so afterwards it has its own `cv`
-        again.
+        """An estimator to fit.
+
+        One that splits rows itself gets splits that keep groups and copies together, and respect
+        time. Those fit these rows alone, so afterwards it has its own `cv` again.
         """
         estimator, splitters = clone(step.estimator), {}
         estimator = estimator.set_params(**clone(params, safe=False)) if params else estimator
@@ -213,8 +213,7 @@ class SplitFitter:
         settings = estimator.get_params() if together or data.gap is not None else {}
         for name, cv in settings.items():
             owner, _, parameter = name.rpartition("__")
-            counted = cv is None or isinstance(cv, Integral)
-            if parameter != "cv" or not (counted or hasattr(cv, "get_n_splits")):
+            if parameter != "cv" or not (is_fold_count(cv) or hasattr(cv, "get_n_splits")):
                 continue
             wanted = in_time(cv, data.gap) if _tunes(settings.get(owner, estimator)) else cv
             if together or wanted is not cv:

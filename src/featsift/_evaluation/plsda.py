@@ -16,6 +16,9 @@ from .._kernels.jit import Array
 from .._search.estimator import read_target
 from .._selectors.base import check_count
 
+_RIDGE = 1e-9  # of a component's squares; classes that separate leave none within them
+_DEPENDENT = 1e-9  # of the greatest singular value; a smaller one is rounding error
+
 
 class PLSDA(ClassifierMixin, BaseEstimator):
     """Partial least squares on class indicators, then a linear discriminant on its components.
@@ -72,7 +75,7 @@ class PLSDA(ClassifierMixin, BaseEstimator):
         )
         means = indicators.T @ scores / indicators.sum(axis=0)[:, None]
         residuals = scores - means[codes]
-        within = residuals.T @ residuals + 1e-9 * np.eye(scores.shape[1])  # classes may separate
+        within = residuals.T @ residuals + _RIDGE * np.eye(scores.shape[1])
         slopes = np.linalg.solve(within / max(len(X) - len(means), 1), means.T).T
         self.coef_ = slopes @ rotations.T / scales
         self.intercept_ = (
@@ -98,5 +101,5 @@ class PLSDA(ClassifierMixin, BaseEstimator):
 
 def _rank(X: Array, enough: int) -> int:
     """The rank, if it is less than enough. A few columns usually settle that."""
-    rank = np.linalg.matrix_rank(X[:, : 2 * enough], rtol=1e-9)
-    return int(min(rank if rank >= enough else np.linalg.matrix_rank(X, rtol=1e-9), enough))
+    rank = np.linalg.matrix_rank(X[:, : 2 * enough], rtol=_DEPENDENT)
+    return int(min(rank if rank >= enough else np.linalg.matrix_rank(X, rtol=_DEPENDENT), enough))

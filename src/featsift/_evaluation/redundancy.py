@@ -62,9 +62,9 @@ class Redundancy:
             f"{len(self.feature):,} features form {self.clusters.max() + 1:,} clusters; "
             f"{self.n_components:,} principal components hold {self.variance:.0%} of their variance"
         )
-        return "\n  ".join(
-            [headline + f"; {len(self.skipped):,} others skipped" * bool(len(self.skipped)), *lines]
-        )
+        if len(self.skipped):
+            headline += f"; {len(self.skipped):,} others skipped"
+        return "\n  ".join([headline, *lines])
 
 
 def redundancy(X: Any, *, threshold: float = 0.75, variance: float = 0.9) -> Redundancy:

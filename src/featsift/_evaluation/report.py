@@ -16,7 +16,7 @@ from .baselines import AllFeatures, RandomSubsets
 from .experiment import Experiment
 from .procedure import Procedure
 
-_SHOWN = 10
+_SHOWN = 10  # features in a printed report
 
 
 class Report:
@@ -90,9 +90,7 @@ class Report:
         scorer = read_scoring(scoring, model, data.y).scorer
         if data.weights is not None:
             check_weighted(model, scorer)
-        return np.array(
-            [data.take(kept.rows).score(scorer, kept, kept.rows) for kept in self._responses]
-        )
+        return np.array([data.take(r.rows).score(scorer, r, r.rows) for r in self._responses])
 
     def versus_all_features(self) -> AllFeatures:
         """Tune and score the model on every column, on the same folds."""

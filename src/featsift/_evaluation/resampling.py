@@ -20,7 +20,7 @@ from .._data.labels import read_labels
 from .._data.outcome import reads_as_classes
 from .._data.seeds import read_seed
 from .._kernels.jit import Array
-from .._search.folds import Folds, read_groups, split_rows
+from .._search.folds import Folds, is_fold_count, read_groups, split_rows
 from .._selectors.base import check_count
 
 _LEAST_BLOCK = 10  # rows that a fold in time trains or tests on, where there are enough
@@ -112,8 +112,9 @@ def time_gap(folds: Folds) -> int | None:
 
 def in_time(cv: Any, gap: int | None) -> Any:
     """Where rows are in order of time, a number of folds tests only on later rows."""
-    counted = cv is None or isinstance(cv, Integral)
-    return ForwardSplit(5 if cv is None else cv, gap) if counted and gap is not None else cv
+    if gap is None or not is_fold_count(cv):
+        return cv
+    return ForwardSplit(5 if cv is None else cv, gap)
 
 
 def split_distinct(

@@ -22,10 +22,10 @@ from .plan import Plan
 
 _ENOUGH = 20  # permutations that exceed a column; its p-value is then known to about a fifth
 _SETTLED = 0.005  # the run ends once every column left has this false discovery rate
-_FIRST = 64
-_LEAST = 4000
-_ENUMERATED = 10_000
-_ROUND_CELLS = 2**25
+_FIRST = 64  # permutations in the first round, after which most useless columns stop
+_LEAST = 4000  # permutations before the run may end; 20 of them are then a p-value of 0.005
+_ENUMERATED = 10_000  # arrangements so few that one round lists them all
+_ROUND_CELLS = 2**25  # permutations times rows, beyond which rounds stop doubling
 
 
 def permute_adaptively(

@@ -39,11 +39,9 @@ class Counter:
 
     def pvalues(self, block: Block, measures: Measures) -> tuple[Array, Thresholds]:
         """Each column's own permutation p-value, and the thresholds that maxT compares."""
-        counts, testable, draws = (
-            np.full(block.width, np.nan),
-            ~np.isnan(measures.statistic),
-            self.permuting.draws,
-        )
+        counts = np.full(block.width, np.nan)
+        testable = ~np.isnan(measures.statistic)
+        draws = self.permuting.draws
         if not testable.any():
             return counts, []
         by_default = self.permuting.level is not None and draws.seed is not None
@@ -63,11 +61,8 @@ class Counter:
     def _by_sums(
         self, measures: Measures, testable: Array, discounts: Array | None, counts: Array
     ) -> Thresholds:
-        (draws, _, level, _), sign, thresholds = (
-            self.permuting,
-            _SIGNS[self.alternative],
-            Thresholds(),
-        )
+        draws, level = self.permuting.draws, self.permuting.level
+        sign, thresholds = _SIGNS[self.alternative], Thresholds()
         for form in self.statistic._forms(measures, draws.listed is not None, level):
             wanted = testable[form.columns]
             if wanted.any():
@@ -103,17 +98,17 @@ class Counter:
         discounts: Array | None,
         counts: Array,
     ) -> Thresholds:
-        (_, family, level, mixed), by_scale = self.permuting, dict[Scale, dict[int, float]]()
+        level, by_scale = self.permuting.level, dict[Scale, dict[int, float]]()
         ratios = 1.0 if level is None else self.statistic._critical_ratios(measures, columns, level)
         levels = self.statistic.reads_levels or block.kind != "numeric"
         for j, ratio in zip(columns.tolist(), np.broadcast_to(ratios, len(columns)), strict=True):
             threshold, null = self._rescore(block.column(j), block.names[j], block.kind, not levels)
             threshold *= 1 if discounts is None or threshold < 0 else discounts[j]
             counts[j] = (null >= threshold).sum()
-            if family:
+            if self.permuting.family:
                 scale = self.statistic._scale(1 if measures.df is None else int(measures.df[j]))
                 factor, offset = 1 / ratio, 0.0
-                if scale is None and mixed:
+                if scale is None and self.permuting.mixed:
                     factor, offset = to_chi2_scale(np.append(null, threshold))
                 scale, threshold = scale or Scale(self.statistic.name), threshold * factor + offset
                 self._intervals(scale).add(np.arange(len(null)), threshold, null * factor + offset)
@@ -143,26 +138,20 @@ class Counter:
             return
         outcome = self.permuting.draws.outcome
         values, alike = block.take(columns).values[outcome.order], dict[bytes, list[int]]()
-        labels, present = (
-            np.c_[outcome.values, outcome.design.codes][outcome.order],
-            values == values,
-        )
-        present &= (
-            outcome.design.expand(outcome.design.totals(present)) > 1
-        )  # a lone row cannot move
+        labels = np.c_[outcome.values, outcome.design.codes][outcome.order]
+        present = values == values
+        # A row that is alone in its stratum cannot move.
+        present &= outcome.design.expand(outcome.design.totals(present)) > 1
         for j in range(len(columns)):
             alike.setdefault(labels[present[:, j]].tobytes(), []).append(j)
         for members in alike.values():
             if not (rows := present[:, members[0]]).all():
-                on_rows, packed = (
-                    outcome.take(outcome.order[rows]),
-                    values.T[members][present.T[members]],
-                )
-                some = Block(packed.reshape(len(members), -1).T, np.array(members), kind=block.kind)
+                on_rows = outcome.take(outcome.order[rows])
+                packed = values.T[members][present.T[members]].reshape(len(members), -1).T
+                complete = Block(packed, np.array(members), kind=block.kind)
                 draws = Draws(count_arrangements(on_rows, 2**62) or 0, on_rows, seed=0)
                 counter = replace(
                     self, permuting=Permuting(draws, False), worker=Worker(self.worker.checkpoint)
                 )
-                pvalues[columns[members]] = counter.pvalues(
-                    some, self.statistic.measure(some, on_rows)
-                )[0]
+                measures = self.statistic.measure(complete, on_rows)
+                pvalues[columns[members]] = counter.pvalues(complete, measures)[0]

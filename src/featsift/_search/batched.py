@@ -12,7 +12,7 @@ from .refit import Refit
 from .score_test import ScoreTest
 from .shuffling import Order
 
-_PROBED_MOVES = 16
+_PROBED_MOVES = 16  # those that show whether an exhaustive search would need refits
 _MOSTLY_REFITS = 0.25  # a share of the fits; from about here refits take nearly all of the time
 
 

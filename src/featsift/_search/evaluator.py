@@ -11,7 +11,7 @@ from .objective import STAY, Advance, Objective, Scored, Subset, moved
 _TIE = 1e-10  # scores this close, relatively, differ by the order of their sums
 _SCORES_AT_ONCE = 2**22  # 32 MB, however many folds there are
 _MANY_ADDITIONS = 1000  # with fewer, all are scored
-_FIRST_BATCH = 32
+_FIRST_BATCH = 32  # of the most promising; later batches double
 _HOPELESS = 0.5  # of the best gain; a batch that stays below this ends the scoring
 
 

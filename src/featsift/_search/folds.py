@@ -27,6 +27,11 @@ def read_groups(given: Any, name: str, rows: int) -> Array:
     return labels.codes
 
 
+def is_fold_count(cv: Any) -> bool:
+    """Whether it asks for a number of folds, and is no splitter. None stands for five."""
+    return cv is None or isinstance(cv, Integral)
+
+
 def split_rows(
     cv: Any, rows: int, y: Array | None, groups: Any, classify: bool, weights: Array | None = None
 ) -> Folds:
@@ -37,7 +42,7 @@ def split_rows(
     groups = None if groups is None else read_groups(groups, "groups", rows)
     counted = np.ones(rows, bool) if weights is None else weights > 0
     numbers = np.arange(rows)
-    if cv is None or isinstance(cv, Integral):
+    if is_fold_count(cv):
         numbers, count = numbers[counted], 5 if cv is None else cv
         y = None if y is None else y[numbers]
         if groups is not None:

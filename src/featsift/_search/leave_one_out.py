@@ -25,12 +25,13 @@ class Press:
     def __init__(self, problem: Problem, alpha: float) -> None:
         self.problem, self.alpha = problem, alpha
         self.held_out = np.concatenate([test for _, test in problem.folds])
-        self.roots, self.shares = np.sqrt(problem.weights), problem.weights / problem.weights.sum()
+        self.sqrt_weights = np.sqrt(problem.weights)
+        self.shares = problem.weights / problem.weights.sum()
 
     def _centred(self, columns: Array) -> Array:
         values = self.problem.matrix.dense(columns).astype(np.float64)
         values -= values[0].copy()
-        return np.asarray((values - self.shares @ values) * self.roots[:, None])
+        return np.asarray((values - self.shares @ values) * self.sqrt_weights[:, None])
 
     @np.errstate(all="ignore")
     def __call__(self, base: Array, added: Array) -> Array:
@@ -42,7 +43,7 @@ class Press:
         if not (np.diag(r) ** 2 > _MIN_SHARE * (stacked**2).sum(axis=0)).all():
             return scores
         q = q[: len(y)]
-        y = (y - self.shares @ y) * self.roots
+        y = (y - self.shares @ y) * self.sqrt_weights
         residuals = y - q @ (y @ q)
         base_complement = 1 - self.shares - (q * q).sum(axis=1)  # one minus each row's leverage
         width = max(BLOCK_CELLS // len(y), 1)
@@ -52,7 +53,7 @@ class Press:
             squares = np.vecdot(x, residualised)[:, None] + self.alpha
             complement = base_complement - residualised * residualised / squares
             fitted = residualised * (x @ residuals)[:, None] / squares
-            errors = np.abs(residuals - fitted) / complement / self.roots
+            errors = np.abs(residuals - fitted) / complement / self.sqrt_weights
             independent = squares > _MIN_SHARE * np.vecdot(x, x)[:, None]
             errors[~(independent & (complement > _MIN_SHARE))] = np.nan
             power = 2 if self.problem.metric == metrics.SQUARED else 1

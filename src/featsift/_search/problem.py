@@ -23,7 +23,7 @@ from .shuffling import Order
 _WORTH_THREADS = 1e6
 _LONGEST_TASK = 3e8  # a tenth of a second; a longer one must watch for Ctrl-C
 BLOCK_CELLS = 2**17  # candidates times rows, which stay in the second-level cache
-_SUMMED_CELLS = 2**20
+_SUMMED_CELLS = 2**20  # of X in one task of `column_sums`
 MIN_SHARE = 1e-5  # with less of its squares left, a subtraction has lost too many digits
 _NEVER = np.zeros(1, bool)
 
@@ -86,9 +86,8 @@ class Problem:
                 model, columns, len(base), np.stack([starts, starts + size], axis=1), task.folds
             )
             if orders is not None:
-                for (start, stop), order in zip(
-                    job.moves.tolist(), orders[task.moves], strict=True
-                ):
+                spans = job.moves.tolist()
+                for (start, stop), order in zip(spans, orders[task.moves], strict=True):
                     job.columns[start:stop] = job.columns[start:stop].take(order(), axis=1)
             if cost * job.scores.size > _LONGEST_TASK:
                 with heeding(self.threads.checkpoint):

@@ -143,9 +143,8 @@ def _first_changes(X: Any, terms: Terms, network: _Network) -> Iterator[Array]:
     for first in range(0, len(terms.sizes), batch):
         bounds = starts[first : first + batch + 1]
         columns = terms.columns[bounds[0] : bounds[-1]]
-        values = (X[:, columns].toarray() if issparse(X) else X[:, columns]) - terms.centres[
-            columns
-        ]
+        values = X[:, columns].toarray() if issparse(X) else X[:, columns]
+        values = values - terms.centres[columns]
         weights, cuts = network.weights[0][columns], bounds[1:-1] - bounds[0]
         if len(columns) == len(bounds) - 1:
             yield values.T[:, :, None] * weights[:, None]

@@ -69,9 +69,9 @@ class ScoreTest:
         residuals = weights * ((codes == np.arange(problem.classes)[:, None]) - probabilities)
         residuals = residuals[1:] if problem.classes == 2 else residuals
         variances = weights * (probabilities * (1 - probabilities)).mean(axis=0)
-        base, roots = matrix.columns(subset), np.sqrt(variances)[:, None]
+        base, sqrt_weights = matrix.columns(subset), np.sqrt(variances)[:, None]
         design = np.c_[np.ones(matrix.rows), np.nan_to_num(matrix.dense(base) - shapes.means[base])]
-        basis = np.linalg.qr(design * roots).Q * roots
+        basis = np.linalg.qr(design * sqrt_weights).Q * sqrt_weights
         sums = problem.column_sums(np.vstack([residuals, basis.T]), centres=shapes.means) ** 2
         squares = problem.column_sums(variances, squared=True, centres=shapes.means)
         information = np.maximum(squares - sums[len(residuals) :].sum(axis=0), 1e-9 * squares)

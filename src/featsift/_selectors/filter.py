@@ -23,6 +23,7 @@ _TIE = 1e-9  # a value this close to a limit, relatively, is on it
 _EXCEEDANCES = 200  # relabellings expected beyond the critical value: it is then known to 7%
 LIMITS = ("k", "threshold")  # the rules that do not change what is screened
 _RULES = (*LIMITS, "fdr", "fwer")
+_DEFAULT_FDR = 0.05  # where no rule is given
 
 
 class FilterSelector(Selector):
@@ -144,7 +145,7 @@ class FilterSelector(Selector):
         return self
 
     def _fdr(self) -> float | None:
-        return 0.05 if all(getattr(self, rule) is None for rule in _RULES) else self.fdr
+        return _DEFAULT_FDR if all(getattr(self, rule) is None for rule in _RULES) else self.fdr
 
     def _check_rules(self) -> None:
         joint = [s for s in read_request(self.statistic).values() if s and s.joint]

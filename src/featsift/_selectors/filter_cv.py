@@ -234,14 +234,13 @@ class FilterSelectorCV(MetaEstimatorMixin, Selector):
             ranked = rank(train)[: self.ks_[-1]]
             if not len(ranked):
                 raise ValueError("No column is testable on a fold's training rows. Use more rows.")
-            fitting = weights_of(weights, train)
-            scoring = weights_of(weights, test) if scores_weights(scorer) else None
-            for place, (X_train, X_test) in enumerate(
-                self._inputs(X, ranked, train, test, fitting)
-            ):
+            train_weights = weights_of(weights, train)
+            test_weights = weights_of(weights, test) if scores_weights(scorer) else None
+            inputs = self._inputs(X, ranked, train, test, train_weights)
+            for place, (X_train, X_test) in enumerate(inputs):
                 try:
-                    model = fit_weighted(clone(self.estimator), X_train, y[train], fitting)
-                    score = score_weighted(scorer, model, X_test, y[test], scoring)
+                    model = fit_weighted(clone(self.estimator), X_train, y[train], train_weights)
+                    score = score_weighted(scorer, model, X_test, y[test], test_weights)
                     self.fold_scores_[place, f] = score
                 except FIT_FAILURES as error:
                     failure = failure or describe_failure(error)

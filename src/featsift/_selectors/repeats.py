@@ -8,7 +8,7 @@ from .._kernels.jit import Array
 
 _FREE_CELLS = 2**25  # a copy of X this large is no burden
 _FEW_COPIES, _MOST_COPIES = 4, 32  # of a row on average: for a larger X, and for any
-_SAMPLES = 8
+_SAMPLES = 8  # each costs a screening; their rankings are averaged
 _LEAST_ROWS = 50  # in a sample, so that a few huge weights leave something to test
 
 

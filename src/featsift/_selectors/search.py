@@ -211,9 +211,8 @@ class Search(MetaEstimatorMixin, Selector):
 
 
 def check_tol(tol: Any, may_lose: bool = False) -> None:
-    if tol is not None and not (
-        isinstance(tol, Real) and float(tol) >= (-np.inf if may_lose else 0)
-    ):
+    least = -np.inf if may_lose else 0
+    if tol is not None and not (isinstance(tol, Real) and float(tol) >= least):
         raise ValueError(f"tol must be a number, negative only in a backward search, not {tol!r}.")
 
 

@@ -18,6 +18,7 @@ _LOW_NOISE = 0.01  # of the variance, as estimated or as a ridge assumes it
 _NEW_COLUMNS = 10  # enough for a wide kernel to bend, as on the sinc with gamma="scale"
 _DOUBTFUL_NOISE = 1 / 3  # of y's variance; ascents that had stalled on wide data left more
 _SURVIVORS = 0.65  # of the columns in each round; 0.8 found no more effects
+_NEGLIGIBLE = 1e-6  # beside one, in float32
 _MAX_ROWS, _MAX_CELLS = 1000, 10**8  # a round is dense, and costs rows² for each column
 
 
@@ -58,19 +59,18 @@ def _shortlist(likelihood: Gaussian) -> Array:
     values = (values.toarray() if issparse(values) else values).T.astype(np.float32, order="C")
     values -= values.mean(axis=1, keepdims=True)
     squares = np.vecdot(values, values)
-    columns = np.flatnonzero(squares > 1e-6)  # the others are constant
+    columns = np.flatnonzero(squares > _NEGLIGIBLE)  # the others are constant
     values = values[columns] / np.sqrt(squares[columns, None])
     while len(columns) > max(len(y) // 2, 1):
         covariance = values.T @ values
-        np.fill_diagonal(
-            covariance, covariance.diagonal() + _LOW_NOISE * covariance.trace() / len(y)
-        )
+        ridge = _LOW_NOISE * covariance.trace() / len(y)
+        np.fill_diagonal(covariance, covariance.diagonal() + ridge)
         root = np.linalg.inv(np.linalg.cholesky(covariance))
         whitened = values @ root.T
         factors = abs(whitened @ (root @ y)) / np.sqrt(np.vecdot(whitened, whitened))
         lengths = factors * np.sqrt(np.vecdot(values, values))
         kept = np.argsort(-lengths, kind="stable")[: int(_SURVIVORS * len(columns))]
-        kept = kept[lengths[kept] > 1e-6 * lengths.max()]
+        kept = kept[lengths[kept] > _NEGLIGIBLE * lengths.max()]
         columns, values = columns[kept], values[kept] * (factors[kept, None] / lengths.max())
     return columns
 

@@ -2,8 +2,7 @@
 
 A column that is left out has an infinite precision. With the other precisions held, the best one
 for a column follows from its *sparsity* s and *quality* q: it is s² / (q² - s), or infinite if
-q² <= s. So a move adds a column, drops one, or revises one's precision, and its gain is known
-ahead.
+q² <= s. So a move adds a column, drops one or revises one's precision, for a gain known ahead.
 
 For classes that gain is approximate, and for nearly dependent columns it is spoiled by rounding. So
 each posterior is computed afresh, and a move stands only if the marginal likelihood did rise.

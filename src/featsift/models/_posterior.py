@@ -15,6 +15,8 @@ from .._kernels.jit import Array
 MIN_NOISE = 1e-8  # of y's variance; an exact fit would have no greatest likelihood
 _SETTLED = 1.0  # after an estimate of the noise that gains less, the next gains next to nothing
 _NEWTON_STEPS = 50  # from the last mode, two or three are usual
+_AT_MODE = 1e-12  # a squared step, in posterior deviations, that is not worth taking
+_ROUNDING = 1e-9  # a step that loses no more of the log posterior has not overshot
 
 
 class Basis:
@@ -153,11 +155,11 @@ class Bernoulli:
             gradient, variances = self.y - expit(logits), expit(logits) * expit(-logits)
             root = _inverse_root(design.T @ (design * variances[:, None]), prior)
             whitened = root @ (gradient @ design - precisions * mean)
-            if whitened @ whitened < 1e-12:
+            if whitened @ whitened < _AT_MODE:
                 score = height - _log_prior(prior, mean) + _log_occam_factor(prior, mean, root)
                 return Posterior(prior, mean, root, variances, gradient, score)
             step = whitened @ root
-            while self._log_joint(prior, mean + step) < height - 1e-9:
+            while self._log_joint(prior, mean + step) < height - _ROUNDING:
                 step /= 2
             mean = mean + step
         raise np.linalg.LinAlgError("The posterior's mode was not found.")

@@ -18,6 +18,8 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a name is no f
 LETTER, LINE = 0.075, 0.16  # inches that small text takes across and down
 _LONGEST = 34  # characters of a name
 MOST_NAMES = 100  # a new figure grows until it has room to name this many
+_MOST_SHAPES = 2000  # points; more are rasterised, which keeps vector files small
+POINTS_PER_INCH = 72
 
 
 def axes(ax: "Axes | None", x: str, y: str, width: float = 7, height: float = 4.2) -> "Axes":
@@ -102,7 +104,8 @@ def scatter(ax: "Axes", x: Array, y: Array, size: float = 4, **style: Any) -> No
         drawn = np.full((PIXELS + 1) ** 2, -1)  # the last point on each spot
         drawn[pixels(x) * (PIXELS + 1) + pixels(y)] = np.arange(len(x))
         x, y = x[drawn[drawn >= 0]], y[drawn[drawn >= 0]]
-    ax.plot(x, y, ".", markersize=size, markeredgewidth=0, rasterized=len(x) > 2000, **style)
+    many = len(x) > _MOST_SHAPES
+    ax.plot(x, y, ".", markersize=size, markeredgewidth=0, rasterized=many, **style)
 
 
 def point_size(count: int) -> float:
@@ -129,9 +132,7 @@ def spaced_ticks(ax: "Axes", ticks: Array, labels: Sequence[str], priority: Arra
 
 
 def name_points(ax: "Axes", x: Array, y: Array, names: Array) -> None:
-    """Each name goes above its point, as far up as it takes to clear the others and their
-    points.
-    """
+    """Each name goes above its point, far enough up to clear the others and their points."""
     texts, (width, height) = [short(name) for name in names], inches(ax)
     halves = LETTER * np.array([len(text) for text in texts]) / 2
     low, high = ax.get_ylim()
@@ -151,7 +152,7 @@ def name_points(ax: "Axes", x: Array, y: Array, names: Array) -> None:
             break
     line = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.6, "shrinkA": 0}
     for j, text in enumerate(texts):
-        offset = 72 * (across[j] - points[j, 0]), 72 * (up[j] - points[j, 1])
+        offset = tuple(POINTS_PER_INCH * ((across[j], up[j]) - points[j]))
         style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "small", **PLAIN}
         ax.annotate(
             text, (x[j], y[j]), offset, textcoords="offset points", arrowprops=line, **style

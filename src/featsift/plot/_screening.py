@@ -157,14 +157,7 @@ def null(result: Screening, *, fwer: float = 0.05, ax: "Axes | None" = None) -> 
     observed = observed[: max((observed >= maxima.min()).sum(), 10)]
     _, first_on_spot = np.unique(pixels(observed), return_index=True)
     observed = observed[first_on_spot]
-    ax.vlines(
-        observed,
-        0,
-        0.08,
-        MAIN,
-        linewidth=1,
-        transform=ax.get_xaxis_transform(),
-        label="observed",
-    )
+    along_axis = ax.get_xaxis_transform()
+    ax.vlines(observed, 0, 0.08, MAIN, linewidth=1, transform=along_axis, label="observed")
     legend_above(ax)
     return ax

@@ -14,6 +14,7 @@ from ._drawing import (
     MUTED,
     PIXELS,
     PLAIN,
+    POINTS_PER_INCH,
     axes,
     bars,
     inches,
@@ -84,7 +85,7 @@ def path(selector: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax.set_xlim(-0.5, len(steps) - 0.5)
     subsets = [(), *(step.features for step in steps)]
     moves = [_move(before, after, names) for before, after in itertools.pairwise(subsets)]
-    points = 72 * inches(ax)[0] / len(steps)  # between neighbours
+    points = POINTS_PER_INCH * inches(ax)[0] / len(steps)  # between neighbours
     if points >= _SMALLEST_FONT:
         style: dict[str, Any] = {"ha": "right", "va": "center", "rotation_mode": "anchor", **PLAIN}
         style |= {"rotation": 45 if points > 16 else 90, "fontsize": min(points, 8.3)}
@@ -191,7 +192,8 @@ def correlation(overlap: "Redundancy", *, ax: "Axes | None" = None) -> "Axes":
     }
     image = ax.imshow(overlap.correlation[np.ix_(shown, shown)], "RdBu_r", **limits)
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="Spearman's rho")
-    places = np.arange(len(order))[:: stride(len(order), 72 * inches(ax).min() / 8)]
+    most_names = POINTS_PER_INCH * inches(ax).min() / 8  # a line of x-small text takes 8 points
+    places = np.arange(len(order))[:: stride(len(order), most_names)]
     names = [short(name) for name in overlap.feature[order[places]]]
     ax.set_yticks(places, names, fontsize="x-small", **PLAIN)
     ax.set_xticks(places, names, fontsize="x-small", rotation=90, **PLAIN)

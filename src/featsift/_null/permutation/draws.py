@@ -164,9 +164,7 @@ class Batch(NamedTuple):
         return store.get(key, partial(make, self))
 
     def _seeded(self, stream: tuple[int, ...], fill: Callable[[Any, int], Array]) -> Array:
-        """`fill(bit_generator, count)` makes the first draws of a run that has a seed of
-        its own.
-        """
+        """`fill(bit_generator, count)` makes the first draws of a run that has its own seed."""
         size, parts = max(_SEEDED_CELLS // self.draws.rows, 1), []
         for run in range(self.start // size, -(-self.stop // size)):
             source = np.random.SFC64(

@@ -40,13 +40,11 @@ class InformationSums(SumBackend):
         space = aligned_empty(max(_ROOTS, batch.size * STRIP), float)
         for first, origin, sums in self._counter.tiles(batch):
             draws = sums.shape[2]
-            sums, size = (
-                sums.reshape(len(sums), classes - 1, -1, draws, STRIP),
-                len(space) // (draws * STRIP),
-            )
+            sums = sums.reshape(len(sums), classes - 1, -1, draws, STRIP)
+            size = len(space) // (draws * STRIP)
             for start in range(0, len(sums), size):
-                some, strip = sums[start : start + size], origin + start
-                roots = space[: len(some) * draws * STRIP].reshape(-1, 1, draws, STRIP)
+                piece, strip = sums[start : start + size], origin + start
+                roots = space[: len(piece) * draws * STRIP].reshape(-1, 1, draws, STRIP)
                 fixed = self._offsets[strip:], self._constants[strip:], self._entropies
-                root_of_g(some, *fixed, cells, roots)
+                root_of_g(piece, *fixed, cells, roots)
                 yield first, strip, roots

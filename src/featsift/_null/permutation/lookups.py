@@ -96,9 +96,8 @@ class LookupSums(SumBackend):
                 self._narrowed(present.view(np.int8), dtype, 1.0, 0.0, -observed.cuts)[0]
             )
             return
-        self._gaps = self._narrowed((~present).view(np.int8), np.int8, 1.0, 0.0, observed.cuts)[
-            0
-        ].strips
+        marks, _ = self._narrowed((~present).view(np.int8), np.int8, 1.0, 0.0, observed.cuts)
+        self._gaps = marks.strips
         cuts = (
             outcome.bounds[1:].reshape(outcome.design.strata, -1)[:, :-1]
             - outcome.design.starts[:-1, None]
@@ -118,12 +117,12 @@ class LookupSums(SumBackend):
         kinds = [term.strips.dtype.str.replace("i", "u") for term in self._terms]
         scratch = [(lines[:TABLE_BYTES].view(k), lines[TABLE_BYTES:].view(k)) for k in kinds]
         codes = batch.codes(observed.form.probabilities) if observed.coded else None
-        every = (
+        all_orders = (
             batch.orders() if observed.incomplete or codes is None else np.empty((batch.size, 0))
         )
 
         for start in range(0, batch.size, step):
-            orders = every[start : start + step]
+            orders = all_orders[start : start + step]
             shape = (2 * size, cuts, self.terms, len(orders), STRIP)
             sums = space[: math.prod(shape)].reshape(shape)
             for left in range(0, width, size * PITCH):
@@ -149,10 +148,8 @@ class LookupSums(SumBackend):
             for t, term in enumerate(self._terms[:-1]):
                 move_cuts(term.strips[pair:], orders, cuts, moves, t, columns, sums)
             return
-        gaps, rows = (
-            (self._gaps[pair:], self._lacking[2 * pair :]),
-            np.empty(orders.shape[1] + 1, np.uint64),
-        )
+        gaps = self._gaps[pair:], self._lacking[2 * pair :]
+        rows = np.empty(orders.shape[1] + 1, np.uint64)
         for t, term in enumerate(self._terms):
             move_within_strata(
                 term.strips[pair:], *gaps, codes, orders, outcome.bounds, t, columns, rows, sums

@@ -74,9 +74,8 @@ class Observed:
                 distances[:, :width] = 2 * abs(term).sum(axis=0)
             else:
                 describe(term, outcome.order, outcome.bounds, groups, distances)
-        self.distance, self.farthest, self.max_sweep_sum, self.grid = spread.transpose(1, 0, 2)[
-            :, :, :width
-        ]
+        spread = spread.transpose(1, 0, 2)[:, :, :width]
+        self.distance, self.farthest, self.max_sweep_sum, self.grid = spread
         by_group = by_group[..., :width].reshape(terms, 2, outcome.design.strata, -1, width)
         return by_group[0, 0], by_group[:, 1].transpose(1, 2, 0, 3)
 
@@ -111,10 +110,8 @@ class Observed:
         form, weights = self.form, self.form.weights
         assert weights is not None
         rows, width = form.terms[0].shape
-        sums, squares = (
-            np.empty((len(weights.values), len(form.terms), width)),
-            np.empty((len(form.terms), width)),
-        )
+        sums = np.empty((len(weights.values), len(form.terms), width))
+        squares = np.empty((len(form.terms), width))
         for t, term in enumerate(form.terms if self.sparse else self.by_column):
             if self.sparse:
                 sums[:, t], squares[t] = weights.values @ term, (term * term).sum(axis=0)

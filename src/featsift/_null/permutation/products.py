@@ -14,8 +14,8 @@ from .backend import SUM_BYTES, MarginExceeded, SumBackend, Tile, in_strips
 from .draws import Batch
 from .observed import Observed
 
-_HANDED_CELLS = 2**16
-_HANDED_BYTES = 2**21
+# Of the draws that meet the columns at a time: in a dense product, and in a sparse one.
+_HANDED_CELLS, _HANDED_BYTES = 2**16, 2**21
 _HEADROOM = 1.15  # how much more rounding may take from any draw than from the first batch's worst
 
 
@@ -67,15 +67,15 @@ class DenseProducts(SumBackend):
         size = max(SUM_BYTES // 4 // (series * step * STRIP * self.lanes.itemsize), 1)
         space = aligned_empty(size * series * step * STRIP, self.lanes)
         for start in range(0, batch.size, step):
-            some = slice(start, start + step)
-            draws, flat = len(handed[some]), handed[some].ravel()
+            span = slice(start, start + step)
+            draws, flat = len(handed[span]), handed[span].ravel()
             for first in range(0, count, size):
                 strips = self._strips[first : first + size]
                 sums = space[: len(strips) * series * draws * STRIP].reshape(
                     len(strips), cuts, terms, draws, STRIP
                 )
                 for cut in range(cuts):
-                    multiply(strips, flat, units[cut, some], self._chunk, cut, sums)
+                    multiply(strips, flat, units[cut, span], self._chunk, cut, sums)
                 yield batch.start + start, first, sums.reshape(len(strips), series, draws, STRIP)
 
 
@@ -92,10 +92,8 @@ class SparseProducts(SumBackend):
 
     def __init__(self, observed: Observed) -> None:
         self.observed, self.lanes, self.terms = observed, np.dtype(float), len(observed.form.terms)
-        self.unit, self.errors = (
-            np.ones_like(observed.largest_sum),
-            np.zeros_like(observed.largest_sum),
-        )
+        self.unit = np.ones_like(observed.largest_sum)
+        self.errors = np.zeros_like(observed.largest_sum)
         self.rest = -observed.expected
 
     def _handed(self, batch: Batch) -> Array:
@@ -111,10 +109,8 @@ class SparseProducts(SumBackend):
         handed = batch.kept(("sparse", form.weights, batch.draws.outcome), self._handed)
         step = GROUP * min(max(_HANDED_BYTES // (rows * GROUP * handed.itemsize), 1), 8)
         size = max(SUM_BYTES // (cuts * self.terms * step * STRIP * 8), 1)
-        space, work = (
-            aligned_empty(size * cuts * self.terms * step * STRIP, float),
-            np.empty((cuts + 1, GROUP)),
-        )
+        space = aligned_empty(size * cuts * self.terms * step * STRIP, float)
+        work = np.empty((cuts + 1, GROUP))
         space[:] = 0
         for start in range(0, batch.size, step):
             draws = min(step, batch.size - start)

@@ -10,7 +10,7 @@ from ..._linear.projection import least_squares
 from ..ties import TIE
 from .draws import Draws
 
-_CELLS = 2**18
+_CELLS = 2**18  # in a block of rearrangements, unless the statistic asks for fewer
 
 
 def rescore(
@@ -28,9 +28,8 @@ def rescore(
     rows = outcome.order[present[outcome.order]]
     on_rows, fitted = outcome.take(rows), None
     if outcome.design.covariates is not None and numbers:
-        residuals = outcome.derived(least_squares).residuals(column[:, None].astype(np.float64))[
-            :, 0
-        ]
+        model = outcome.derived(least_squares)
+        residuals = model.residuals(column[:, None].astype(np.float64))[:, 0]
         column, fitted = residuals, (column - residuals)[rows, None]
 
     def score(arranged: Array) -> Array:

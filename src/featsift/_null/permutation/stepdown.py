@@ -13,7 +13,7 @@ import numpy as np
 from ..._kernels.jit import Array
 from ..._kernels.permute.exceedances import DRAW, END, SETTLED, START, STATUS, prune
 
-_LOOSE_INTERVALS = 2**17
+_LOOSE_INTERVALS = 2**17  # that may gather before those that overlap are merged
 _MEDIAN, _UPPER_DECILE = 0.4549, 2.7055  # of chi-squared on one degree of freedom
 
 
