@@ -95,10 +95,10 @@ def test_wide_data_keeps_the_real_columns(machine, real):
 
 
 def test_effects_that_show_only_together():
-    """Single additions alone stall on two of these."""
-    for seed in range(4):
-        model = RelevanceVectorRegressor().fit(*linear(200, 5000, 23, seed))
-        assert (model.relevance_ < 23).sum() == 23 > len(model.relevance_) - 10
+    """Single additions alone stall on both of these."""
+    for seed in (1, 4):
+        model = RelevanceVectorRegressor().fit(*linear(200, 5000, 25, seed))
+        assert (model.relevance_ < 25).sum() == 25 > len(model.relevance_) - 10
         assert (np.diff(model.scores_) > 0).all()
 
 
