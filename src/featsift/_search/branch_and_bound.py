@@ -95,9 +95,7 @@ def _pivoted(columns: Array) -> tuple[Array, Array, Array, int]:
 
 
 def _independent(block: Array) -> Array:
-    """A basis of a term's columns, as a category's indicators have one too many; or one
-    of zeros.
-    """
+    """A basis of a term's columns (indicators have one too many), or else a column of zeros."""
     q, _, _, rank = _pivoted(block)
     return q[:, :rank] if rank else 0 * q[:, :1]
 
@@ -118,11 +116,9 @@ def _root(reduced: _Reduced, max_size: int) -> Tree:
         counts=np.empty((depths, 5), np.intp),
         depth=np.zeros(1, np.intp),
     )
-    both, backward, regressed = (
-        np.column_stack([y, columns]),
-        tree.backward[0],
-        np.append(0, others),
-    )
+    both = np.column_stack([y, columns])
+    backward = tree.backward[0]
+    regressed = np.append(0, others)
     tree.forward[0], backward[:] = both.T @ both, 0.0
     coefficients = inverse @ np.column_stack([along, r[:rank, rank:]])
     backward[np.ix_(basis, regressed)] = coefficients

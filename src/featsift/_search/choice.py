@@ -123,7 +123,7 @@ def information_objective(
     threads: Threads,
     weights: Array | None = None,
 ) -> Objective:
-    model = unwrap(estimator).model
+    model = unwrap(estimator)
     plain = type(model) in (LinearRegression, LogisticRegression) and model.fit_intercept
     plain = plain and not getattr(model, "positive", 0) and not getattr(model, "class_weight", 0)
     if not plain or y is None or y.ndim != 1:

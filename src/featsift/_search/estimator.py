@@ -57,25 +57,20 @@ _COLUMNWISE = (
 )
 
 
-class Unwrapped(NamedTuple):
-    model: Any
-    scaled: bool  # whether a StandardScaler divides the columns by their deviations
-
-
 class Features(NamedTuple):
     values: Any  # a frame, or a NumPy or sparse matrix
     names: Array | None  # an AnnData's, which its matrix lacks
 
 
-def unwrap(estimator: Any) -> Unwrapped:
+def unwrap(estimator: Any) -> Any:
     """The model behind a StandardScaler, if that is all there is."""
     if type(estimator) is Pipeline:
         steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
         if len(steps) == 1:
             return unwrap(steps[0])
         if len(steps) == 2 and type(steps[0]) is StandardScaler:
-            return Unwrapped(steps[1], bool(steps[0].with_std))
-    return Unwrapped(estimator, False)
+            return steps[1]
+    return estimator
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -92,7 +87,7 @@ def treats_columns_alone(step: Any) -> bool:
 
 def is_bare(estimator: Any) -> bool:
     """Whether it brings no preprocessing of its own, a StandardScaler aside."""
-    return not isinstance(unwrap(estimator).model, Pipeline)
+    return not isinstance(unwrap(estimator), Pipeline)
 
 
 def innermost(estimator: Any) -> Any:
@@ -104,7 +99,7 @@ def innermost(estimator: Any) -> Any:
 
 
 def needs_imputing(estimator: Any) -> bool:
-    model = innermost(unwrap(estimator).model)
+    model = innermost(unwrap(estimator))
     return is_bare(estimator) and not get_tags(model).input_tags.allow_nan
 
 

@@ -79,7 +79,7 @@ class BrainDamageSelector(MetaEstimatorMixin, Selector):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Prune. `sample_weight` weighs the rows in the fits and in the saliencies."""
-        require_known_loss(model := unwrap(self.estimator).model)
+        require_known_loss(model := unwrap(self.estimator))
         refuse_survival(y)
         matrix = read_model_matrix(X, self.feature_groups)
         y = read_target(per_row(X, y, "y"), matrix.rows, model)
@@ -120,7 +120,7 @@ class BrainDamageSelector(MetaEstimatorMixin, Selector):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = get_tags(unwrap(self.estimator).model).input_tags.sparse
+        tags.input_tags.sparse = get_tags(unwrap(self.estimator)).input_tags.sparse
         return tags
 
 

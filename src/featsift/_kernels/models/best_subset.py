@@ -239,11 +239,9 @@ def _rss_limit(tree: Tree, d: int, goal: Goal, added: int, rank: int, dependent:
 @step
 def _may_win(tree: Tree, d: int, goal: Goal, costs: Array, least: int, dependent: int) -> bool:
     """Whether the bound allows a subset that has at least so many free terms, but not all."""
-    count, rank, least = (
-        tree.counts[d, FREE],
-        tree.counts[d, WHOLE_RANK],
-        max(least, goal.min_size - d),
-    )
+    count = tree.counts[d, FREE]
+    rank = tree.counts[d, WHOLE_RANK]
+    least = max(least, goal.min_size - d)
     for place in range(count if least < count else 0):
         term = tree.free[d, place]
         rank -= goal.widths[term]
@@ -263,11 +261,9 @@ def _one_or_two_suffice(
         row, diagonal[i] = matrix[i], matrix[i, i]
         inverse = 1 / row[i] if row[i] > DEPENDENT else 0.0
         rss = with_y[0] - with_y[i] ** 2 * inverse - _SLACK
-        found, lacking, slope = (
-            rss < max(limit_of_one, limit_of_two),
-            rss - limit_of_two,
-            with_y[i] * inverse,
-        )
+        found = rss < max(limit_of_one, limit_of_two)
+        lacking = rss - limit_of_two
+        slope = with_y[i] * inverse
         for j in range(np.uint64(1), np.uint64(i)):
             squares, cross = diagonal[j] - row[j] ** 2 * inverse, with_y[j] - row[j] * slope
             found |= (cross * cross > lacking * squares) & (squares > DEPENDENT)
