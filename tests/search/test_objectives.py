@@ -249,6 +249,13 @@ def test_updates_for_many_candidates(name, scaled, scoring):
         compare(model, name, X, y, folds, scoring, (1, 3, 9), checked=6)
 
 
+@pytest.mark.parametrize("name", ["least squares", "ridge", "logistic"])
+def test_drops_among_more_rows_than_a_block_holds(name):
+    X, y = problem(2, 2300, 20, 2 * is_classifier(MODELS[name]))
+    folds, scoring = list(KFold(2).split(X)), "neg_log_loss" if name == "logistic" else "r2"
+    compare(MODELS[name], name, X, y, folds, scoring, tuple(range(19)), checked=3)
+
+
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 @pytest.mark.parametrize("name", MODELS)
 @settings(max_examples=3)

@@ -29,8 +29,10 @@ class Updates(NamedTuple):
 
 
 def score_by_update(updates: Updates, problem: Problem, subset: Subset, moves: Array) -> Array:
-    """The scores of the moves of a single column, and NaN for the rest."""
+    """The scores of staying and of the moves of a single column, and NaN for the rest."""
     matrix, scores = problem.matrix, np.full((len(moves), len(problem.folds)), np.nan)
+    if updates.drop is not None and len(moves) == 1 and moves[0] == STAY:
+        return updates.drop(matrix.columns(subset), moves[:0])
     if any(updates) and len(moves) > 1:
         inside = np.zeros(len(matrix), bool)
         inside[list(subset)] = True

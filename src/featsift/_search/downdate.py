@@ -12,6 +12,7 @@ from .models import Model
 from .problem import MIN_SHARE, Problem
 
 _MIN_DROPS = 12  # with fewer the kernel is quicker
+_BLOCK_ROWS = 1024  # which stay in cache while they are centred and multiplied
 
 
 class Downdate:
@@ -29,16 +30,18 @@ class Downdate:
         units = np.maximum(values.max(axis=0), -values.min(axis=0))
         units[size] = 1
         values /= units
-        self.train, self.test = np.empty((2, len(problem.folds), size + 1, size + 1))
+        self.train, self.test = np.zeros((2, len(problem.folds), size + 1, size + 1))
         diagonal = np.arange(size)
         for f, fold in enumerate(problem.folds):
             weights = np.bincount(fold[0], problem.weights[fold[0]], len(values))
             means = weights @ values / weights.sum()
             for rows, gram in zip(fold, (self.train[f], self.test[f]), strict=True):
-                part = values[rows]
-                part -= means
-                part *= np.sqrt(problem.weights[rows])[:, None]
-                np.matmul(part.T, part, out=gram)
+                for start in range(0, len(rows), _BLOCK_ROWS):
+                    block = rows[start : start + _BLOCK_ROWS]
+                    part = values[block]
+                    part -= means
+                    part *= np.sqrt(problem.weights[block])[:, None]
+                    gram += part.T @ part
             squares = self.train[f, diagonal, diagonal]
             varies = squares > MIN_SHARE * weights.sum() * means[:size] ** 2
             penalties = squares / weights.sum() if self.model.scaled else units[:size] ** -2.0
@@ -48,8 +51,9 @@ class Downdate:
 
     @np.errstate(all="ignore")
     def __call__(self, base: Array, dropped: Array) -> Array:
-        unknown = np.full((len(dropped), len(self.problem.folds)), np.nan)
-        if len(dropped) < _MIN_DROPS:
+        """If nothing is dropped, the base's own scores."""
+        unknown = np.full((len(dropped) or 1, len(self.problem.folds)), np.nan)
+        if (len(dropped) or len(base)) < _MIN_DROPS:
             return unknown
         if not self.places.keys() >= {*base.tolist()}:
             self._multiply(base)
@@ -65,6 +69,8 @@ class Downdate:
         coefficients = inverse @ train[:, :-1, -1:]
         slopes = test[:, :, :-1] @ coefficients - test[:, :, -1:]  # half those of the test error
         base_loss = (coefficients * slopes[:, :-1]).sum(axis=1) - slopes[:, -1]
+        if not len(dropped):
+            return self.problem.scores_of(base_loss)
         shifts = coefficients[:, :, 0] / diagonal
         curvatures = np.vecdot(inverse @ test[:, :-1, :-1], inverse)
         loss = base_loss - shifts * (2 * (inverse @ slopes[:, :-1])[:, :, 0] - shifts * curvatures)
