@@ -73,8 +73,9 @@ def test_weights_and_repeated_rows_stop_at_the_same_size():
 
 def test_rows_that_agree_by_chance_are_not_copies():
     rng = np.random.default_rng(0)
-    X = rng.integers(2, size=(2000, 4))
-    y = X[:, :3] @ [2, 1, 1] + rng.logistic(size=2000) > 2
+    dose = rng.integers(8, size=2000)
+    X = np.c_[dose, dose % 2, dose // 2 % 2, dose % 3]
+    y = X[:, :3] @ [0.5, -1, -1] + rng.logistic(size=2000) > 1
     assert kept(SequentialSelector(LogisticRegression()), X, y) >= {0, 1, 2}
 
 
