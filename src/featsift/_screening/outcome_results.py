@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._data.blocks import Names, plain
 from .._data.capacity import check_memory
+from .._data.header import Names, plain
 from .._extras import import_extra
 from .._kernels.jit import Array
 from .._lazy import lazy
@@ -16,7 +16,7 @@ from .collectors import LEAST_FIELDS
 from .driver import Findings
 from .outcome_jobs import Found, Piece, Tested
 from .plan import Plan
-from .result import Screening
+from .result import SHOWN, Screening
 from .table import Table
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ class SomePairs:
         k, j = np.concatenate(outcomes), np.concatenate(columns)
         order = np.lexsort((j, k))
         joined: dict[str, Array] = defaultdict(lambda: np.full(len(k), np.nan))
-        for stop, some in zip(np.cumsum([*map(len, columns)]), fields, strict=True):
-            for name, values in some.items():
+        for stop, by_name in zip(np.cumsum([*map(len, columns)]), fields, strict=True):
+            for name, values in by_name.items():
                 joined[name][stop - len(values) : stop] = values
         return Piece(k[order], j[order], {name: values[order] for name, values in joined.items()})
 
@@ -98,9 +98,7 @@ class PartialScreening(Screening):
 
 
 class EachOutcome(Mapping[Any, Screening]):
-    """A mapping from each of Y's columns to its screening. P-values are adjusted within an
-    outcome.
-    """
+    """A mapping from each of Y's columns to its screening. P-values are adjusted within each."""
 
     def __init__(
         self,
@@ -174,7 +172,8 @@ class EachOutcome(Mapping[Any, Screening]):
 
     def __repr__(self) -> str:
         kept = "" if self._below is None else f", with p-values below {self._below:g}"
-        lines = [
-            f"{name}: {', '.join(map(str, self[name].top(5).feature))}" for name in [*self][:10]
-        ]
-        return "\n".join([f"Screenings of {len(self):,} outcomes{kept}. Best columns:", *lines])
+        lines = [f"Screenings of {len(self):,} outcomes{kept}. Best columns:"]
+        for name in [*self][:SHOWN]:
+            best = ", ".join(map(str, self[name].top(5).feature))
+            lines.append(f"{name}: {best or self._reasons.get(self._places[name], 'none')}")
+        return "\n".join(lines + [f"and {len(self) - SHOWN:,} more"] * (len(self) > SHOWN))

@@ -1,12 +1,14 @@
 """The bare statistics, for other libraries' inner loops."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from .._data.blocks import Block, plain
+from .._data.blocks import Block
+from .._data.header import plain
 from .._data.matrix import per_row, read_matrix
 from .._data.outcome import Reading, read_outcome
 from .._kernels.jit import Array
@@ -20,7 +22,7 @@ from .joint import after_first_passes
 from .outcome_results import AllPairs
 from .plan import make_plan
 
-_TINY = 2**16
+_TINY = 2**16  # cells; planning would take longer than scoring so few
 
 
 def score(
@@ -59,7 +61,7 @@ def score(
         run_each_outcome(planned, options, None, None, held)
         return held.fields.get("statistic", np.full(held.shape, np.nan))
     plan = make_plan(matrix, y, statistic, outcome, positive)
-    with Threads(n_jobs) as threads:
+    with closing(matrix), Threads(n_jobs) as threads:
         fields = collect(after_first_passes(plan, threads), ScoringJob(plan.outcome), threads)
     return fields.get("statistic", np.full(matrix.shape[1], np.nan))
 
