@@ -101,11 +101,8 @@ def _cover(start: float, end: float) -> float:
 def _note(
     unresolved: Array, at: int, draw: int, column: int, start: float, end: float, status: int
 ) -> int:
-    unresolved[at, DRAW], unresolved[at, COLUMN], unresolved[at, STATUS] = (
-        draw,
-        column,
-        np.float64(status),
-    )
+    unresolved[at, DRAW], unresolved[at, COLUMN] = draw, column
+    unresolved[at, STATUS] = np.float64(status)
     unresolved[at, START], unresolved[at, END] = start, end
     return at + 1
 
@@ -188,12 +185,8 @@ def _filter_float32(first: int, count: int, strip: int, starts: Array, state: St
 
     Sign bits stand in for comparisons, whose masks the compiler would pack and unpack.
     """
-    limits, values, gates, listed = (
-        state.rough_limits[strip],
-        state.values,
-        state.gates,
-        state.unclear,
-    )
+    limits, values = state.rough_limits[strip], state.values
+    gates, listed = state.gates, state.unclear
     zero, missed, found = splat(np.float32(0), STRIP), splat(np.int32(0), STRIP), np.uint64(0)
     clearly = load_like(limits, CLEARLY * STRIP, zero)
     hardly = load_like(limits, HARDLY * STRIP, zero)
