@@ -99,11 +99,10 @@ class OutcomeTable:
     def __init__(self, X: Any, Y: Any, total: int, rows: Array | None) -> None:
         Y = _as_table(per_row(X, Y.to_df() if hasattr(Y, "to_df") else Y, "Y"))
         if len(Y.shape) != 2 or Y.shape[0] != total or not Y.shape[1]:
+            hint = " `screen` takes one outcome." if Y.shape == (total,) else ""
             raise ValueError(
                 f"Y needs a row for each of X's {total} and a column for each outcome, but has "
-                f"the shape {tuple(Y.shape)}."
-                + " `screen` takes one outcome."
-                * (Y.shape == (total,))
+                f"the shape {tuple(Y.shape)}.{hint}"
             )
         self._given, matrix = Y, read_matrix(Y)
         self.names, numbers = matrix.names, np.full(matrix.shape, np.nan)

@@ -48,12 +48,11 @@ def _runs_here(X: Any) -> bool:
 
 
 class _Scratch:
-    """A file without a name, which goes when this does at the latest. A small one stays
-    in memory.
-    """
+    """A file without a name, which goes with this at the latest. A small one stays in memory."""
 
     def __init__(self) -> None:
-        self._file, self._lock, self.size = tempfile.SpooledTemporaryFile(), threading.Lock(), 0  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile()  # noqa: SIM115
+        self._lock, self.size = threading.Lock(), 0
         self.close = weakref.finalize(self, self._file.close)
 
     def expect(self, size: float) -> None:
@@ -177,12 +176,10 @@ class DenseSpill(_Spill):
 
     def _fetch(self, scratch: _Scratch, first: int, stop: int) -> Array:
         rows, dtype = self.values.shape[0], self._dtype
-        slabs = [
-            scratch.read(a * rows * dtype.itemsize, np.empty((rows, b - a), dtype))[
-                :, max(first - a, 0) : stop - a
-            ]
-            for a, b in self._slabs_over(first, stop)
-        ]
+        slabs = []
+        for a, b in self._slabs_over(first, stop):
+            slab = scratch.read(a * rows * dtype.itemsize, np.empty((rows, b - a), dtype))
+            slabs.append(slab[:, max(first - a, 0) : stop - a])
         return slabs[0] if len(slabs) == 1 else np.hstack(slabs)
 
 

@@ -77,6 +77,8 @@ def _log10_tail(strengths: Array, null: Array) -> Array:
     scores = scores[:, varies]
     means, deviations = scores.mean(axis=0).data, scores.std(axis=0, ddof=1).data
     skewness = max((((scores - means) / deviations) ** 3).mean(), _LEAST_SKEWNESS)
-    roots = np.cbrt(1 + skewness * (strengths[:, None] - means) / deviations / 2)
-    logs = logsumexp(log_ndtr(6 / skewness * (1 - roots) - skewness / 6), axis=1, b=1 / len(means))
+    cube_roots = np.cbrt(1 + skewness * (strengths[:, None] - means) / deviations / 2)
+    logs = logsumexp(
+        log_ndtr(6 / skewness * (1 - cube_roots) - skewness / 6), axis=1, b=1 / len(means)
+    )
     return np.asarray(logs / math.log(10))
