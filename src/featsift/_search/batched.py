@@ -12,7 +12,7 @@ from .refit import Refit
 from .score_test import ScoreTest
 from .shuffling import Order
 
-_PROBED_MOVES = 16
+_PROBED_MOVES = 16  # those that show whether an exhaustive search would need refits
 _MOSTLY_REFITS = 0.25  # a share of the fits; from about here refits take nearly all of the time
 
 
@@ -29,8 +29,10 @@ class Updates(NamedTuple):
 
 
 def score_by_update(updates: Updates, problem: Problem, subset: Subset, moves: Array) -> Array:
-    """The scores of the moves of a single column, and NaN for the rest."""
+    """The scores of staying and of the moves of a single column, and NaN for the rest."""
     matrix, scores = problem.matrix, np.full((len(moves), len(problem.folds)), np.nan)
+    if updates.drop is not None and len(moves) == 1 and moves[0] == STAY:
+        return updates.drop(matrix.columns(subset), moves[:0])
     if any(updates) and len(moves) > 1:
         inside = np.zeros(len(matrix), bool)
         inside[list(subset)] = True
