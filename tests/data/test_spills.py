@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+import sys
 import tempfile
 import tracemalloc
 
@@ -172,6 +173,7 @@ def test_indices_out_of_range_are_an_error(tmp_path):
         featsift.screen(store, Y)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows refuses the allocation itself")
 def test_no_machine_has_a_petabyte():
     with pytest.raises(MemoryError, match=r"1,048,576.0 GiB of memory, and there is [\d,.]+ GiB"):
         check_memory(2**50, "It", "")

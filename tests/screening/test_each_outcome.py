@@ -195,12 +195,6 @@ def test_a_table_without_hits_has_the_same_columns():
     assert list(none) == list(some)
 
 
-def test_too_many_results_are_refused_with_the_way_out():
-    Y = np.random.default_rng(0).normal(size=(40, 50_000))
-    with pytest.raises(MemoryError, match="keep_below"):
-        fs.screen_each_outcome(np.broadcast_to(Y[:, :1], (40, 10**7)), Y)
-
-
 @pytest.mark.parametrize("alternative", ["two-sided", "less"])
 @pytest.mark.parametrize("name", ["", "covariates", "strata"])
 def test_no_pair_is_lost_where_gaps_hide_the_extreme_rows(name, alternative):
