@@ -195,7 +195,7 @@ def _by_subject(
     with Threads(options.n_jobs) as threads:
         fields = collect(reading, job, threads, options.progress)
     rest = _one_by_one(matrix, others, request, alternative, study, options, plan)
-    for place, served in zip(paired.cumsum() - 1, paired, strict=True):
+    for place, served in zip((paired.cumsum() - 1).tolist(), paired, strict=True):
         findings = Findings({name: values[place] for name, values in fields.items()})
         if served:
             yield Comparison(plan._replace(outcome=cells.pairs(place)), findings, None)
