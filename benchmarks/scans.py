@@ -73,7 +73,8 @@ def workload(trait: str, gaps: float, from_file: bool, floor: float, aim: float)
     name = f"{'linear' if trait == 'amount' else 'logistic'} scan, 10,000 x 20,000"
     name += f", {gaps:.0%} missing" * bool(gaps) + ", from a .bed file" * from_file
     prepare = functools.partial(scan, trait, gaps, from_file)
-    return Workload(name, prepare, (PLINK,), (PLINK, floor), (PLINK, aim), ("scans",))
+    tags = ("scans", "headline") if trait == "amount" and not from_file else ("scans",)
+    return Workload(name, prepare, (PLINK,), (PLINK, floor), (PLINK, aim), tags)
 
 
 WORKLOADS = [

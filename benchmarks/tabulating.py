@@ -112,7 +112,7 @@ def chart(groups: Groups, path: Path) -> None:
         (f"{name}\nagainst {peer}", seconds(entry) / seconds(group["featsift"]))
         for name, group in groups.items()
         for peer, entry in group.items()
-        if peer not in ("featsift", ONE_THREAD)
+        if peer not in ("featsift", ONE_THREAD, "reading X", "np.sort")  # those do less of the job
     ]
     names, values = zip(*bars, strict=True)
     ax = Figure((9, 1 + 0.36 * len(bars)), layout="constrained").subplots()
