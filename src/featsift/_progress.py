@@ -18,7 +18,8 @@ def reporting(
 ) -> Iterator[Callable[[int], None]]:
     """Give a function to be called, from one thread, with each amount of finished work.
 
-    `total` is None where it cannot be known ahead. The bar ends with what `note` returns.
+    `total` is None where it cannot be known ahead. The bar opens with what `note` returns, so
+    that a narrow terminal does not cut that off.
     """
     if not (progress is None or isinstance(progress, bool) or callable(progress)):
         raise ValueError(f"progress must be None, True, False or a callable, not {progress!r}.")
@@ -30,12 +31,10 @@ def reporting(
         if callable(progress):
             progress(done, total)
         elif bar is not None:
-            bar.set_postfix_str(note(), refresh=False)
+            bar.set_description_str(note(), refresh=False)
             bar.update(amount)
         elif progress or (progress is None and done != total and _awaited(began)):
-            bar = _open_bar(
-                total=total, initial=done, unit=unit, postfix=note() or None, leave=bool(progress)
-            )
+            bar = _open_bar(total=total, initial=done, unit=unit, desc=note(), leave=bool(progress))
 
     try:
         yield advance

@@ -207,7 +207,7 @@ def read_text(given: Any, name: str) -> Labels:
         else:
             categories = [] if series.dtype == nw.Categorical else None
             distinct = sorted(series.unique().drop_nulls().to_list())
-            series = series.cast(nw.Enum(distinct))
+            series = series.cast(nw.Enum(distinct or [""]))  # narwhals 2.0 refuses an empty one
         codes = series.to_native().to_physical().cast(int).fill_null(-1)
     labels = _from_codes(np.fromiter(distinct, object), np.asarray(codes), name)
     if categories is None:

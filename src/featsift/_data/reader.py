@@ -120,7 +120,7 @@ class Reader:
             part = header.take(places)
             for run in self._narrowed(np.flatnonzero(~full)):
                 columns = as_columns(np.asarray(run))
-                values = stored if len(columns) == width else stored[:, index(columns)]
+                values = stored if len(columns) == width else Compressed(stored).load(columns)
                 yield SparseBlock(values, part.take(columns))
             for run in by_width(np.flatnonzero(full), rows, min(self.cells, COPIED_CELLS)):
                 for columns in self._narrowed(run):

@@ -179,7 +179,10 @@ class CompressedRows(Source):
 
 
 def _by_stored(columns: Columns, starts: Array, rows: int) -> Iterator[Columns]:
-    return by_load(columns, np.diff(starts)[index(columns)] + 16, max(_STORED_VALUES, 32 * rows))
+    loads = np.diff(starts)[index(columns)] + 16
+    runs = -(-int(loads.sum()) // max(_STORED_VALUES, 32 * rows))
+    runs = round_up(runs, 2) if runs > 1 else 1  # so that threads get equal shares
+    return by_load(columns, loads, loads.sum() / runs)
 
 
 def sparse_source(values: Any) -> Source:

@@ -8,9 +8,8 @@ import numpy as np
 from .._data.blocks import Block
 from .._data.header import ColumnKind
 from .._data.outcome import Outcome, Versus
-from .._data.summaries import PIVOT, TOTAL
+from .._data.summaries import PIVOT, TOTAL, of_others
 from .._kernels.jit import Array
-from .._linear.versus import both_sides
 from .._null.methods import NONE
 from .._null.permutation.stepdown import Thresholds
 from .._null.tails import Tails
@@ -100,13 +99,16 @@ def describe_sides(block: Block, outcome: Versus) -> dict[str, Array | None]:
     moments, fields = block.plain_sums(outcome), dict[str, Array | None]()
     totals = moments.planes[TOTAL] + moments.n * moments.planes[PIVOT]
 
-    def sides(by_group: Array) -> Array:
-        found = both_sides(by_group, outcome).reshape(outcome.design.strata, 2, -1)
-        return np.asarray(found[0] if len(found) == 1 else found.sum(axis=0))
-
-    n = sides(moments.n)
-    for name, amounts in (("mean", totals), ("nonzero", block.nonzeros(outcome))):
-        fields[f"{name}_out"], fields[f"{name}_in"] = sides(amounts) / n
+    by_group = np.array([moments.n, totals, block.nonzeros(outcome)])
+    by_class = by_group.reshape(3, outcome.design.strata, -1, block.width).sum(axis=1)
+    inside = by_class[:, outcome.selected]
+    if outcome.reference is None:
+        outside = of_others(by_class)[:, outcome.selected]
+    else:
+        outside = by_class[:, [outcome.reference]]
+    for side, sums in (("in", inside), ("out", outside)):
+        shares = np.broadcast_to(sums[1:] / sums[0], inside[1:].shape)
+        fields[f"mean_{side}"], fields[f"nonzero_{side}"] = shares
     # Sums of counts are whole, and those of their logarithms are not.
     fields["fractional"] = np.tile((totals != np.rint(totals)).any(axis=0), outcome.contrasts)
     return fields

@@ -12,6 +12,7 @@ from ..simd.vectors import bits, convert, halves, lesser, load, splat, store, wh
 from .sorting import LANES
 
 _MOST = 48  # passes; a sort takes about as long as 70
+_ROWS_PER_PASS = 6  # short columns sort faster still
 _ROWS = 4  # that are read at once
 _WIDE = _ROWS * LANES
 FEWEST_ROWS = 16  # for each class; with fewer, a pass is mostly overhead
@@ -53,7 +54,8 @@ def sum_by_levels(
     none = where(load(values, 0, LANES) < -np.inf, load(values, 0, LANES), np.inf)
     level, plane = 0 - none, classes * padded
     passed = singles = splat(0.0, LANES)
-    for _ in range(_MOST):
+    most = min(_MOST, rows // _ROWS_PER_PASS)
+    for _ in range(most):
         for copy in range(_ROWS):
             store(levels, copy * LANES, level)
         following, size = none, splat(0.0, LANES)
@@ -72,7 +74,7 @@ def sum_by_levels(
             for k in range(classes):
                 store(totals, at + k * padded, splat((rows - 1) / 2, LANES))
             return True
-        singles = where((size == 1) & (passed < rows - _MOST), singles + 1, singles)
+        singles = where((size == 1) & (passed < rows - most), singles + 1, singles)
         if bits(singles > 2):
             break
     for row in range(4 * classes):

@@ -32,6 +32,7 @@ _MOST_TABLES = 8000  # up to 100 rows; with more, convolving is nearly as good
 _BINS = 1024
 _FAR = 64  # a statistic beyond which only a share of log p matters, so that bins may widen
 _BINS_PER_TERM = 32  # these keep that share to 2%
+_FADED = 10.0  # by how much a log probability falls before the terms after it are dropped
 _NODES = 40  # the most tilts on a side, between which a tail is interpolated
 LEAST = -640.0  # a convolution cannot see below this logarithm
 
@@ -143,10 +144,20 @@ def _one_cell(n: int, c: int, m: int, most: float, scale: float, logs: Array, li
     mean = c * m / n
     variance = mean * (n - c) * (n - m) / n / (n - 1)
     constant = logs[c] + logs[n - c] + logs[m] + logs[n - m] - logs[n]
-    for t in range(max(c + m - n, 0), min(c, m) + 1):
-        log_p = constant - logs[t] - logs[c - t] - logs[m - t] - logs[n - c - m + t]
-        if log_p > LEAST - 40:
-            _deposit(line, _stretched((t - mean) ** 2 / variance, most) * scale, math.exp(log_p))
+    bins = len(line) - 1
+    for first, stop, way in (
+        (int(mean), max(c + m - n, 0) - 1, -1),
+        (int(mean) + 1, min(c, m) + 1, 1),
+    ):
+        least = LEAST - 40
+        for t in range(first, stop, way):
+            log_p = constant - logs[t] - logs[c - t] - logs[m - t] - logs[n - c - m + t]
+            if log_p < least:
+                break
+            place = _stretched((t - mean) ** 2 / variance, most) * scale
+            _deposit(line, place, math.exp(log_p))
+            if place >= bins:  # the last bin takes the rest, which soon adds nothing
+                least = max(least, log_p - _FADED)
 
 
 @routine
