@@ -184,7 +184,10 @@ class SparseBlock(Block):
         return self._take(columns).entries(design).histograms
 
     def rank_histograms(self, columns: Array, design: Design) -> Histograms:
-        return self.histograms(columns, design).ranked()
+        if (entries := self._entries.get(stratified(design))) is None:
+            return self.histograms(columns, design).ranked()
+        found = entries.histograms.take(columns)
+        return found._replace(values=entries.ranks[0, : len(found.values)])  # a shift is harmless
 
     def may_tie(self, columns: Array) -> Array:
         return np.ones(len(columns), bool)

@@ -26,6 +26,7 @@ from ..simd.vectors import (
 PLANES = 6  # the pivot, the count, and the sums of four powers
 _LANES = 8
 _ROWS = 8  # rows read side by side between two visits to the totals
+_TILE = 2048  # columns whose totals stay in cache
 _AT_ONCE = 16
 _PROBED = 16  # rows among which a column of fewer values must have a tie
 
@@ -69,31 +70,36 @@ def _accumulate(
             store(totals, plane + k * padded + j, zero + np.float64(stop - start))
             for power in range(2, PLANES):
                 store(totals, power * plane + k * padded + j, zero)
-        for first in range(start, stop, _ROWS):
-            last, gaps = min(first + _ROWS, stop), 0
-            for i in range(2 * _ROWS):
-                offsets[i] = rows[min(first + i, len(rows) - 1)] * step
-            for j in range(0, padded, _LANES):
-                at, sums = k * padded + j, (zero, zero, zero, zero)
-                pivot = load(totals, at, _LANES)
-                hopeful = last - first == _ROWS and j + _LANES < padded and 16 * gaps <= j // _LANES
-                if hopeful:  # that no value is missing, which spares most of the work
-                    for i in range(_ROWS):
-                        prefetch(flat, offsets[i + _ROWS] + j)
-                        x = convert(load(flat, offsets[i] + j, _LANES), np.float64)
-                        sums = add_powers(x - pivot, sums)
-                if not hopeful or bits(sums[0] != sums[0]):
-                    sums, lacking = (zero, zero, zero, zero), zero
-                    for i in range(last - first):
-                        prefetch(flat, offsets[i + _ROWS] + j)
-                        x = convert(load_within(flat, offsets[i] + j, _LANES), np.float64)
-                        sums = add_powers(where(x == x, x - pivot, zero), sums)
-                        lacking += where(x == x, zero, 1.0)
-                    store(totals, at + plane, load(totals, at + plane, _LANES) - lacking)
-                    gaps += bits(lacking > 0.0) != 0
-                for power, total in enumerate(sums):
-                    to = at + (power + 2) * plane
-                    store(totals, to, load(totals, to, _LANES) + total)
+        for left in range(0, padded, _TILE):
+            for first in range(start, stop, _ROWS):
+                last, gaps = min(first + _ROWS, stop), 0
+                for i in range(2 * _ROWS):
+                    offsets[i] = rows[min(first + i, len(rows) - 1)] * step
+                for j in range(left, min(left + _TILE, padded), _LANES):
+                    at, sums = k * padded + j, (zero, zero, zero, zero)
+                    pivot = load(totals, at, _LANES)
+                    hopeful = (
+                        last - first == _ROWS
+                        and j + _LANES < padded
+                        and 16 * gaps <= (j - left) // _LANES
+                    )
+                    if hopeful:  # that no value is missing, which spares most of the work
+                        for i in range(_ROWS):
+                            prefetch(flat, offsets[i + _ROWS] + j)
+                            x = convert(load(flat, offsets[i] + j, _LANES), np.float64)
+                            sums = add_powers(x - pivot, sums)
+                    if not hopeful or bits(sums[0] != sums[0]):
+                        sums, lacking = (zero, zero, zero, zero), zero
+                        for i in range(last - first):
+                            prefetch(flat, offsets[i + _ROWS] + j)
+                            x = convert(load_within(flat, offsets[i] + j, _LANES), np.float64)
+                            sums = add_powers(where(x == x, x - pivot, zero), sums)
+                            lacking += where(x == x, zero, 1.0)
+                        store(totals, at + plane, load(totals, at + plane, _LANES) - lacking)
+                        gaps += bits(lacking > 0.0) != 0
+                    for power, total in enumerate(sums):
+                        to = at + (power + 2) * plane
+                        store(totals, to, load(totals, to, _LANES) + total)
 
 
 @kernel
