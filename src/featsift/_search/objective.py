@@ -33,7 +33,9 @@ class SearchSpace:
     max_size: int
 
     def outside(self, subset: Subset) -> Array:
-        return np.delete(self.free, self.free.searchsorted(self.removable(subset)))
+        left = np.ones(len(self.free), bool)
+        left[self.free.searchsorted(self.removable(subset))] = False
+        return np.asarray(self.free[left])
 
     def additions(self, subset: Subset) -> Array:
         return self.outside(subset) if len(subset) < self.max_size else self.free[:0]

@@ -37,7 +37,7 @@ class Sweep:
     def __init__(self, problem: Problem, model: Model) -> None:
         self.problem, self.model, rows = problem, model, len(problem.y)
         counts = [[np.bincount(side, minlength=rows) for side in fold] for fold in problem.folds]
-        self.train, self.test = (np.array(counts) * problem.weights).transpose(1, 0, 2)
+        self.train, self.test = (np.array(counts) * problem.weights).transpose(1, 0, 2).copy()
         self.train_rows = self.train.sum(axis=1)[:, None]
         self.test_rows = self.test.sum(axis=1)[:, None]
         self.chosen: list[int] | None = None
@@ -61,16 +61,17 @@ class Sweep:
         self.squares += self.model.parameter * variance  # ridge's penalty
 
     def _residualise(self, vector: Array, weights: Array | float, after: Array | float) -> Array:
-        coordinates = self.basis @ (vector * weights)[:, :, None]
-        return np.asarray(vector - after * (coordinates.transpose(0, 2, 1) @ self.basis)[:, 0])
+        coordinates = np.vecdot(self.basis, (vector * weights)[:, None])
+        return np.asarray(vector - after * (coordinates[:, None] @ self.basis)[:, 0])
 
     def _sweep_in(self, column: int) -> None:
         x = self.problem.matrix.dense(slice(column, column + 1))[:, 0].astype(np.float64)
-        q = self._residualise(x - x[0], self.train, 1.0) / np.sqrt(self.squares[:, column, None])
+        length = np.sqrt(self.squares[:, column, None])
+        q = self._residualise(x - x[0], self.train, 1.0) / length
         train_q, test_q = self.train * q, self.test * q
         weights = np.array([train_q, self._residualise(test_q, 1.0, self.train)])
         with_q = _Sides(*self.problem.column_sums(weights))  # with each residualised candidate
-        slope = self.cross[:, column, None] / np.sqrt(self.squares[:, column, None])
+        slope = self.cross[:, column, None] / length
         self.residuals = self.residuals - slope * q
         self.squares -= with_q.train * with_q.train
         self.cross -= slope * with_q.train
@@ -80,9 +81,9 @@ class Sweep:
 
     @np.errstate(all="ignore")
     def __call__(self, base: Array, added: Array) -> Array:
-        unknown = np.broadcast_to(np.nan, (len(added), len(self.train)))
+        unknown = np.full((len(added), len(self.train)), np.nan)
         if len(added) < max(self.problem.matrix.values.shape[1] // 2, _MIN_CANDIDATES):
-            return unknown.copy()
+            return unknown
         if self.chosen is None or not {*self.chosen} <= {*base.tolist()}:
             self._restart()
         assert self.chosen is not None
@@ -90,7 +91,7 @@ class Sweep:
         for column in base.tolist():
             if column not in self.chosen:
                 if not (self.squares[:, column] > MIN_SHARE * raw[:, column]).all():
-                    return unknown.copy()
+                    return unknown
                 self._sweep_in(column)
                 self.chosen.append(column)
         slope = self.cross / self.squares
