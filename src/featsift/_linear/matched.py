@@ -39,14 +39,16 @@ def outcome_doubts(outcomes: Outcome) -> Array:
     return np.maximum(abnormality(y.central, rows, LENIENT), coarse)
 
 
-@dataclass(eq=False, kw_only=True)
-class MatchedProducts(ProductSums):
+class _Matched(Sums):
     def _met(self, columns: Array) -> Array:
         return np.asarray(self.block.positions)[columns]
 
     def _outcome_doubt(self, columns: Array) -> Array:
         return np.asarray(self.outcome.derived(outcome_doubts)[self._met(columns)])
 
+
+@dataclass(eq=False, kw_only=True)
+class MatchedProducts(_Matched, ProductSums):
     def _outcome_shape(self, columns: Array) -> Side:
         block, met = self.outcome.derived(_centred), self._met(columns)
         return of_values(block.moments(self.outcome).central(met), block.may_tie(met))
@@ -58,10 +60,8 @@ class MatchedProducts(ProductSums):
 
 
 @dataclass(eq=False, kw_only=True)
-class MatchedAdjusted(AdjustedSums):
-    def _outcome_doubt(self, columns: Array) -> Array:
-        met = np.asarray(self.block.positions)[columns]
-        return np.asarray(self.outcome.derived(outcome_doubts)[met])
+class MatchedAdjusted(_Matched, AdjustedSums):
+    pass
 
 
 def _on_rows_of(block: Block, values: Array) -> Block:

@@ -41,6 +41,10 @@ class Options(NamedTuple):
         """Whether there is a fixed number of permutations."""
         return bool(np.ndim(self.permutations) or self.permutations)
 
+    @property
+    def permutes(self) -> bool:
+        return self.draws or self.adaptive
+
 
 class Findings(NamedTuple):
     fields: dict[str, Array]
@@ -61,7 +65,7 @@ def read_options(
     adaptive = isinstance(permutations, str) and permutations == "adaptive"
     permutations = 0 if adaptive else read_permutations(permutations, rows)
     options = Options(method == "auto", permutations, adaptive, 0, n_jobs, progress)
-    random = options.draws or adaptive or random_state is not None
+    random = options.permutes or random_state is not None
     return options._replace(seed=read_seed(random_state)) if random else options
 
 

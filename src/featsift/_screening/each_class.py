@@ -155,7 +155,7 @@ def _read_classes(y: Any, rows: int, reference: Any, classes: Any, study: Study)
 
 
 def _one_pass_serves(outcome: Versus, request: Request, study: Study, options: Options) -> bool:
-    if options.draws or options.adaptive or not (study.subjects is study.covariates is None):
+    if options.permutes or not (study.subjects is study.covariates is None):
         return False
     if study.strata is not None and np.diff(with_study(outcome, study).bounds).max() == 1:
         return False  # some comparisons may be of pairs
@@ -169,7 +169,7 @@ def _are_sums(request: Request, options: Options) -> bool:
     sums = (
         s is None or (isinstance(s, LinearStatistic) and s.stands_alone) for s in request.values()
     )
-    return all(sums) and not (options.draws or options.adaptive)
+    return all(sums) and not options.permutes
 
 
 def _by_subject(
@@ -196,8 +196,8 @@ def _by_subject(
         fields = collect(reading, job, threads, options.progress)
     rest = _one_by_one(matrix, others, request, alternative, study, options, plan)
     for place, served in zip((paired.cumsum() - 1).tolist(), paired, strict=True):
-        findings = Findings({name: values[place] for name, values in fields.items()})
         if served:
+            findings = Findings({name: values[place] for name, values in fields.items()})
             yield Comparison(plan._replace(outcome=cells.pairs(place)), findings, None)
         else:
             yield next(rest)

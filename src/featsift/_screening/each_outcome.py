@@ -202,7 +202,7 @@ class PlannedOutcomes:
 def _in_one_pass(plan: Plan, options: Options, bare: bool) -> bool:
     """Scores that are no sums may lack a formula, and then need more passes to be ranked."""
     suit = all(s.stands_alone and (bare or isinstance(s, LinearStatistic)) for s, _ in plan.groups)
-    return suit and not (options.draws or options.adaptive or plan.outcome.design.subjects)
+    return suit and not (options.permutes or plan.outcome.design.subjects)
 
 
 def _passes(

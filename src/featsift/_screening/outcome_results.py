@@ -8,6 +8,7 @@ import numpy as np
 
 from .._data.capacity import check_memory
 from .._data.header import Names, plain
+from .._data.matrix import Matrix
 from .._extras import import_extra
 from .._kernels.jit import Array
 from .._lazy import lazy
@@ -147,7 +148,7 @@ class EachOutcome(Mapping[Any, Screening]):
         if not len(k) and plan.outcome.labels is None:  # code that reads slopes must not need a hit
             fields = {"slope": np.empty(0), "slope_stderr": np.empty(0)}
         features = np.asarray(plan.matrix.names)[j]
-        matrix = type(plan.matrix)(plan.matrix.rows, features, [])
+        matrix = Matrix(plan.matrix.rows, features, [])
         extra = next(iter(self._extras.values()), Findings({}))
         long = Screening(
             plan._replace(matrix=matrix, groups=[]), extra._replace(fields=fields | extra.fields)

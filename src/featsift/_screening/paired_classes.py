@@ -56,15 +56,15 @@ class PairedClassesJob(Job):
         fields: dict[str, Array] = defaultdict(lambda: np.empty((*self.results, block.width)))
         numbers = block.kind != "categorical" and not statistic.reads_levels
         complete = block.moments(self.outcome).n.sum() == block.width * len(self.outcome.values)
-        averages = self._together if complete and numbers else self._in_turn
-        for places, outcome, means in averages(statistic, block):
+        batches = self._together(block) if complete and numbers else self._in_turn(statistic, block)
+        for places, outcome, means in batches:
             job = ScreeningJob(outcome, self.plan.alternative, self.refined)
             for name, values in job(statistic, means, worker).fields.items():
                 if values is not None:
                     fields[name][places] = values.reshape(-1, block.width)
         return Summary({**fields, **describe_sides(block, self.outcome)}, [])
 
-    def _together(self, _: Statistic, block: Block) -> Iterator[tuple[list[int], Outcome, Block]]:
+    def _together(self, block: Block) -> Iterator[tuple[list[int], Outcome, Block]]:
         outcome, (cut, weights) = self.outcome, self.outcome.cuts
         whole = Averages.of(paired_off(block.moments(outcome), outcome))
         means, counts, sizes = (a.reshape(-1, block.width) for a in whole)

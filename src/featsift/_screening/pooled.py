@@ -53,7 +53,7 @@ def pooled_contrasts(
     not give: permutations, other statistics, the rows' own means, and classes in other subjects.
     """
     parts = [part for part in matrix.parts if _pools(request[part.kind])]
-    permutes = options.draws or options.adaptive
+    permutes = options.permutes
     suffices = not permutes and study.subjects is None and len(parts) == len(matrix.parts)
     everything = with_study(outcome, _subjects_as_strata(outcome, study))
     plan = plan_for(replace(matrix, parts=parts), everything, request, alternative)
