@@ -7,6 +7,8 @@ from sklearn.base import BaseEstimator
 from statsmodels.duration.hazard_regression import PHReg
 
 import featsift
+from featsift._data.outcome import read_outcome
+from featsift._linear.likelihood import CoxFit
 
 rng = np.random.default_rng(0)
 EVENT, TIME, X = rng.random(60) < 0.7, rng.integers(1, 15, 60), rng.normal(size=(60, 11)) + 100
@@ -96,3 +98,32 @@ def test_a_column_that_separates_gets_firths_estimate(carriers, covariates):
 def test_a_frame_of_events_and_times_is_told_what_to_do():
     with pytest.raises(ValueError, match="to_records"):
         featsift.screen(X, pd.DataFrame(Y))
+
+
+def test_the_bias_of_z_is_its_mean_over_studies():
+    """A tenth of the rows are carriers, and all die."""
+    rng = np.random.default_rng(1)
+    fit = CoxFit(read_outcome(np.rec.fromarrays([np.ones(100, bool), np.arange(100.0)]), 100))
+    carriers = rng.permuted(np.tile(np.arange(100.0)[:, None] < 10, 50_000), axis=0) * 1.0
+    score, information, bias = fit.scores(carriers, np.zeros(50_000))
+    mean = np.mean(score / np.sqrt(information))
+    assert mean > 0.1
+    assert_allclose(bias.mean(), mean, rtol=0.2)
+
+
+def test_maxt_holds_its_level_when_all_of_a_few_carriers_die():
+    """Without regard to the bias of z, three studies in ten have a discovery at 20%."""
+    y, alarms = np.rec.fromarrays([np.ones(300, bool), np.arange(300.0)]), []
+    for rng in np.random.default_rng(2).spawn(400):
+        result = featsift.screen(
+            rng.random((300, 100)) < 0.03, y, permutations=99, random_state=rng
+        )
+        alarms.append(result.pvalue_fwer.min() <= 0.2)
+    assert 0.14 < np.mean(alarms) < 0.24
+
+
+def test_skewed_columns_hold_their_level():
+    rng = np.random.default_rng(3)
+    y = np.rec.fromarrays([rng.random(100) < 0.75, np.arange(100.0)])
+    pvalues = featsift.screen(rng.lognormal(size=(100, 100_000)), y).pvalue
+    assert 0.75e-3 < np.mean(pvalues <= 1e-3) < 1.35e-3

@@ -338,17 +338,20 @@ class CoxFit(NullFit):
         back = self.rows.argsort()
         return contrasts @ values[back].T, contrasts @ moved[back].T
 
-    def scores(self, panel: Array, centre: Array) -> tuple[Array, Array]:
-        """The score and the information, without regard to the covariates' own uncertainty."""
+    def scores(self, panel: Array, centre: Array) -> tuple[Array, Array, Array]:
+        """The score and the information, without regard to the covariates' own uncertainty; and the
+        null mean of the score over the information's root, which vary together.
+        """
         times, design = self.likelihood.times, self.outcome.design
         opens = np.isin(times[:-1], design.starts)
-        score, information, size = cox_scores(
+        score, information, size, covariance = cox_scores(
             panel, centre, self.rows, self.risks, times[1:], self.counts, opens
         )
-        return score, information * (information > 1e-10 * size)
+        information *= information > 1e-10 * size
+        return score, information, np.where(information > 0, covariance / information**1.5 / 2, 0)
 
     def _scores(self, panel: Array, centre: Array, gaps: Array) -> tuple[Array, Array, Array]:
-        score, information = self.scores(panel, centre)
+        score, information, _ = self.scores(panel, centre)
         if not len(self.covariates):
             return score, information, np.zeros(len(score), bool)
         left = information - (weighted_sums(panel, centre, self.directions[1]) ** 2).sum(axis=0)

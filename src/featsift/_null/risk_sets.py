@@ -1,6 +1,11 @@
 """The null of survival: each event picks one of the rows at risk, in proportion to their risks.
 
 Permutations would be wrong here, since a column may go with the length of follow-up.
+
+Draws keep the risk sets as they are. In the data an event also ends its row's follow-up, so early
+events among a few carriers raise the score and lower the information. That leaves the ratio the
+draws' skewness, but gives it a mean, which is taken off the observed one. Without censoring it is
+half an event: a gamma's tail is a Poisson count's from the observed count on, not from beyond it.
 """
 
 from collections.abc import Iterator
@@ -17,7 +22,7 @@ from .._linear.forms import QuadraticForm
 from .._linear.likelihood import CoxFit
 from .._linear.shapes import NullShape
 from .._linear.sums import Sums
-from .fitted import Direction, FittedNull, Terms, gaps_filled
+from .fitted import Direction, FittedNull, Terms, gaps_filled, no_further
 from .permutation.draws import Batch, DrawnWeights
 
 _BINS = 7  # of a column's values; each is a category of the saddlepoint
@@ -111,14 +116,16 @@ class RiskSets(FittedNull):
         counts = np.append(np.diff(starts, append=events), _MANY)
         between = counts @ ((risks * added**2).sum(axis=0) - (risks * added).sum(axis=0) ** 2)
         added[1, -1] = np.sqrt(4 / _MANY * np.maximum(variance - between - 1e-9 * variance, 0))
+        bias = fit.scores(filled[self.places], np.zeros(len(z)))[2]
         return independent_tails(
-            added[1:].transpose(2, 0, 1), risks.transpose(2, 0, 1), counts, z, both
+            added[1:].transpose(2, 0, 1), risks.transpose(2, 0, 1), counts, z, both, bias
         )
 
     def form(self, sums: Sums, terms: Terms, direction: Direction) -> QuadraticForm:
         scores = np.ascontiguousarray(terms.values[0])
-        variance = self.fit.scores(scores, np.zeros(scores.shape[1]))[1]
+        _, variance, bias = self.fit.scores(scores, np.zeros(scores.shape[1]))
+        observed = no_further(direction.z, direction.z - bias)
         contrast = {(0, 0): np.where(variance > 0, self.length / np.sqrt(variance), 0)}
         return QuadraticForm(
-            terms.columns, [scores], [contrast], weights=self.weights, observed=direction.z
+            terms.columns, [scores], [contrast], weights=self.weights, observed=observed
         )

@@ -18,17 +18,23 @@ _MERGED_PROBABILITY = 0.1  # of the merged point; at 1/2 it could have no skewne
 
 
 def independent_tails(
-    scores: Array, probabilities: Array, counts: Array, z: Array, both: bool
+    scores: Array,
+    probabilities: Array,
+    counts: Array,
+    z: Array,
+    both: bool,
+    bias: Array | float = 0.0,
 ) -> Array:
     """The log tail beyond z standard deviations, with its mirror image if `both`.
 
     `scores` (problems, categories - 1, rows) are what each category adds over the first, and
-    `probabilities` are (problems or 1, categories, rows). Each row occurs `counts` times.
+    `probabilities` are (problems or 1, categories, rows). Each row occurs `counts` times. `bias` is
+    the null mean of z.
     """
     rows = blank_rows(1, scores.shape[1], scores.shape[2] + 1)
     rows.groups[0, FREE] = scores.shape[1]
     logs = np.log(np.maximum(probabilities, 1e-300))
-    given = scores, probabilities, logs, counts, z
+    given = scores, probabilities, logs, counts, z, np.broadcast_to(bias, len(z))
     arrays = (np.require(a, np.float64, ["C", "W"]) for a in given)
     log_p = np.empty(len(z))
     _tails(*arrays, both, rows, np.empty((2, 2)), log_p)
@@ -64,6 +70,7 @@ def _tails(
     logs: Array,
     counts: Array,
     z: Array,
+    bias: Array,
     both: bool,
     rows: Rows,
     ends: Array,
@@ -94,4 +101,6 @@ def _tails(
         for at in range(size, rows.groups[0, STOP]):
             rows.counts[at] = 0.0
         sd = math.sqrt(variance)
-        log_p[j] = tails_beyond(rows, z[j], sd, both, max_score, 1.0, ends) if sd > 0 else math.nan
+        log_p[j] = math.nan
+        if sd > 0:
+            log_p[j] = tails_beyond(rows, z[j], sd, both, max_score, 1.0, bias[j], ends)

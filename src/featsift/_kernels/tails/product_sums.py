@@ -135,4 +135,4 @@ def _tails(
             g, size = g + 1, stop
         rows.used[0], sd = g, math.sqrt(variance)
         signed, shrink = z[i] * signs[0] * signs[1], variance / stretched
-        log_p[i] = tails_beyond(rows, signed, sd, both, max_score, shrink, ends) if g else 0.0
+        log_p[i] = tails_beyond(rows, signed, sd, both, max_score, shrink, 0.0, ends) if g else 0.0

@@ -315,12 +315,20 @@ def staircase(rows: Rows, jump: float) -> tuple[float, float]:
 
 @routine
 def tails_beyond(
-    rows: Rows, z: float, sd: float, both: bool, max_score: float, shrink: float, ends: Array
+    rows: Rows,
+    z: float,
+    sd: float,
+    both: bool,
+    max_score: float,
+    shrink: float,
+    bias: float,
+    ends: Array,
 ) -> float:
     """The log chance that the sum lies z * sd from its mean or further, on that side or both.
 
     ends (2, 2) holds, above and below the mean, the farthest distance and its log chance. The
-    sum's true steps are `shrink` times those of the scores.
+    sum's true steps are `shrink` times those of the scores. A `bias` is the null mean of z. It is
+    an overshoot as half a step is, so the greater of the two is taken off.
     """
     untilt(rows)
     mean, variance, _ = tilt(rows, 0.0, 0.0)
@@ -335,7 +343,7 @@ def tails_beyond(
         if side and goal > 1.02 * end[0]:
             continue
         for _ in range(2):  # again if the sum moves in steps near the goal
-            lowered = min(goal - spacing / 2, end[0] * (1 - 1e-4))
+            lowered = min(goal - max(spacing / 2, sign * bias * sd), end[0] * (1 - 1e-4))
             if lowered < 0.01 * math.sqrt(variance):
                 return 0.0 if both else math.log(0.5)
             theta, rate, spread, shift = solve(rows, mean + sign * lowered, null, max_score)
