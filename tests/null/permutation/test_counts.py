@@ -11,6 +11,7 @@ from scipy import sparse, special, stats
 
 import featsift
 from featsift._null.permutation import counting, stepdown
+from featsift._null.permutation.draws import BATCH
 from featsift._null.permutation.products import DenseProducts
 
 RAW = {"method": "asymptotic"}  # maxT then compares the statistics as they are
@@ -95,7 +96,7 @@ def test_counts_are_exact_across_lanes_batches_and_blocks(name, kind, rows, posi
     rng = np.random.default_rng(rows)
     X, y = LARGE[kind](rng, (rows, 600_000 // rows)), (np.arange(rows) < positives).astype(float)
     X[: positives // 3, :300:7] = 2  # real effects, ahead of the noise
-    permutations = shuffles(rows, 2700)
+    permutations = shuffles(rows, BATCH + 140)
     permutations[5] = np.arange(rows)
     result = featsift.screen(X, y, name, permutations=permutations, **RAW)
     assert_counts(result, by_products(X, y[None], name)[0], by_products(X, y[permutations], name))
@@ -224,7 +225,7 @@ def test_mutual_information_counts_equal_brute_force(rows, classes, numeric, hol
     X[:, 5] *= -1
     X[:, 6] = np.argsort(np.argsort(ranks * classes // rows, kind="stable")) % 2  # G is zero
     X = X[:, X.std(axis=0) > 0]
-    permutations = np.vstack([np.arange(rows), shuffles(rows, 2600)])
+    permutations = np.vstack([np.arange(rows), shuffles(rows, BATCH + 40)])
     g, df = g_by_products(X, y[permutations])
     statistic = featsift.statistics.MutualInfo(3)
     result = featsift.screen(
@@ -232,11 +233,11 @@ def test_mutual_information_counts_equal_brute_force(rows, classes, numeric, hol
     )
     g = np.where(g < 1e-9, 0, g)
     own = (g >= g[0] - 1e-9).sum(axis=0)
-    assert_array_equal(np.rint(result.pvalue_permutation * 2602) - 1, own)
+    assert_array_equal(np.rint(result.pvalue_permutation * (BATCH + 42)) - 1, own)
     if len(set(df)) > 1:
         g = (np.cbrt(g / df) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))
     _, adjusted, maxima = twins.count(g[0], g, "greater")
-    assert_array_equal(np.rint(result.pvalue_fwer * 2602) - 1, adjusted)
+    assert_array_equal(np.rint(result.pvalue_fwer * (BATCH + 42)) - 1, adjusted)
     assert_allclose(result.null_max, maxima, rtol=1e-7)
 
 
@@ -272,7 +273,7 @@ def test_counts_of_products_are_exact_across_words_batches_and_blocks(kind, rows
     rng = np.random.default_rng(rows)
     X, y = LARGE[kind](rng, (rows, 200_000 // rows)), rng.lognormal(size=rows)
     X[y > 3, ::7] = 2
-    X, permutations = X[:, X.std(axis=0) > 0], shuffles(rows, 2700)
+    X, permutations = X[:, X.std(axis=0) > 0], shuffles(rows, BATCH + 140)
     permutations[5] = np.arange(rows)
     result = featsift.screen(X, y, "pearson", permutations=permutations, **RAW)
     assert_counts(result, t_of_correlations(X, y[None])[0], t_of_correlations(X, y[permutations]))
@@ -282,7 +283,7 @@ def test_a_late_draw_that_rounds_badly_moves_to_wider_words(monkeypatch):
     """The true order puts all the outcome's weight in one chunk, whose products fill an int32."""
     rng, rows = np.random.default_rng(0), 640
     y = np.r_[np.resize([1, -1], 128), np.zeros(rows - 128)] + rng.normal(0, 1e-3, rows)
-    X, permutations = rng.normal(size=(rows, 40)), shuffles(rows, 2700)
+    X, permutations = rng.normal(size=(rows, 40)), shuffles(rows, BATCH + 140)
     X[:, 0] = y + X[:, 0] / 20
     tried = []
 

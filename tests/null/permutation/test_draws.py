@@ -18,6 +18,7 @@ from featsift._data.study import read_study, with_study
 from featsift._null.bernoulli import Bernoulli
 from featsift._null.permutation import draws as module
 from featsift._null.permutation.draws import Batch, Draws
+from featsift._null.permutation.lookups import LookupSums
 from featsift._null.risk_sets import RiskSets
 from featsift._screening import counter
 
@@ -210,3 +211,27 @@ def test_sparse_columns_stay_sparse_within_strata(name, monkeypatch):
     result = featsift.screen(sparse.csc_array(X), y, name, **options)
     assert_array_equal(result.pvalue_permutation, expected.pvalue_permutation)
     assert_array_equal(result.pvalue_fwer, expected.pvalue_fwer)
+
+
+@pytest.mark.parametrize("rows", [40, 330, 336, 700, 2000])
+@pytest.mark.parametrize("name", ["t", "chi2"])
+def test_narrow_lanes_keep_their_bounds_under_the_most_extreme_draws(name, rows, monkeypatch):
+    """Each draw puts one column's least or greatest values, or squares, into the first class."""
+    rng, y, checked = np.random.default_rng(rows), np.arange(rows) >= 0.4 * rows, []
+    X = rng.normal(size=(rows, 70)) ** np.resize([1, 1, 3], 70)
+    X = X if name == "t" else rng.binomial(2, np.linspace(0.3, 0.7, 70), X.shape)
+    orders = np.hstack([X, -X, X * X, -X * X]).argsort(axis=0).T
+    tiles = LookupSums.tiles
+
+    def spy(backend, batch):
+        form = backend.observed.form
+        exact = np.einsum("bi,tic->btc", batch.classes() == 0, np.array(form.terms, float))
+        for first, strip, sums in tiles(backend, batch):
+            lanes = sums.transpose(2, 1, 0, 3).reshape(len(exact), backend.terms, -1)[..., :70]
+            found = lanes * backend.unit + backend.rest + backend.observed.expected
+            checked.append(np.abs(found - exact) - backend.errors)
+            yield first, strip, sums
+
+    monkeypatch.setattr(LookupSums, "tiles", spy)
+    featsift.screen(X, y, name, permutations=orders.argsort(axis=1))
+    assert np.max(checked) < 1e-8

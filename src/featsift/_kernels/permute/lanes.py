@@ -34,7 +34,7 @@ def describe(scores: Array, rows: Array, bounds: Array, by_class: Array, spread:
 
     by_class (2, classes, padded width): the count and the sum.
     spread (4, padded width): of the distances from the mean, the sum, the maximum and the greatest
-    sum within a sweep; and the greatest power of two that divides every score.
+    sum within a sweep; and the greatest power of two that divides every score, or 1 for bytes.
     """
     width, padded, classes = scores.shape[1], spread.shape[1], len(bounds) - 1
     zero = splat(0.0, _LANES)
@@ -46,6 +46,9 @@ def describe(scores: Array, rows: Array, bounds: Array, by_class: Array, spread:
             for i in range(bounds[k], bounds[k + 1]):
                 prefetch(scores, rows[i] * width + j + 4 * _LANES)
                 x = convert(load_within(scores, rows[i] * width + j, _LANES), np.float64)
+                if scores.itemsize == 1:  # whole, and without gaps
+                    count, total = count + 1.0, total + x
+                    continue
                 count += where(x == x, zero + 1.0, zero)
                 total += where(x == x, x, zero)
                 word = reinterpret(absolute(x), np.int64)

@@ -25,17 +25,18 @@ from ..simd.vectors import (
     load_like,
     load_line,
     load_within,
+    prefetch,
     store,
 )
 
 STRIP = 32  # columns side by side
 PITCH = 2 * STRIP  # a cache line of the narrowest lanes
-_BITS = 6  # rows to a table
-_TABLES = 7  # tables to a sweep: 28 KiB, which stays in the first-level cache
-SWEEP = _BITS * _TABLES
-_ENTRY = (1 << _BITS) - 1
+BITS = 6  # rows to a table
+TABLES = 7  # tables to a sweep: 28 KiB, which stays in the first-level cache
+SWEEP = BITS * TABLES
+_ENTRY = (1 << BITS) - 1
 MOST_CUTS = 7
-TABLE_BYTES = (_TABLES << _BITS) * 64
+TABLE_BYTES = (TABLES << BITS) * 64
 
 
 def padded_rows(rows: int) -> int:
@@ -70,16 +71,21 @@ def top_of(strips: Array, column: int) -> int:
 
 
 @step
-def _look_up(tables: Array, word: int, line: int) -> Any:
+def table_entry(tables: Array, word: int, t: int) -> Any:
     """One load of the word and some shifts are cheaper than a load of each table's index."""
-    total = load_line(tables, (word & _ENTRY) * line)
-    for t in range(1, _TABLES):
-        total += load_line(tables, ((t << _BITS) + (word >> t * _BITS & _ENTRY)) * line)
+    return load_line(tables, ((t << BITS) + (word >> t * BITS & _ENTRY)) * line_lanes(tables))
+
+
+@step
+def look_up(tables: Array, word: int) -> Any:
+    total = table_entry(tables, word, 0)
+    for t in range(1, TABLES):
+        total += table_entry(tables, word, t)
     return total
 
 
 @step
-def _lift(strips: Array, first: int, rows: int) -> Any:
+def lift_of(strips: Array, first: int, rows: int) -> Any:
     """The sum of the sizes of some rows' negative values. Floats are not lifted."""
     lift = load_line(strips, first) * 0
     for row in range(rows if strips.itemsize < 8 else 0):
@@ -88,20 +94,32 @@ def _lift(strips: Array, first: int, rows: int) -> Any:
 
 
 @step
-def _tabulate(strips: Array, first: int, tables: Array) -> None:
-    """Fill the tables from a sweep's rows. Each row doubles its table."""
-    line = line_lanes(strips)
-    for t in range(_TABLES):
-        table, top = (t << _BITS) * line, first + t * _BITS * PITCH
-        store(tables, table, _lift(strips, top, _BITS))
-        for bit in range(_BITS):
-            row = convert(load_line(strips, top + bit * PITCH), tables.dtype)
-            for at in range(table, table + (line << bit), line):
-                store(tables, at + (line << bit), load_line(tables, at) + row)
+def next_row(strips: Array, at: int) -> Any:
+    """Its place in the next sweep is fetched meanwhile."""
+    prefetch(strips, at + SWEEP * PITCH)
+    return load_line(strips, at)
 
 
 @step
-def _widen(line: Any, source: Array, at: int, sums: Array, to: int, gaps: tuple[int, int]) -> None:
+def double_table(tables: Array, table: int, bit: int, row: Any) -> None:
+    """Extend a table of the subsets of some rows to those with one more row."""
+    line = line_lanes(tables)
+    for at in range(table, table + (line << bit), line):
+        store(tables, at + (line << bit), load_line(tables, at) + convert(row, tables.dtype))
+
+
+@step
+def _tabulate(strips: Array, first: int, tables: Array) -> None:
+    """Fill the tables from a sweep's rows."""
+    for t in range(TABLES):
+        table, top = (t << BITS) * line_lanes(strips), first + t * BITS * PITCH
+        store(tables, table, lift_of(strips, top, BITS))
+        for bit in range(BITS):
+            double_table(tables, table, bit, next_row(strips, top + bit * PITCH))
+
+
+@step
+def widen(line: Any, source: Array, at: int, sums: Array, to: int, gaps: tuple[int, int]) -> None:
     """Store source + line in sums. `gaps` part the line's halves in those two."""
     low, high = halves(convert(line, sums.dtype))
     store(sums, to, load_like(source, at, low) + low)
@@ -120,12 +138,10 @@ def _add_sweep(tables: Array, words: Array, carried: bool, partial: Array) -> No
     line = line_lanes(tables)
     if carried:
         for b in range(len(words)):
-            store(
-                partial, b * line, load_line(partial, b * line) + _look_up(tables, words[b], line)
-            )
+            store(partial, b * line, load_line(partial, b * line) + look_up(tables, words[b]))
     else:
         for b in range(len(words)):
-            store(partial, b * line, _look_up(tables, words[b], line))
+            store(partial, b * line, look_up(tables, words[b]))
 
 
 @kernel
@@ -162,10 +178,10 @@ def sum_cuts(
                 continue
             source = starts if sweep < span else sums
             for b in range(count):
-                total = _look_up(tables, words[b], line)
+                total = look_up(tables, words[b])
                 if carried:
                     total += load_line(partial, b * line)
-                _widen(total, source, at + b * stride, sums, target + b * STRIP, gaps)
+                widen(total, source, at + b * stride, sums, target + b * STRIP, gaps)
             at, stride, gaps = target, STRIP, (gaps[1], gaps[1])
 
 
@@ -189,7 +205,7 @@ def sum_in_order(
     gaps = _second_half(line, gap), _second_half(line, gap * terms * count)
     for j in range(0, width, line):
         top = top_of(strips, j)
-        lift = _lift(strips, top, strips.shape[1])
+        lift = lift_of(strips, top, strips.shape[1])
         for b in range(count):
             total, done = lift, 0
             for k in range(len(cuts)):
@@ -198,4 +214,4 @@ def sum_in_order(
                 series, done = j // STRIP * len(cuts) + k, cuts[k]
                 to = ((series * terms + term) * count + b) * STRIP + j % STRIP
                 at = series * STRIP + j % STRIP
-                _widen(convert(total, partial.dtype), starts, at, sums, to, gaps)
+                widen(convert(total, partial.dtype), starts, at, sums, to, gaps)

@@ -21,7 +21,7 @@ from ..._kernels.permute.subset_sums import MOST_CUTS, encode
 from ..._linear.forms import Weights
 from .arrangements import count_arrangements, enumerate_orders, given_orders
 
-BATCH = 2560  # draws to a pass, so that their codes and sums stay in cache
+BATCH = 5120  # draws to a pass: enough to repay its tables, while their sums stay in cache
 _SEEDED_CELLS = 2**18  # draws times rows that share a stream of random numbers
 _CODED_CELLS, _ORDERED_CELLS = 2**28, 2**23  # in a batch of bits, and in any other
 _LEAST_KEPT, _MOST_KEPT = 2**27, 2**30  # bytes

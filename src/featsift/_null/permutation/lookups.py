@@ -9,6 +9,7 @@ import numpy as np
 from ..._kernels.jit import Array, aligned_empty, round_up
 from ..._kernels.permute.lanes import narrow
 from ..._kernels.permute.missing_rows import find_moves, move_cuts, move_within_strata
+from ..._kernels.permute.packed_sums import dropped_bits, sum_packed_marks, sum_packed_words
 from ..._kernels.permute.subset_sums import (
     PITCH,
     STRIP,
@@ -35,14 +36,16 @@ class LookupSums(SumBackend):
         self.observed, dtypes = observed, [each.dtype for each in accumulators]
         units = {each: each.unit(observed) for each in {*accumulators}}
         self.unit = np.array([units[each][t] for t, each in enumerate(accumulators)])
+        rows = len(observed.outcome.order)
+        truncation = accumulators[-1].truncation(rows)  # half of it is made up for
         # Errors add less than a unit a row.
-        short = (observed.largest_sum / self.unit).max() + len(observed.outcome.order) < 2**15
+        short = (observed.largest_sum / self.unit).max() + rows < 2**15
         self.lanes = np.result_type(np.int16 if short else np.int32, *dtypes)
         self.errors = np.empty_like(self.unit)
         centres = np.rint(observed.mean / self.unit)
         middles = np.rint(observed.expected / self.unit)
         self.rest = middles * self.unit - observed.expected
-        starts = centres * observed.cuts[:, None] - middles
+        starts = centres * observed.cuts[:, None] - middles + truncation // 2
 
         self._terms: list[_Term] = []
         for t, (scores, dtype) in enumerate(zip(observed.form.terms, dtypes, strict=True)):
@@ -50,9 +53,15 @@ class LookupSums(SumBackend):
                 scores, dtype, self.unit[t], centres[t], starts[:, t]
             )
             self._terms.append(term)
+        self.errors += truncation - truncation // 2
+        self._share = accumulators[-1].share
+        marks = {*dtypes} == {np.int8} and (observed.farthest < self.unit).all()
+        self._packed = (
+            len(dtypes) // 2 * 2 if marks or self._share else 0
+        )  # the first so many terms
         self.errors *= self.unit
         inexact = np.frexp(self.unit)[0] != 0.5  # to divide by such a unit rounds too
-        self.errors += inexact * (2.0**-50 * len(observed.outcome.order)) * observed.largest
+        self.errors += inexact * (2.0**-50 * rows) * observed.largest
         if self.lanes.kind == "i":
             self.fits = (observed.largest_sum + self.errors <= WIDE * self.unit).all(axis=0)
         if observed.incomplete:
@@ -105,7 +114,7 @@ class LookupSums(SumBackend):
         self._lacking = in_strips((cuts[:, :, None] - observed.before).astype(self._moves))
 
     def tiles(self, batch: Batch) -> Iterator[Tile]:
-        observed, bounds = self.observed, self.observed.outcome.bounds
+        observed = self.observed
         cuts, width = len(self.rest), round_up(len(observed.threshold), STRIP)
         step = min(
             BATCH if observed.coded else max(8 * BATCH // (cuts * self.terms + 8), 1), batch.size
@@ -113,9 +122,7 @@ class LookupSums(SumBackend):
         cells = cuts * self.terms * step * PITCH
         size = min(max(SUM_BYTES // (cells * self.lanes.itemsize), 1), -(-width // PITCH))
         space = aligned_empty(size * cells, self.lanes)
-        lines = aligned_empty(TABLE_BYTES + step * 64, np.uint8)
-        kinds = [term.strips.dtype.str.replace("i", "u") for term in self._terms]
-        scratch = [(lines[:TABLE_BYTES].view(k), lines[TABLE_BYTES:].view(k)) for k in kinds]
+        scratch = aligned_empty(TABLE_BYTES + step * 2 * PITCH, np.uint8)
         codes = batch.codes(observed.form.probabilities) if observed.coded else None
         all_orders = (
             batch.orders() if observed.incomplete or codes is None else np.empty((batch.size, 0))
@@ -127,16 +134,37 @@ class LookupSums(SumBackend):
             sums = space[: math.prod(shape)].reshape(shape)
             for left in range(0, width, size * PITCH):
                 pair, columns = left // PITCH, min(size * PITCH, width - left)
-                for t, term in enumerate(self._terms):
-                    lanes, out = (term.strips[pair:], term.starts[2 * pair :]), (t, columns, sums)
-                    if codes is None:
-                        sum_in_order(*lanes, orders, bounds[1:-1], scratch[t][1], *out)
-                    else:
-                        sum_cuts(*lanes, term.span, codes, *scratch[t], *out)
+                self._sum(pair, columns, orders, codes, scratch, sums)
                 if observed.incomplete:
                     self._skip_gaps(pair, columns, orders, codes, sums)
                 tile = sums.reshape(2 * size, -1, *shape[3:])[: columns // STRIP]
                 yield batch.start + start, 2 * pair, tile
+
+    def _sum(
+        self,
+        pair: int,
+        columns: int,
+        orders: Array,
+        codes: Array | None,
+        scratch: Array,
+        sums: Array,
+    ) -> None:
+        outcome = self.observed.outcome
+        lanes = [(term.strips[pair:], term.starts[2 * pair :]) for term in self._terms]
+        for t, term in enumerate(self._terms):
+            unsigned, out = f"u{term.strips.itemsize}", (t, columns, sums)
+            lines = scratch.view(unsigned if term.strips.dtype.kind == "i" else term.strips.dtype)
+            tables, partial = lines[: (size := TABLE_BYTES // lines.itemsize)], lines[size:]
+            if codes is None:
+                sum_in_order(*lanes[t], orders, outcome.bounds[1:-1], partial, *out)
+            elif t >= self._packed:
+                sum_cuts(*lanes[t], term.span, codes, tables, partial, *out)
+            elif t % 2 == 0 and self._share:
+                bits = self._share, dropped_bits(len(outcome.order))
+                sum_packed_words(*lanes[t : t + 2], *bits, codes, tables, partial, *out)
+            elif t % 2 == 0:
+                span = min(term.span, self._terms[t + 1].span)
+                sum_packed_marks(*lanes[t : t + 2], span, codes, tables, partial, *out)
 
     def _skip_gaps(
         self, pair: int, columns: int, orders: Array, codes: Array | None, sums: Array

@@ -1,5 +1,7 @@
 """A form under the true labels: its sums' centres and sizes, and the threshold for the draws."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.sparse import issparse
 
@@ -17,7 +19,9 @@ from ..._linear.forms import QuadraticForm
 from .draws import Batch
 
 _EPS = np.finfo(np.float64).eps
-_FEW = 8  # columns to a pair, from which the pairs' own columns are fetched, and not all
+_FETCHED_CELLS = (
+    2**16
+)  # of the columns whose pairs are summed at a time, so that they stay in cache
 
 
 class Observed:
@@ -133,21 +137,39 @@ class Observed:
             for term in self.form.terms
         ]
 
-    def drawn(self, batch: Batch, which: Array, columns: Array) -> Array:
-        """The value of each pair of one of a batch's draws and a column, from float64 sums."""
+    def _class_sums(self, batch: Batch, which: Array, columns: Array) -> Iterator[Array]:
+        """Shaped (terms, cuts, pairs), for one run of pairs after another."""
         form, starts = self.form, self.outcome.design.starts
-        sums = np.empty((len(form.terms), len(self.expected), len(columns)))
-        few = form.weights is None and _FEW * len(columns) < len(form.columns)
-        terms = [some_columns(term, columns) for term in form.terms] if few else self.by_column
-        pairs = which, np.arange(len(columns)) if few else columns
-        for term, out in zip(terms, sums, strict=True):
-            if form.weights is not None:
-                weigh_pairs(term, batch.weights(form.weights), *pairs, out)
-            elif self.coded and not self.incomplete:
-                sum_coded_pairs(term, batch.codes(form.probabilities), *pairs, out)
-            else:
-                before = self.before.take(columns, axis=2) if few else self.before
-                sum_ordered_pairs(term, before, starts, batch.orders(), *pairs, out)
+        opens = np.append(True, columns[1:] != columns[:-1])
+        distinct, places = columns[opens], opens.cumsum() - 1
+        size = max(_FETCHED_CELLS // len(self.outcome.values), 8)
+        for first in range(0, len(distinct), size):
+            run, fetched = (
+                slice(*places.searchsorted([first, first + size])),
+                distinct[first:][:size],
+            )
+            sums = np.empty((len(form.terms), len(self.expected), run.stop - run.start))
+            pairs = which[run], places[run] - first
+            for term, out in zip(form.terms, sums, strict=True):
+                scores = some_columns(term, fetched)
+                if self.coded and not self.incomplete:
+                    sum_coded_pairs(scores, batch.codes(form.probabilities), *pairs, out)
+                else:
+                    before = self.before.take(fetched, axis=2)
+                    sum_ordered_pairs(scores, before, starts, batch.orders(), *pairs, out)
+            yield sums
+
+    def drawn(self, batch: Batch, which: Array, columns: Array) -> Array:
+        """The value of each pair of one of a batch's draws and a column, from float64 sums. A
+        column's pairs had best be together.
+        """
+        form = self.form
+        if form.weights is None:
+            sums = np.concatenate([*self._class_sums(batch, which, columns)], axis=2)
+        else:
+            sums = np.empty((len(form.terms), len(self.expected), len(columns)))
+            for term, out in zip(self.by_column, sums, strict=True):
+                weigh_pairs(term, batch.weights(form.weights), which, columns, out)
         centred = sums.transpose(1, 0, 2) - self.expected[:, :, columns]
         root = form.root(centred, self.sign, columns)
         root += self.shift[columns] + self.stretch[columns] * np.abs(root)
