@@ -55,6 +55,7 @@ class QuadraticForm:
     divisor: Contrast | None = None
     least_divisor: Array | None = None  # a bound on 1 + divisor under any relabelling
     rounding: list[Array] | None = None  # how far a value of each term may be from the true one
+    squared: bool = False  # whether the second term is the square of the first
     weights: Weights | None = None  # with these, no value may be missing
     spacing: Array | None = None  # values of u that differ do so by at least this much
     probabilities: Array | None = None  # (cuts, rows), if each row falls before a cut by itself

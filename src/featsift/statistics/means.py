@@ -174,7 +174,7 @@ def _welch_form(sums: GroupSums, columns: Array) -> QuadraticForm:
     form = QuadraticForm(columns, [scores], [contrast], 1, curvature, rounding=[rounding])
     if (n0 != n1).any():  # in equal classes the squares cancel
         slope = (w0 - w1) / usual
-        form.terms.append(scores * scores)
+        form.terms, form.squared = [*form.terms, scores * scores], True
         form.divisor = {(0, 1): slope, (0, 0): -2 * mean * slope}
         form.least_divisor = np.minimum(w0, w1) * squares / usual
         form.rounding = [rounding, 2 * rounding * np.sqrt(squares / np.minimum(n0, n1))]

@@ -63,24 +63,34 @@ def sum_ordered_pairs(
 
 @kernel
 def sum_coded_pairs(scores: Array, codes: Array, which: Array, columns: Array, sums: Array) -> None:
-    """Of complete columns, from codes (cuts, sweeps, draws). A row's bit moves to a lane's sign."""
+    """Of complete columns, from codes (cuts, sweeps, draws). A row's bit moves to a lane's sign.
+
+    Here sums are (powers, cuts, pairs): those of the values, and perhaps of their squares.
+    """
     shifts, last = 63 - (_WORD - _LANES) - lane_numbers(_LANES), scores.size - 1
+    cuts, sweeps, count = codes.shape
     for pair in range(len(columns)):
-        for k in range(len(sums)):
-            even = odd = splat(0.0, _LANES)
-            for sweep in range(codes.shape[1]):
+        ahead = which[min(pair + 1, len(which) - 1)]
+        for k in range(cuts):
+            even = odd = even_squares = odd_squares = splat(0.0, _LANES)
+            for sweep in range(sweeps):
+                prefetch(codes, (k * sweeps + sweep) * count + ahead)
                 at = columns[pair] * scores.shape[1] + sweep * SWEEP
                 signs = splat(codes[k, sweep, np.uint64(which[pair])], _LANES) << shifts
                 if at + _WORD <= last:
                     for first in range(_WORD - _LANES, -1, -_LANES):
-                        values = load(scores, at + first, _LANES)
-                        even, odd = odd, even + where(signs < 0, values, 0.0)
-                        signs = signs << _LANES
+                        x = where(signs < 0, load(scores, at + first, _LANES), 0.0)
+                        even, odd, signs = odd, even + x, signs << _LANES
+                        even_squares, odd_squares = odd_squares, multiply_add(x, x, even_squares)
                 else:
                     for first in range(_WORD - _LANES, -1, -_LANES):
-                        values = load_within(scores, min(at + first, last), _LANES)
-                        even, signs = even + where(signs < 0, values, 0.0), signs << _LANES
-            sums[k, pair] = add_lanes(even + odd)
+                        x = where(
+                            signs < 0, load_within(scores, min(at + first, last), _LANES), 0.0
+                        )
+                        even, even_squares, signs = even + x, even_squares + x * x, signs << _LANES
+            sums[0, k, pair] = add_lanes(even + odd)
+            if len(sums) > 1:
+                sums[1, k, pair] = add_lanes(even_squares + odd_squares)
 
 
 @kernel

@@ -19,9 +19,7 @@ from ..._linear.forms import QuadraticForm
 from .draws import Batch
 
 _EPS = np.finfo(np.float64).eps
-_FETCHED_CELLS = (
-    2**16
-)  # of the columns whose pairs are summed at a time, so that they stay in cache
+_FETCHED_CELLS = 2**16  # of the columns whose pairs are summed at a time, to stay in cache
 
 
 class Observed:
@@ -140,23 +138,23 @@ class Observed:
     def _class_sums(self, batch: Batch, which: Array, columns: Array) -> Iterator[Array]:
         """Shaped (terms, cuts, pairs), for one run of pairs after another."""
         form, starts = self.form, self.outcome.design.starts
+        coded = self.coded and not self.incomplete
+        powers = 2 if coded and form.squared else 1
         opens = np.append(True, columns[1:] != columns[:-1])
         distinct, places = columns[opens], opens.cumsum() - 1
         size = max(_FETCHED_CELLS // len(self.outcome.values), 8)
         for first in range(0, len(distinct), size):
-            run, fetched = (
-                slice(*places.searchsorted([first, first + size])),
-                distinct[first:][:size],
-            )
+            run = slice(*places.searchsorted([first, first + size]))
+            fetched = distinct[first : first + size]
             sums = np.empty((len(form.terms), len(self.expected), run.stop - run.start))
             pairs = which[run], places[run] - first
-            for term, out in zip(form.terms, sums, strict=True):
-                scores = some_columns(term, fetched)
-                if self.coded and not self.incomplete:
+            for t in range(0, len(form.terms), powers):
+                scores, out = some_columns(form.terms[t], fetched), sums[t : t + powers]
+                if coded:
                     sum_coded_pairs(scores, batch.codes(form.probabilities), *pairs, out)
                 else:
                     before = self.before.take(fetched, axis=2)
-                    sum_ordered_pairs(scores, before, starts, batch.orders(), *pairs, out)
+                    sum_ordered_pairs(scores, before, starts, batch.orders(), *pairs, out[0])
             yield sums
 
     def drawn(self, batch: Batch, which: Array, columns: Array) -> Array:
