@@ -283,3 +283,29 @@ def test_a_summary_says_what_it_leaves_out():
     X, Y, *_ = study(gaps=False)
     lines = repr(fs.screen_each_outcome(X, Y[::-1], keep_below=1e-30)).splitlines()
     assert (lines[1], lines[-1]) == ("0: none", "and 2 more")
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int8"])
+@pytest.mark.parametrize("alternative", ["two-sided", "greater"])
+@pytest.mark.parametrize("rows", [61, 515, 1300, 7000])
+def test_narrow_products_lose_no_pair(rows, alternative, dtype):
+    """Many pairs lie near the limit. Some are perfect, and some have outliers in the same rows."""
+    rng = np.random.default_rng(rows)
+    Z, Y = rng.normal(size=(rows, 3)), rng.normal(size=(rows, 70))
+    Y[:2, :3] = [6.5, -9.5, 60.5]
+    X = rng.normal(size=(rows, 420)) + np.tile(Y, 6) * rng.normal(0, 4.5 / rows**0.5, 420)
+    X[:, :70], X[:2, 70:73] = Y * np.resize([1, -1], 70), 12
+    X = (X * 10).clip(-120, 120).astype(dtype)
+    if dtype == "float64":
+        X[:, 100:120] *= np.geomspace(1e-200, 1e200, 20)
+        X[:, 120:140] += 1e9
+        X[:, 140:160] += 1e4 * Z[:, :1]
+    if dtype == "float32":
+        X[rng.random(X.shape) < np.resize([0, 0.002, 0.01, 0.04, 0.15, 0.6], 420)] = np.nan
+        X[np.abs(Y).argsort(axis=0)[-3:], np.arange(140, 210)] = np.nan
+    options = {"covariates": Z, "alternative": alternative}
+    whole = fs.screen_each_outcome(X, Y, **options).to_frame()
+    expected = whole[whole.pvalue < 1e-5].reset_index(drop=True).drop(columns="pvalue_fdr")
+    found = fs.screen_each_outcome(X, Y, keep_below=1e-5, **options).to_frame()
+    assert (expected.pvalue > 1e-7).sum() > 5
+    pd.testing.assert_frame_equal(found[expected.columns], expected, check_dtype=False, rtol=1e-4)

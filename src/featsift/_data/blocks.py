@@ -100,14 +100,14 @@ class Block:
         """The error to raise about one column."""
         return ValueError(f"Column {plain(self.names[column])!r} {problem}")
 
-    def take(self, columns: Array) -> "Block":
+    def take(self, columns: Names) -> "Block":
         """Some of the columns, with their ranks if those are known."""
         block = self._take(columns)
         block._ranks.update((key, ranks.take(columns)) for key, ranks in self._ranks.items())
         return block
 
-    def _take(self, columns: Array) -> "Block":
-        return Block(copy_columns(self.values, columns), *self.header.take(columns))
+    def _take(self, columns: Names) -> "Block":
+        return Block(pick_columns(self.values, columns), *self.header.take(columns))
 
     def take_rows(self, rows: Array) -> "Block":
         return Block(self.values[rows], *self.header)
@@ -404,7 +404,9 @@ class Block:
         return Tables(columns, counts, np.arange(len(counts)), self.codes)
 
 
-def copy_columns(values: Array, columns: Array) -> Array:
-    """`take` is the faster, but it would first copy a strided matrix whole."""
+def pick_columns(values: Array, columns: Names) -> Array:
+    """A range gives a view. `take` is the faster copy, but would copy a strided matrix whole."""
+    if isinstance(columns, range):
+        return values[:, columns.start : columns.stop]
     by_rows = values.flags.c_contiguous and values.shape[1] > 1
     return values.take(columns, axis=1) if by_rows else values[:, columns]

@@ -10,9 +10,9 @@ from .._kernels.sums.carriers import Columns, count_bytes
 from .._kernels.sums.histograms import Histograms
 from .._kernels.sums.moments import probe_ties
 from .._lazy import lazy
-from .blocks import Block, copy_columns
+from .blocks import Block, pick_columns
 from .design import Design, stratified
-from .header import Header
+from .header import Header, Names
 from .summaries import Moments
 
 USUAL_MISSING = -127  # bed-reader's code for a missing call
@@ -46,8 +46,8 @@ class ByteBlock(Block):
                 f"np.ma.masked_equal(X, {USUAL_MISSING}). If not, convert X to int16.",
             )
 
-    def _take(self, columns: Array) -> Block:
-        return ByteBlock(copy_columns(self._raw, columns), self.header.take(columns), self._missing)
+    def _take(self, columns: Names) -> Block:
+        return ByteBlock(pick_columns(self._raw, columns), self.header.take(columns), self._missing)
 
     def coded(self) -> tuple[Array, float]:
         return (self.values, np.nan) if self._missing is None else (self._raw, self._missing)

@@ -1,5 +1,6 @@
 """Many numeric outcomes of the same rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,11 +13,13 @@ from .blocks import Block
 from .frames import is_frame, take_columns
 from .header import Names
 from .labels import as_array
-from .matrix import per_row, read_matrix
+from .matrix import Matrix, per_row, read_matrix
 from .outcome import Outcome
 from .sources import in_memory, index
 from .strays import may_be_codes
 from .tabulation import not_whole
+
+_PROBED_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,7 +34,7 @@ class Outcomes(Outcome):
     @classmethod
     def of(cls, values: Array, rows: Outcome) -> Self:
         """With the rows and the design of another outcome."""
-        units = np.ldexp(0.5, np.frexp(np.fmax.reduce(np.abs(values)))[1])
+        units = np.ldexp(0.5, np.frexp(np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)))[1])
         scaled = np.divide(values, units, order="C")
         return cls(scaled, None, rows.kept, design=rows.design, units=units)
 
@@ -52,14 +55,14 @@ class Outcomes(Outcome):
     def complete(self) -> Array:
         return np.asarray(self.counts == len(self.values))
 
-    @lazy
-    def tied(self) -> Array:
-        """Which outcomes repeat a value within a stratum."""
+    def tied(self, met: Array) -> Array:
+        """Which of some outcomes repeat a value within a stratum."""
+        distinct, places = np.unique(met, return_inverse=True)
         repeats = (
-            np.diff(np.sort(stratum, axis=0), axis=0) == 0
-            for stratum in np.split(self.values, self.design.starts[1:-1])
+            np.diff(np.sort(stratum), axis=1) == 0
+            for stratum in np.split(self.values.T[distinct], self.design.starts[1:-1], axis=1)
         )
-        return np.asarray(np.any([found.any(axis=0) for found in repeats], axis=0))
+        return np.asarray(np.any([found.any(axis=1) for found in repeats], axis=0)[places])
 
     def met_by(self, positions: Names) -> Array:
         return self.values.take(positions, axis=1)
@@ -81,6 +84,29 @@ def _as_table(Y: Any) -> Any:
         raise ValueError(f"Y must be an array or a data frame, not of type {type(Y).__name__}.")
     Y = in_memory(Y) if hasattr(Y, "shape") else as_array(Y)
     return Y.toarray() if issparse(Y) else Y
+
+
+def _as_numbers(matrix: Matrix) -> Array:
+    """In float64. This may be the user's own memory."""
+    numbers, missing = np.empty(matrix.shape), np.ones(matrix.shape[1], bool)
+    for kind, columns, source in matrix.parts:
+        if kind == "numeric":
+            loaded = np.ma.asarray(in_memory(source.load(columns)), np.float64).filled(np.nan)
+            if loaded.shape == matrix.shape:
+                return np.asarray(loaded)
+            numbers[:, index(columns)], missing[index(columns)] = loaded, False
+    numbers[:, missing] = np.nan
+    return numbers
+
+
+def _anywhere(numbers: Array, marks: Callable[[Array, Array], Array]) -> Array:
+    """The columns with any mark. `marks` takes some columns' values, and their places. The first
+    rows mostly settle it.
+    """
+    found = marks(numbers[:_PROBED_ROWS], np.arange(numbers.shape[1])).any(axis=0)
+    left = np.flatnonzero(~found)
+    found[left] = marks(numbers[:, left], left).any(axis=0)
+    return np.asarray(found)
 
 
 class OutcomeTable:
@@ -105,17 +131,13 @@ class OutcomeTable:
                 f"the shape {tuple(Y.shape)}.{hint}"
             )
         self._given, matrix = Y, read_matrix(Y)
-        self.names, numbers = matrix.names, np.full(matrix.shape, np.nan)
-        for kind, columns, source in matrix.parts:
-            if kind == "numeric":
-                loaded = np.ma.asarray(in_memory(source.load(columns)), np.float64)
-                numbers[:, index(columns)] = loaded.filled(np.nan)
+        self.names, numbers = matrix.names, _as_numbers(matrix)
         self.numbers = numbers = numbers if rows is None else numbers[rows]
         low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-        self.varied = ((numbers > low) & (numbers < high)).any(axis=0)
+        self.varied = _anywhere(numbers, lambda values, k: (values > low[k]) & (values < high[k]))
         self.varied &= np.isfinite(low) & np.isfinite(high)
         self.tidy = self.varied & ~may_be_codes(low, high)
-        self.fractional = not_whole(numbers).any(axis=0)
+        self.fractional = _anywhere(numbers, lambda values, _: not_whole(values))
 
     def column(self, k: int) -> Any:
         """As the user holds it."""

@@ -15,7 +15,7 @@ from .._kernels.sums.moments import PLANES
 from .._lazy import lazy
 from .blocks import TABLE_CELLS, Block, Tables
 from .design import Design, stratified
-from .header import Header
+from .header import Header, Names
 from .labels import EXACT_INTEGERS
 from .outcome import Outcome
 from .subjects import Averages
@@ -70,7 +70,7 @@ class SparseBlock(Block):
             csc_array((data, stored.indices, stored.indptr), stored.shape), self.header
         )
 
-    def _take(self, columns: Array) -> "SparseBlock":
+    def _take(self, columns: Names) -> "SparseBlock":
         return SparseBlock(self.stored[:, columns], self.header.take(columns))
 
     def take_rows(self, rows: Array) -> Block:

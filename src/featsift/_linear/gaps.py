@@ -7,6 +7,8 @@ from scipy import sparse
 
 from .._data.design import Design
 from .._kernels.jit import Array
+from .._kernels.sums.carriers import gaps_of, padded_rows
+from .._kernels.sums.partial_fits import lost_norms
 from .projection import Projection
 
 # Gaps lie evenly enough if they hold no more than this of any stratum, or of the squares of any
@@ -30,10 +32,7 @@ def _thinned_strata(absent: Array, design: Design) -> tuple[sparse.csr_array, Ar
 
 def _thinned_covariates(absent: Array, basis: Array) -> Array:
     """Of one partner, shaped (vectors, rows)."""
-    lost = basis[absent]
-    if np.linalg.norm(gram := lost.T @ lost) <= _EVEN:  # it bounds the eigenvalues
-        return np.empty((0, len(absent)))
-    shares, axes = np.linalg.eigh(gram)
+    shares, axes = np.linalg.eigh(basis[absent].T @ basis[absent])
     thin = (shares > _EVEN) & (shares < _EMPTY)
     return np.asarray((axes[:, thin] / np.sqrt(1 - shares[thin])).T @ basis.T * ~absent)
 
@@ -41,18 +40,18 @@ def _thinned_covariates(absent: Array, basis: Array) -> Array:
 class Gaps(NamedTuple):
     """Those of some partners: outcomes, or columns."""
 
-    absent: Array  # float32, shaped (rows, partners)
+    absent: Array  # shaped (rows, partners)
     thinned: sparse.csr_array  # unit vectors, on a partner's rows, that its gaps take much of
     owners: Array  # the partner of each of those
     unknown: list[int]  # the partners that have too many to keep
 
     @classmethod
     def of(cls, absent: Array, projection: Projection) -> "Gaps":
-        basis, marks = projection.basis, absent.astype(np.float32)
+        basis, n = projection.basis, len(absent) - np.count_nonzero(absent, axis=0)
         by_stratum, owners = _thinned_strata(absent, projection.design)
         vectors, partners, unknown = list[Array](), owners.tolist(), []
-        traces = (basis**2).sum(axis=1).astype(np.float32) @ marks  # a cheaper bound
-        for k in np.flatnonzero(traces > _EVEN).tolist():
+        norms = lost_norms(gaps_of(absent, n), padded_rows(basis))  # they bound the eigenvalues
+        for k in np.flatnonzero(norms > _EVEN).tolist():
             if len(found := _thinned_covariates(absent[:, k], basis)) > _MOST_VECTORS:
                 unknown.append(k)
             else:
@@ -60,13 +59,18 @@ class Gaps(NamedTuple):
                 partners += [k] * len(found)
         by_covariates = sparse.csr_array(np.reshape(vectors, (-1, len(absent))))
         thinned = sparse.vstack([by_stratum, by_covariates], "csr")
-        return cls(marks, thinned, np.array(partners, np.intp), unknown)
+        return cls(absent, thinned, np.array(partners, np.intp), unknown)
+
+    @property
+    def uneven(self) -> Array:
+        """The partners whose gaps take much of any part of the design."""
+        return np.union1d(self.owners, np.array(self.unknown, np.intp))
 
     def costs(self, residuals: Array) -> tuple[Array, Array]:
         """Of residuals of unit length, shaped (partners, residuals): their squares in the gaps, and
         those that a new fit to the `thinned` vectors takes from what is left.
         """
-        lost = self.absent.T @ (residuals * residuals)
+        lost = self.absent.T.astype(np.float32) @ (residuals * residuals)
         refitted = np.zeros_like(lost)
         if len(self.owners):
             np.add.at(refitted, self.owners, (self.thinned @ residuals) ** 2)

@@ -105,6 +105,13 @@ class Projection:
         left = self._residuals(block, fit, fit.moments.unit, np.nan)[0]
         return left * self.sqrt_weights[:, None] if self._weighted else left
 
+    def filled_residuals(self, block: Block) -> tuple[Array, Array, Fit]:
+        """Unweighted, in the units of the fit, and with zeros in the gaps; and which are
+        present.
+        """
+        fit = self.regression.fit(block)
+        return *self._residuals(block, fit, 1.0, 0.0), fit
+
     def unit_residuals(self, block: Block) -> tuple[Array, Array]:
         """Residuals whose weighted squares add up to one, with zeros in the gaps; and which values
         are present. They are not held times the weights' roots.

@@ -20,6 +20,7 @@ from .._kernels.sums.carriers import (
     Gaps,
     carrier_sums,
     centre_within,
+    gaps_of,
     list_gaps,
     padded_rows,
 )
@@ -124,4 +125,4 @@ class Regression:
             ]
         )
         absent = panel != panel if (n < rows).any() else np.empty((rows, 0), bool)
-        return sums.T, list_gaps(Columns.of(absent.view(np.int8), code=1), n)
+        return sums.T, gaps_of(absent, n)

@@ -53,3 +53,16 @@ def adjust(pvalues: ArrayLike, name: Adjustment = "bh") -> Array:
     adjusted = np.full(flat.shape, np.nan)
     adjusted[order] = np.minimum(p, 1)
     return adjusted.reshape(given.shape)
+
+
+def benjamini_hochberg(pvalues: Array, families: Array, tests: Array) -> Array:
+    """For many families at once, of which only the least p-values are given. Family f has
+    `tests[f]` in all.
+    """
+    order, adjusted = np.lexsort((pvalues, families)), np.empty(len(pvalues))
+    owners = families[order]
+    rank = np.arange(1, len(order) + 1) - owners.searchsorted(owners)
+    # Complex numbers compare by real part first, so this running minimum restarts with each family.
+    scaled = owners + 1j * np.minimum(pvalues[order] * tests[owners] / rank, 1)
+    adjusted[order[::-1]] = np.minimum.accumulate(scaled[::-1]).imag
+    return adjusted

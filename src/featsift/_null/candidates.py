@@ -4,8 +4,10 @@ The default p-value departs from the textbook's where rows vary unequally, and w
 shapes make the null of their product far from normal.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -14,45 +16,37 @@ from .._data.outcome import Outcome
 from .._data.outcomes import Outcomes
 from .._data.summaries import SQUARES
 from .._kernels.jit import Array
-from .._linear.crossed import STANDARDISED, Standardised
-from .._linear.gaps import Gaps
+from .._linear.crossed import STANDARDISED, CrossedSums, Rough, Standardised
 from .._linear.matched import outcome_doubts
 from .._linear.projection import least_squares
 from .._linear.shapes import NullShape, of_ranks, of_values
-from .._linear.sums import Sums
 from .._linear.transform import Coding
 from .refinement import CHECKED, doubt_of_shape, is_small
 from .scaled_residuals import DEVIATIONS
-from .textbook import Alternative
+from .sieves import REFINED, Variances, make_sieves
+from .textbook import SIGNS, Alternative
 
 # Shares of the critical r^2 that a pair must reach, given what its rough r^2 leaves out: rounding
-# to float32; the ramps and lattices of a default p-value; and the rows that only one side has.
-_ROUNDED, _REFINED, _GAPS = 0.99, 0.85, 0.7
+# to float32, and the rows that only one side has.
+_ROUNDED, _GAPS = 0.99, 0.7
+# Times the root of a column's share of gaps: twice the most that ranking an outcome again, without
+# those rows, takes from a critical r^2 by chance.
+_PER_GAP = 1.5
 _MOST_GAPS = 0.25  # of the rows. With more, the rough r^2 says too little
-_LEAST_LEFT = 0.2  # of one side's squares, after the other's gaps. With less, likewise
 _LIGHTEST = 0.1  # the excess kurtosis below normal that any outcome is taken to have
 
 
-class Sieve(NamedTuple):
-    """What all blocks share, by outcome."""
-
-    residuals: Array  # float32, shaped (rows, outcomes)
-    uneven: Array  # the outcomes that have gaps, or whose rows vary unequally
-    variances: Array  # of those, by row. They add up to the number of rows
-    doubted: Array
-    gaps: Gaps | None  # of the outcomes that have any
-
-
 @np.errstate(all="ignore")
-def _sieve(coding: Coding, refined: bool, outcomes: Outcome) -> Sieve:
+def _departures(coding: Coding, refined: bool, outcomes: Outcome) -> tuple[Variances, Array]:
+    """From the normal model: unequal variances, and the outcomes whose shape is in doubt."""
     assert isinstance(outcomes, Outcomes)
     design, y = outcomes.design, outcomes.derived(STANDARDISED[coding])
-    present, deviations = outcomes.values == outcomes.values, np.ones((1, len(y.n)))
+    uneven, modelled = ~outcomes.complete | (by_stratum := refined and design.strata > 1), None
     if refined and design.covariates is not None:
-        deviations = outcomes.derived(DEVIATIONS[coding])
-    by_stratum = refined and design.strata > 1
-    uneven = np.flatnonzero(~outcomes.complete | (deviations != 1).any(axis=0) | by_stratum)
-    present, deviations = present[:, uneven], deviations[:, uneven]
+        modelled = outcomes.derived(DEVIATIONS[coding])
+        uneven[modelled.unequal] = True
+    uneven = np.flatnonzero(uneven)
+    present, deviations = ~y.absent[:, uneven], modelled.of(uneven) if modelled else 1.0
     variances = present * deviations**2
     if by_stratum:
         squares = design.totals((y.residuals[:, uneven] / deviations) ** 2)
@@ -61,13 +55,11 @@ def _sieve(coding: Coding, refined: bool, outcomes: Outcome) -> Sieve:
     doubted = np.full(len(y.n), refined)
     if refined and coding == "values":
         doubted = (outcomes.derived(outcome_doubts) > 0) | ~outcomes.complete
-    absent = y.absent[:, ~outcomes.complete]
-    gaps = Gaps.of(absent, outcomes.derived(least_squares)) if absent.size else None
-    return Sieve(y.residuals.astype(np.float32), uneven, variances, doubted, gaps)
+    return Variances(uneven, variances), doubted
 
 
-_SIEVES = {
-    (coding, refined): partial(_sieve, coding, refined)
+_DEPARTURES = {
+    (coding, refined): partial(_departures, coding, refined)
     for coding in ("values", "ranks")
     for refined in (False, True)
 }
@@ -92,94 +84,70 @@ def _lightness(column: Array, outcome: Array, rows: int, q: float, both: bool) -
     return np.asarray(1 + q * light / 3 + 2 * skew * np.sqrt(q))
 
 
-def _rough_shares(
-    x: Standardised, outcomes: Outcomes, sieve: Sieve, alternative: Alternative
-) -> Array:
-    """Each pair's r^2, shaped (outcomes, columns); negative if it goes against the alternative.
+@dataclass(frozen=True)
+class Search:
+    """For the pairs whose p-value may lie `below` a limit. It is what `Outcome.derived` takes."""
 
-    A pair loses the rows that one side lacks, and with them a share `lost` of the other's squares.
-    What is left of that side is fitted to the design again. That takes about `lost` times the odds
-    of a gap, which is less than `lost`, and `refitted` more where the gaps lie unevenly. It moves
-    the product by the geometric mean of what it takes from the two sides, at most.
-    """
-    rows, scores = len(x.residuals), x.residuals.astype(np.float32)
-    both, sign = alternative == "two-sided", -1 if alternative == "less" else 1
-    k, j = np.flatnonzero(~outcomes.complete), np.flatnonzero(x.n < rows)
-    shares = sieve.residuals.T @ scores
-    if sieve.gaps is not None:
-        lost_x, refitted_x = sieve.gaps.costs(scores)
-    if len(j):
-        gaps = Gaps.of(x.absent[:, j], outcomes.derived(least_squares))
-        lost_y, refitted_y = (cost.T for cost in gaps.costs(sieve.residuals))
-    if len(k) and len(j):
-        gaps_y, gaps_x, gappy = rows - outcomes.counts[k, None], rows - x.n[j], np.ix_(k, j)
-        left = np.maximum(rows - gaps_x - gaps_y, 1)
-        taken = lost_x[:, j] * gaps_y / left + refitted_x[:, j]
-        taken *= lost_y[k] * gaps_x / left + refitted_y[k]
-        shares[gappy] += np.copysign(np.sqrt(taken), shares[gappy] if both else sign)
-    shares *= shares if both else np.abs(shares) * sign
-    if len(sieve.uneven):
-        shares[sieve.uneven] /= np.fmin(sieve.variances.T @ (scores * scores), 1 / _REFINED)
-    if len(k):  # `variances` has allowed for `lost` once
-        shares[k] = _over(shares[k] * (1 - lost_x), 1 - 2 * lost_x - refitted_x)
-    if len(j):
-        shares[:, j] = _over(shares[:, j], 1 - 2 * lost_y - refitted_y)
-    return np.asarray(shares)
+    coding: Coding
+    below: float
+    alternative: Alternative
+    refined: bool
+
+    def __call__(self, outcomes: Outcome) -> "Candidates":
+        assert isinstance(outcomes, Outcomes)
+        return Candidates(self, outcomes)
 
 
-def _over(shares: Array, left: Array) -> Array:
-    return np.where(left > _LEAST_LEFT, shares / left, np.inf)
+class Candidates:
+    def __init__(self, search: Search, outcomes: Outcomes) -> None:
+        y, alternative = outcomes.derived(STANDARDISED[search.coding]), search.alternative
+        variances, self._doubted = outcomes.derived(_DEPARTURES[search.coding, search.refined])
+        self._search, self._rows = search, len(y.residuals)
+        self._df = df = self._rows - outcomes.derived(least_squares).rank - 1
+        self._critical = _critical_share(search.below, df, alternative)
+        # A large textbook p-value is never replaced, which bounds how far any shape can reach.
+        checked = np.exp(CHECKED[alternative == "two-sided"])
+        self._least = min(_critical_share(checked, df, alternative), self._critical)
+        self._excess, self._missed, self.testable = y.excess, 1 - y.n / self._rows, y.lengths > 0
+        self._adjusted = np.where(self._doubted, REFINED, _ROUNDED)
+        self._adjusted[variances.uneven] = REFINED
+        self._sieves = list(make_sieves(outcomes, y, variances, self._critical))
+
+    def _lightness(self, column: Array, outcome: Array) -> Array:
+        both = self._search.alternative == "two-sided"
+        return _lightness(column, outcome, self._rows, self._critical * self._df, both)
+
+    def _limit(self, light: Array, doubted: Any, missed_x: Array, missed_y: Array) -> Array:
+        found = np.where(doubted, np.maximum(self._critical / light, self._least), self._critical)
+        found *= np.where(missed_y > 0, _GAPS, np.maximum(1 - _PER_GAP * missed_x**0.5, _GAPS))
+        unknown = (missed_x + missed_y > _MOST_GAPS) | (self._search.below >= 0.5)
+        return np.where(unknown, -np.inf, found)
+
+    def among(self, x: Rough) -> Iterator[tuple[Array, Array]]:
+        """Their outcomes, and their columns in the block."""
+        missed = 1 - x.n / self._rows
+        for sieve in self._sieves:
+            places = sieve.places
+            excess, doubted = self._excess[places], self._doubted[places]
+            ends = np.array([[excess.min()], [excess.max()]])  # no shape between is worse than both
+            light = self._lightness(x.excess, ends).sum(axis=0) - 1
+            first = self._limit(light, doubted.any(), missed, self._missed[places].max())
+            first *= self._adjusted[places].min()
+            k, j, shares = sieve.reaching(x, first, SIGNS[self._search.alternative])
+            light = self._lightness(x.excess[j], self._excess[k])
+            last = self._limit(light, self._doubted[k], missed[j], self._missed[k])
+            reached = (shares >= last * self._adjusted[k]) & self.testable[k]
+            yield k[reached], x.columns[j[reached]]
 
 
-def find_candidates(
-    x: Standardised,
-    outcomes: Outcomes,
-    coding: Coding,
-    below: float,
-    alternative: Alternative,
-    refined: bool,
-) -> tuple[Array, Array]:
-    """The outcomes and the columns of the pairs whose p-value may lie `below` a limit."""
-    sieve, y = outcomes.derived(_SIEVES[coding, refined]), outcomes.derived(STANDARDISED[coding])
-    rows, both = len(x.residuals), alternative == "two-sided"
-    df = rows - outcomes.derived(least_squares).rank - 1
-    shares = _rough_shares(x, outcomes, sieve, alternative)
-    critical = _critical_share(below, df, alternative)
-    # A large textbook p-value is never replaced, which bounds how far any shape can reach.
-    least = min(_critical_share(np.exp(CHECKED[both]), df, alternative), critical)
-    excess_x, excess_y, missed_x, missed_y = x.excess, y.excess, 1 - x.n / rows, 1 - y.n / rows
-    adjusted = np.where(sieve.doubted, _REFINED, _ROUNDED)
-    adjusted[sieve.uneven] = _REFINED
-
-    def limit(light: Array, doubted: Any, missed: Array) -> Array:
-        found = np.where(doubted, np.maximum(critical / light, least), critical)
-        found *= np.where(missed > 0, _GAPS, 1)
-        return np.where((missed > _MOST_GAPS) | (below >= 0.5), -np.inf, found)
-
-    ends = excess_y.min(), excess_y.max()  # between them lie no worse shapes than their sum
-    light = _lightness(excess_x, np.array(ends)[:, None], rows, critical * df, both).sum(axis=0) - 1
-    first = limit(light, sieve.doubted.any(), missed_x + missed_y.max())
-    places = np.flatnonzero(shares >= (first * adjusted.min()).astype(np.float32))
-    k, j = np.divmod(places, len(x.n))
-    light = _lightness(excess_x[j], excess_y[k], rows, critical * df, both)
-    last = limit(light, sieve.doubted[k], missed_x[j] + missed_y[k]) * adjusted[k]
-    reached = shares.ravel()[places] >= last
-    reached &= (x.lengths[j] > 0) & (y.lengths[k] > 0)
-    return k[reached], j[reached]
-
-
-def may_change(
-    sums: Sums, x: Standardised, tied: Array, log_p: Array, alternative: Alternative
-) -> Array:
-    """The places, among `crossed_sums`, of the pairs whose default p-value may not be the
-    textbook's. `tied` says which columns may have ties.
-    """
+def may_change(sums: CrossedSums, x: Standardised, log_p: Array, alternative: Alternative) -> Array:
+    """The places of the pairs whose default p-value may not be the textbook's."""
     outcomes, coding = sums.outcome, sums.transform.outcome
     assert isinstance(outcomes, Outcomes)
-    sieve, y = outcomes.derived(_SIEVES[coding, True]), outcomes.derived(STANDARDISED[coding])
-    places = np.flatnonzero(is_small(log_p, alternative))
-    k, j = np.divmod(places, len(x.n))
-    changes, doubted = np.isin(k, sieve.uneven), np.flatnonzero(sieve.doubted[k])
+    variances, in_doubt = outcomes.derived(_DEPARTURES[coding, True])
+    y, places = outcomes.derived(STANDARDISED[coding]), np.flatnonzero(is_small(log_p, alternative))
+    k, j = sums.pairs_at(places)
+    changes, doubted = np.isin(k, variances.uneven), np.flatnonzero(in_doubt[k])
     k, j = k[doubted], j[doubted]
     if coding == "ranks" and outcomes.design.covariates is None:
         a, b = (
@@ -187,7 +155,9 @@ def may_change(
             for m, i in ((x.central, j), (y.central, k))
         )
     else:
-        a, b = of_values(x.central.take(j), tied[j]), of_values(y.central.take(k), outcomes.tied[k])
+        distinct, index = np.unique(j, return_inverse=True)
+        a = of_values(x.central.take(j), sums.block.may_tie(distinct)[index])
+        b = of_values(y.central.take(k), outcomes.tied(k))
     pairs = places[doubted]
     doubt = doubt_of_shape(sums, pairs, sums.chi2[pairs], NullShape.of(a, b), log_p, alternative)
     changes[doubted] |= doubt > 0

@@ -15,6 +15,7 @@ from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._data.outcomes import Outcomes
 from .._kernels.jit import Array
+from .._kernels.models.gamma import fit_log_variances
 from .._kernels.simd.algebra import whiten
 from .._kernels.tails.product_sums import product_tails
 from .._linear.adjusted import TESTED_BASIS
@@ -29,55 +30,60 @@ from .permutation.draws import Batch, DrawnWeights
 
 _UNEQUAL = 0.05  # the level of Koenker's test, beyond which the variance gets a model
 _ROWS_PER_TERM = 10  # with fewer, that model would fit noise
-_CONVERGED = 1e-3  # a step in the log variance
+_TESTED_CELLS = 2**15  # of the outcomes that take that test at a time, to stay in cache
 _WIDEST = 4.0  # how far a row's log variance may lie from the mean one
-_MOST_STEPS = 40  # of a gamma regression
 
 
-def modelled_deviations(residuals: Array, projection: Projection) -> Array:
-    """For residuals (rows, outcomes): each row's standard deviation, up to a factor for each
-    stratum, by a gamma regression of their squares on the covariates. A second one, on that fit and
-    its normal scores, bends it to suit a skewed covariate such as a sequencing depth.
+class Deviations(NamedTuple):
+    unequal: Array  # the outcomes whose rows vary unequally
+    by_row: Array  # (rows, those), up to a factor for each stratum
+
+    def of(self, met: Array) -> Array:
+        """Shaped (rows, those outcomes)."""
+        found, modelled = np.ones((len(met), len(self.by_row))).T, np.isin(met, self.unequal)
+        found[:, modelled] = self.by_row[:, self.unequal.searchsorted(met[modelled])]
+        return found
+
+
+def modelled_deviations(residuals: Array, projection: Projection) -> Deviations:
+    """For residuals (rows, outcomes): each row's standard deviation.
+
+    It comes from a gamma regression of the squares on the covariates. A second one, on that fit
+    and its normal scores, bends it to suit a skewed covariate such as a sequencing depth.
     """
     design, basis, rows = projection.design, projection.covariates, len(residuals)
-    deviations = np.ones(residuals.shape)
-    if not basis.size or rows - design.strata < _ROWS_PER_TERM * basis.shape[1]:
-        return deviations
-
-    def excess(scaled: Array) -> Array:
-        means = design.totals(scaled) / design.sizes[:, None]
-        return np.asarray(
-            scaled / design.expand(np.where(means > 0, means, 1)) - design.expand(means > 0)
+    unequal = np.empty(0, np.intp)
+    inflation = 1 / np.maximum(1 - projection.leverages(), 1e-3)[:, None]
+    if basis.size and rows - design.strata >= _ROWS_PER_TERM * basis.shape[1]:
+        runs = np.array_split(
+            residuals, min(-(-residuals.size // _TESTED_CELLS), residuals.shape[1]), axis=1
         )
-
-    def fitted(log_variance: Array, fit: Callable[[Array], Array]) -> Array:
-        for _ in range(_MOST_STEPS):
-            step = fit(excess(squares * np.exp(-log_variance)))
-            sizes = np.abs(step).max(axis=0)
-            if (sizes < _CONVERGED).all():
-                break
-            log_variance = log_variance + step * ((sizes >= _CONVERGED) / np.maximum(sizes, 2))
-        return log_variance
-
-    squares = residuals**2 / np.maximum(1 - projection.leverages(), 1e-3)[:, None]
-    first = excess(squares)
-    explained = ((basis.T @ first) ** 2).sum(axis=0) / np.maximum((first**2).sum(axis=0), 1e-300)
-    unequal = np.flatnonzero(chdtrc(basis.shape[1], (rows - design.strata) * explained) < _UNEQUAL)
+        pvalues = [_koenker(run * run * inflation, projection) for run in runs]
+        unequal = np.flatnonzero(np.concatenate(pvalues) < _UNEQUAL)
     if not len(unequal):
-        return deviations
-    squares = squares.take(unequal, axis=1)
-    index = fitted(np.zeros(squares.shape), lambda left: basis @ (basis.T @ left))
+        return Deviations(unequal, np.empty((rows, 0)))
+    squares = residuals[:, unequal] ** 2 * inflation
+    index = fit_log_variances(squares, np.zeros(squares.shape), basis.T[None], design.starts)
     ranks = Block(index.round(9), unequal).ranks.values.astype(np.float64)
     scores = design.centre(ndtri((ranks - ranks.mean(axis=0) + rows / 2) / rows))
     line = _unit(design.centre(index))
     bend = _unit(scores - _along(line, scores), np.linalg.norm(scores, axis=0))
-    log_variance = fitted(index, lambda left: _along(line, left) + _along(bend, left))
-    deviations[:, unequal] = np.exp(log_variance.clip(-_WIDEST, _WIDEST) / 2)
-    return deviations
+    log_variance = fit_log_variances(squares, index, np.stack([line.T, bend.T], 1), design.starts)
+    return Deviations(unequal, np.exp(log_variance.clip(-_WIDEST, _WIDEST) / 2))
+
+
+def _koenker(squares: Array, projection: Projection) -> Array:
+    """P-values for whether the squares, within strata, depend on the covariates. They change."""
+    design, basis = projection.design, projection.covariates
+    means = design.totals(squares) / design.sizes[:, None]
+    squares *= design.expand(1 / np.where(means > 0, means, 1))  # the basis ignores those means
+    total = np.einsum("ik,ik->k", squares, squares) - design.sizes @ (means > 0)
+    explained = ((squares.T @ basis) ** 2).sum(axis=1) / np.where(total > 1e-9, total, np.inf)
+    return np.asarray(chdtrc(basis.shape[1], (len(basis) - design.strata) * explained))
 
 
 def _along(units: Array, vectors: Array) -> Array:
-    return np.asarray(units * (units * vectors).sum(axis=0))
+    return np.asarray(units * np.einsum("ik,ik->k", units, vectors))
 
 
 def _unit(vectors: Array, before: Array | float = 0.0) -> Array:
@@ -87,10 +93,11 @@ def _unit(vectors: Array, before: Array | float = 0.0) -> Array:
 
 
 @np.errstate(all="ignore")
-def _deviations(coding: Coding, outcomes: Outcome) -> Array:
+def _deviations(coding: Coding, outcomes: Outcome) -> Deviations:
     """A row that an outcome lacks counts as one of the usual size."""
-    y, present = outcomes.derived(STANDARDISED[coding]), outcomes.values == outcomes.values
-    residuals = y.residuals if present.all() else np.where(present, y.residuals, y.n**-0.5)
+    y = outcomes.derived(STANDARDISED[coding])
+    complete = (y.n == len(y.residuals)).all()
+    residuals = y.residuals if complete else np.where(y.absent, y.n**-0.5, y.residuals)
     return modelled_deviations(residuals, outcomes.derived(least_squares))
 
 
@@ -177,10 +184,10 @@ class MatchedResiduals(_ResidualNull):
 
     def _response(self, sums: Sums, terms: Terms) -> _Response:
         outcomes, met = self._outcomes, np.asarray(sums.block.positions)[terms.columns]
-        residuals = outcomes.derived(STANDARDISED[self._coding]).residuals.take(met, axis=1)
-        deviations = outcomes.derived(DEVIATIONS[self._coding]).take(met, axis=1)
+        residuals = outcomes.derived(STANDARDISED[self._coding]).residuals[:, met]
+        deviations = outcomes.derived(DEVIATIONS[self._coding]).of(met)
         sign = np.copysign(1.0, sums.score[terms.columns])
-        return _Response(terms.values[0], sign, residuals, deviations, outcomes.tied[met])
+        return _Response(terms.values[0], sign, residuals, deviations, outcomes.tied(met))
 
 
 class ScaledResiduals(_ResidualNull):
@@ -189,7 +196,7 @@ class ScaledResiduals(_ResidualNull):
         self.residuals = outcome.derived(TESTED_BASIS[coding])[0]  # (rows, vectors), orthonormal
         self.deviations = np.ones((len(self.residuals), 1))
         if scaled and coding != "levels":
-            self.deviations = modelled_deviations(self.residuals, self.projection)
+            self.deviations = modelled_deviations(self.residuals, self.projection).of(np.arange(1))
         self.uniform = bool(self.design.strata == 1 and (self.deviations == 1).all())
         self.tied = len(outcome.ties) <= len(outcome.values)
         self.weights = DrawnWeights(np.ascontiguousarray(self.residuals.T), 1e-14, draw=self._draw)

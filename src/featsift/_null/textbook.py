@@ -10,6 +10,7 @@ from .._kernels.jit import Array, round_up
 from .._kernels.tails.textbook import LANES, finish_f_tails, log_chi2_tails, log_f_tails
 
 Alternative = Literal["two-sided", "greater", "less"]
+SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
 _LOG_2 = math.log(2)
 
 

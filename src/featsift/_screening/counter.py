@@ -14,12 +14,10 @@ from .._null.permutation.counting import count_form
 from .._null.permutation.draws import Draws
 from .._null.permutation.rescoring import rescore
 from .._null.permutation.stepdown import ExceedanceIntervals, Scale, Thresholds, to_chi2_scale
-from .._null.textbook import Alternative
+from .._null.textbook import SIGNS, Alternative
 from .._null.ties import thresholds_of
 from ..statistics import Measures, Statistic
 from .executor import Worker
-
-_SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
 
 
 class Permuting(NamedTuple):
@@ -63,7 +61,7 @@ class Counter:
         self, measures: Measures, testable: Array, discounts: Array | None, counts: Array
     ) -> Thresholds:
         draws, level = self.permuting.draws, self.permuting.level
-        sign, thresholds = _SIGNS[self.alternative], Thresholds()
+        sign, thresholds = SIGNS[self.alternative], Thresholds()
         for form in self.statistic._forms(measures, draws.listed is not None, level):
             wanted = testable[form.columns]
             if wanted.any():

@@ -154,7 +154,8 @@ class PlannedOutcomes:
 
     def _join(self, numeric: Array) -> None:
         self.together = np.flatnonzero(numeric)
-        self.outcomes = Outcomes.of(self.table.numbers.take(self.together, axis=1), self.rows)
+        numbers = self.table.numbers
+        self.outcomes = Outcomes.of(numbers if numeric.all() else numbers[:, numeric], self.rows)
 
     @limit_blas(1)
     def _exhausted(self) -> Array:

@@ -11,8 +11,15 @@ from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._data.outcomes import Outcomes
 from .._kernels.jit import Array
-from .._linear.crossed import STANDARDISED, Standardised, crossed_sums, nearly_perfect, standardise
-from .._null.candidates import find_candidates, may_change
+from .._linear.crossed import (
+    CrossedSums,
+    Standardised,
+    crossed_sums,
+    nearly_perfect,
+    standardise,
+    standardise_roughly,
+)
+from .._null.candidates import Search, may_change
 from .._null.methods import ASYMPTOTIC, NONE
 from .._null.refinement import TINY
 from .._null.tails import Tails
@@ -23,6 +30,7 @@ from .job import ScreeningJob, reported
 
 Correlation = Pearson | Spearman
 _CELLS = 2**18  # of a tile's values, and of its results, which then stay in cache
+_ROUGH_CELLS = 2**21  # the same where only a few pairs have results
 _NARROWEST = 128  # columns of a tile; BLAS needs some width
 
 
@@ -125,33 +133,64 @@ class ProductJob(EachOutcomeJob):
         assert isinstance(statistic, Correlation)
         return [*(self._all if self.below is None else self._smallest)(statistic, block, worker)]
 
-    def _tiles(
-        self, statistic: Correlation, block: Block, worker: Worker, cells: int
-    ) -> Iterator[tuple[Array, Block, Standardised]]:
+    def _tiles(self, block: Block, worker: Worker, cells: int) -> Iterator[tuple[int, Block]]:
         width = max(cells // max(self.outcomes.values.shape), _NARROWEST)
-        for columns in np.split(np.arange(block.width), range(width, block.width, width)):
+        for first in range(0, block.width, width):
             worker.checkpoint()
-            tile = block.take(columns)
-            yield columns, tile, standardise(tile, self.outcomes, statistic.transform.column)
+            yield first, block.take(range(first, min(first + width, block.width)))
 
     def _smallest(
         self, statistic: Correlation, block: Block, worker: Worker
     ) -> Iterator[Piece | Tested]:
         assert self.below is not None
-        outcomes, coding, pairs, tested = self.outcomes, statistic.transform.column, [], 0
-        for columns, _, x in self._tiles(statistic, block, worker, 2 * _CELLS):
-            k, j = find_candidates(
-                x, outcomes, coding, self.below, self.alternative, bool(self.refined)
-            )
-            pairs.append([k, columns[j]])
-            tested += int(np.count_nonzero(x.lengths))
-        yield Tested(self.indices, tested * (outcomes.derived(STANDARDISED[coding]).lengths > 0))
+        outcomes, coding = self.outcomes, statistic.transform.column
+        candidates = outcomes.derived(
+            Search(coding, self.below, self.alternative, bool(self.refined))
+        )
+        pairs, tested = [(np.empty(0, np.intp), np.empty(0, np.intp))], 0
+        for first, tile in self._tiles(block, worker, _ROUGH_CELLS):
+            for x in standardise_roughly(tile, outcomes, coding):
+                pairs += [(k, first + j) for k, j in candidates.among(x)]
+                tested += len(x.columns)
+        yield Tested(self.indices, tested * candidates.testable)
         k, j = np.hstack(pairs)
         complete = outcomes.complete[k]
-        yield from self._pairs(statistic, block, k[complete], j[complete], worker)
+        yield from self._by_textbook(statistic, block, k[complete], j[complete], worker)
         order = np.flatnonzero(~complete)[np.argsort(k[~complete], kind="stable")]
         for places in np.split(order, np.flatnonzero(np.diff(k[order])) + 1) if len(order) else ():
             yield self._one(statistic, block.take(j[places]), k[places[0]], worker)[0]
+
+    def _textbook(
+        self, statistic: Correlation, sums: CrossedSums, x: Standardised
+    ) -> tuple[dict[str, Array], Array]:
+        """The pairs' fields, and which pairs have to be screened again."""
+        measures, again = statistic.finish(sums), nearly_perfect(sums)
+        if self.refined is None:
+            return {"statistic": measures.statistic}, again
+        measures.details = sums
+        log_p = np.asarray(statistic.log_pvalue(measures, self.alternative))
+        if self.refined:
+            again[may_change(sums, x, log_p, self.alternative)] = True
+        return present(reported(statistic, measures, Tails.of(log_p, ASYMPTOTIC))), again
+
+    def _by_textbook(
+        self, statistic: Correlation, block: Block, k: Array, j: Array, worker: Worker
+    ) -> Iterator[Piece]:
+        """As `_pairs`, which is many times slower, and so gets only the pairs that need it."""
+        outcomes, left = self.outcomes, np.ones(len(k), bool)
+        size, order = max(_CELLS // len(outcomes.values), 16), j.argsort(kind="stable")
+        for start in range(0, len(k) if outcomes.design.strata == 1 else 0, size):
+            worker.checkpoint()
+            run = order[start : start + size]
+            columns, places = np.unique(j[run], return_inverse=True)
+            x = standardise(tile := block.take(columns), outcomes, statistic.transform.column)
+            sums = crossed_sums(tile, x, outcomes, statistic.transform, (k[run], places))
+            fields, again = self._textbook(statistic, sums, x)
+            left[run] = again = again | (x.n[places] < len(outcomes.values))
+            fields = {name: values[~again] for name, values in fields.items()}
+            positions = np.asarray(tile.positions)[places[~again]]
+            yield held(Piece(self.indices[k[run[~again]]], positions, fields), self.below)
+        yield from self._pairs(statistic, block, k[left], j[left], worker)
 
     def _pairs(
         self, statistic: Correlation, block: Block, k: Array, j: Array, worker: Worker
@@ -169,23 +208,16 @@ class ProductJob(EachOutcomeJob):
     ) -> Iterator[Piece | Tested]:
         """Later pieces replace what earlier ones say."""
         outcomes, pairs, gappy = self.outcomes, [], []
-        for columns, tile, x in self._tiles(statistic, block, worker, _CELLS):
+        for first, tile in self._tiles(block, worker, _CELLS):
+            x = standardise(tile, outcomes, statistic.transform.column)
             sums = crossed_sums(tile, x, outcomes, statistic.transform)
-            measures, again = statistic.finish(sums), nearly_perfect(sums)
-            fields = {"statistic": measures.statistic}
-            if self.refined is not None:
-                measures.details = sums
-                log_p = np.asarray(statistic.log_pvalue(measures, self.alternative))
-                fields = present(reported(statistic, measures, Tails.of(log_p, ASYMPTOTIC)))
-                if self.refined:
-                    tied = tile.may_tie(np.arange(tile.width))
-                    again[may_change(sums, x, tied, log_p, self.alternative)] = True
+            fields, again = self._textbook(statistic, sums, x)
             fields = {name: values.reshape(-1, tile.width) for name, values in fields.items()}
             yield Piece(self.indices[:, None], np.asarray(tile.positions), fields)
             complete = x.n == len(outcomes.values)
             k, j = np.nonzero(again.reshape(-1, tile.width) & complete & outcomes.complete[:, None])
-            pairs.append([k, columns[j]])
-            gappy.append(columns[~complete])
+            pairs.append([k, first + j])
+            gappy.append(first + np.flatnonzero(~complete))
         k, j = np.hstack(pairs)
         yield from self._pairs(statistic, block, k, j, worker)
         with_gaps = block.take(np.concatenate(gappy))

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._data.capacity import check_memory
-from .._data.header import Names, plain
+from .._data.header import Names, pick, plain
 from .._data.matrix import Matrix
 from .._extras import import_extra
 from .._kernels.jit import Array
 from .._lazy import lazy
-from .._null.adjustment import Adjustment, adjust
+from .._null.adjustment import Adjustment, adjust, benjamini_hochberg
 from .collectors import LEAST_FIELDS
 from .driver import Findings
 from .outcome_jobs import Found, Piece, Tested
@@ -98,6 +98,12 @@ class PartialScreening(Screening):
         return [*super()._notes()[:-1], f"Left out: each column that {self._untestable}"]
 
 
+def _among(places: Array, columns: Names) -> Array:
+    if isinstance(columns, range):
+        return (places >= columns.start) & (places < columns.stop)
+    return np.isin(places, columns)
+
+
 class EachOutcome(Mapping[Any, Screening]):
     """A mapping from each of Y's columns to its screening. P-values are adjusted within each."""
 
@@ -147,7 +153,7 @@ class EachOutcome(Mapping[Any, Screening]):
         (k, j, fields), plan = held.pairs, self._plans[0]
         if not len(k) and plan.outcome.labels is None:  # code that reads slopes must not need a hit
             fields = {"slope": np.empty(0), "slope_stderr": np.empty(0)}
-        features = np.asarray(plan.matrix.names)[j]
+        features = pick(plan.matrix.names, j)
         matrix = Matrix(plan.matrix.rows, features, [])
         extra = next(iter(self._extras.values()), Findings({}))
         long = Screening(
@@ -155,20 +161,15 @@ class EachOutcome(Mapping[Any, Screening]):
         )
         columns = {name: getattr(long, name) for name in long._columns()}
         columns["test"] = self._tests(k, j)
-        frame = Table(columns, np.arange(len(k))).to_frame()
-        ascending = frame.pvalue.sort_values()
-        scaled = ascending * held.tested[k[ascending.index]]
-        scaled /= ascending.groupby(k[ascending.index]).cumcount() + 1
-        frame["pvalue_fdr"] = scaled[::-1].groupby(k[ascending.index[::-1]]).cummin().clip(upper=1)
-        return frame
+        columns["pvalue_fdr"] = benjamini_hochberg(columns["pvalue"], k, held.tested)
+        return Table(columns, np.arange(len(k))).to_frame()
 
     def _tests(self, k: Array, j: Array) -> Array:
-        tests, alike = np.empty(len(k), object), defaultdict(list)
-        for place, plan in enumerate(self._plans):
-            alike[tuple(statistic.name for statistic, _ in plan.groups)].append(place)
-        for places in alike.values():
-            members = np.isin(k, places)
-            tests[members] = Screening(self._plans[places[0]], Findings({})).test[j[members]]
+        tests, owners = np.empty(len(k), object), np.array([*map(id, self._plans)])[k]
+        for owner, first in zip(*np.unique(owners, return_index=True), strict=True):
+            members = np.flatnonzero(owners == owner)  # outcomes that were planned together
+            for statistic, part in self._plans[k[first]].groups:
+                tests[members[_among(j[members], part.columns)]] = statistic.name
         return tests
 
     def __repr__(self) -> str:

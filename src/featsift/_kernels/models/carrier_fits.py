@@ -13,7 +13,7 @@ import numpy as np
 
 from ..jit import Array, kernel, round_up, routine, step
 from ..simd.algebra import LANES, add_multiple, dot, factor, solve_lower, solve_upper
-from ..simd.special import exp_negative
+from ..simd.special import exp_double
 from ..simd.vectors import absolute, add_lanes, load, multiply_add, splat, store, where
 from ..sums.carriers import SPARE, Columns, list_carriers, typical_value
 
@@ -94,7 +94,7 @@ def _evaluate(
             logit, present = load(lines[_PREDICTOR], i, LANES), load(used, i, LANES)
             for k in range(size):
                 logit = multiply_add(load(lines[k], i, LANES), coefficients[k], logit)
-            odds = exp_negative(0 - absolute(logit))
+            odds = exp_double(0 - absolute(logit))
             likelier = 1 / (1 + odds)
             p = where(logit > 0, likelier, odds * likelier)
             store(lines[_RESIDUALS], i, present * (load(lines[_EVENTS], i, LANES) - p))

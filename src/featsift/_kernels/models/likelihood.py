@@ -18,7 +18,7 @@ import numpy as np
 
 from ..jit import Array, kernel, round_up, routine
 from ..simd.algebra import add_multiple, dot, factor, solve_lower, solve_upper
-from ..simd.special import exp_negative
+from ..simd.special import exp_double
 from ..simd.vectors import absolute, load, store, where
 
 SCORE, INFORMATION, COEFFICIENT, STDERR = range(4)
@@ -159,7 +159,7 @@ def _logistic(model: Likelihood, space: _Space, terms: int) -> tuple[float, floa
     rows, gain, log_determinant = len(model.events), 0.0, 0.0
     for i in range(0, len(space.present), _LANES):
         logit, present = load(space.predictor, i, _LANES), load(space.present, i, _LANES)
-        odds = exp_negative(0 - absolute(logit))
+        odds = exp_double(0 - absolute(logit))
         likelier = 1 / (1 + odds)
         store(space.residuals, i, where(logit > 0, likelier, odds * likelier))
         store(space.weights, i, present * odds * likelier * likelier)
@@ -197,7 +197,7 @@ def _cox(model: Likelihood, space: _Space, terms: int) -> int:
         for i in range(model.strata[s], model.strata[s + 1]):
             risks[i] = min(space.predictor[i] - top, 0.0)
     for i in range(0, len(risks), _LANES):
-        store(risks, i, exp_negative(load(risks, i, _LANES)) * load(present, i, _LANES))
+        store(risks, i, exp_double(load(risks, i, _LANES)) * load(present, i, _LANES))
     found = 0
     for k in range(-1, terms):  # first the risk sets' weights, and then each term's means
         term, found, s, total = present if k < 0 else space.design[k], 0, 0, 0.0

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..jit import Array, kernel, routine
 from ..simd.algebra import LANES, add_multiple, delete_rows, dot, factor, solve_lower, solve_upper
-from ..simd.special import exp_negative
+from ..simd.special import exp_double
 from ..simd.vectors import absolute, load, store, where
 from .job import (
     TEST,
@@ -154,7 +154,7 @@ def _update_gradients(
         else:
             for at in range(0, rows, LANES):
                 logit = load(probabilities, at, LANES)
-                odds = exp_negative(0.0 - absolute(logit))
+                odds = exp_double(0.0 - absolute(logit))
                 store(probabilities, at, where(logit > 0.0, 1.0, odds) / (1.0 + odds))
         for k in range(logits):
             for at in range(0, rows, LANES):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import Array, routine, step
 from ..simd.algebra import LANES, dot
-from ..simd.special import exp_negative
+from ..simd.special import exp_double
 from ..simd.vectors import absolute, add_lanes, load, splat, store, where
 from .job import TEST, Fold, Job, padded, rows_of
 
@@ -28,7 +28,7 @@ def softmax(logits: Array, size: int) -> None:
             top = where(value > top, value, top)
         for k in range(classes):
             value = load(logits, k * pitch + i, LANES) - top
-            value = where(value < -700.0, 0.0, exp_negative(value))
+            value = where(value < -700.0, 0.0, exp_double(value))
             store(logits, k * pitch + i, value)
             total += value
         for k in range(classes):

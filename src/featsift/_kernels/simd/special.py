@@ -63,8 +63,8 @@ def log1p(x: Any) -> Any:
 
 
 @step
-def exp_negative(x: Any) -> Any:
-    """exp of a float64 vector with no positive lane, to the last bit or two."""
+def exp_double(x: Any) -> Any:
+    """exp of a float64 vector whose lanes are below 700, to the last bit or two."""
     x = where(x < -700.0, -700.0, x)
     shifted = x * (1 / math.log(2)) + _ROUNDER
     power = shifted - _ROUNDER

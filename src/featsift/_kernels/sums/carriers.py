@@ -90,6 +90,12 @@ def list_gaps(columns: Columns, n: Array) -> Gaps:
     return gaps
 
 
+def gaps_of(absent: Array, n: Array) -> Gaps:
+    """The same from marks (rows, columns), which are read only if a column lacks any row."""
+    marks = absent if (n < len(absent)).any() else np.empty((len(absent), 0), bool)
+    return list_gaps(Columns.of(marks.view(np.int8), code=1), n)
+
+
 @step
 def _within(word: int, left: int) -> int:
     return word & ((1 << min(left, _WORD)) - 1)

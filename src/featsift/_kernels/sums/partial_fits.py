@@ -4,10 +4,12 @@ A missing row is a rank-one downdate of the basis's Gram matrix. If the basis is
 strata, each stratum that lacks rows takes one more, for its shifted mean.
 """
 
+import math
+
 import numpy as np
 
 from ..jit import Array, kernel, step
-from ..simd.algebra import DEPENDENT, add_multiple, factor, solve_upper
+from ..simd.algebra import DEPENDENT, add_multiple, dot, factor, solve_upper
 from ..simd.vectors import lane_numbers, load, multiply_add, splat, store, where
 from .carriers import Gaps
 
@@ -62,6 +64,23 @@ def _without_rows(gram: Array, basis: Array, rows: Array) -> None:
             for i, total in enumerate((a, b, c, d)):
                 diagonal = where(lane_numbers(_SIDE) == k + i - m, splat(1.0, _SIDE), 0.0)
                 store(gram[k + i], m, diagonal - total)
+
+
+def lost_norms(gaps: Gaps, basis: Array) -> Array:
+    """The Frobenius norm of what each column's gaps take from the Gram matrix of `padded_rows`."""
+    norms = np.empty(len(gaps.starts) - 1)
+    _lost_norms(gaps, basis, np.empty((basis.shape[1], basis.shape[1])), norms)
+    return norms
+
+
+@kernel
+def _lost_norms(gaps: Gaps, basis: Array, gram: Array, norms: Array) -> None:
+    for j in range(len(norms)):
+        _without_rows(gram, basis, gaps.rows[gaps.starts[j] : gaps.starts[j + 1]])
+        squares = 0.0
+        for k in range(len(gram)):
+            squares += (1 - gram[k, k]) ** 2 + 2 * dot(gram[k], gram[k], k)
+        norms[j] = math.sqrt(squares)
 
 
 @kernel

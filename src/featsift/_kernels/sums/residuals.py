@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..jit import Array, kernel, round_up, step
+from ..simd.algebra import dot
 from ..simd.vectors import (
     add_lanes,
     convert,
@@ -117,6 +118,19 @@ def _folded(vector: Any) -> Any:
     low, high = halves(vector)
     first, second = halves(low + high)
     return first + second
+
+
+def pair_products(a: Array, b: Array, k: Array, j: Array) -> Array:
+    """Of column k[p] of one float64 matrix and column j[p] of another, both column-major."""
+    out = np.empty(len(k))
+    _pair_products(Columns.of(a), Columns.of(b), k, j, out)
+    return out
+
+
+@kernel
+def _pair_products(a: Columns, b: Columns, k: Array, j: Array, out: Array) -> None:
+    for p in range(len(out)):
+        out[p] = dot(a.flat[k[p] * a.step :], b.flat[j[p] * b.step :], a.rows)
 
 
 def power_sums(values: Array, power: int, weights: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..jit import Array, round_up, routine, step
 from ..simd.algebra import factor, solve_lower, solve_upper
-from ..simd.special import exp_negative, log
+from ..simd.special import exp_double, log
 from ..simd.vectors import (
     absolute,
     add_lanes,
@@ -94,7 +94,7 @@ def _tilt_two(rows: Rows, g: int, theta: float) -> tuple[float, float, float]:
     for i in range(rows.groups[g, START], rows.groups[g, STOP], LANES):
         score, count = load(rows.scores, i, LANES), load(rows.counts, i, LANES)
         logit = multiply_add(score, theta, load(rows.log_odds, i, LANES) + alpha)
-        odds = exp_negative(0 - absolute(logit))
+        odds = exp_double(0 - absolute(logit))
         likelier = 1 / (1 + odds)
         p = where(logit > 0, likelier, odds * likelier)
         store(rows.tilted, i, p)
@@ -132,10 +132,10 @@ def _tilt_many(rows: Rows, g: int, theta: float) -> tuple[float, float, float]:
             logit = multiply_add(load(rows.scores, k * size + i, LANES), theta, logit)
             store(rows.tilted, k * size + i, logit)
             top = greater(logit, top)
-        first = exp_negative(0 - top)
+        first = exp_double(0 - top)
         total, centre = first, zero
         for k in range(free):
-            odds = exp_negative(load(rows.tilted, k * size + i, LANES) - top)
+            odds = exp_double(load(rows.tilted, k * size + i, LANES) - top)
             store(rows.tilted, k * size + i, odds)
             total, centre = total + odds, centre + odds * load(rows.scores, k * size + i, LANES)
         store(rows.tilted, plane + i, top)

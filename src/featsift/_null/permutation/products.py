@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..._kernels.jit import Array, aligned_empty, round_up
-from ..._kernels.permute.products import CHUNK, TILE, Narrowed, in_pairs, multiply
+from ..._kernels.permute.products import (
+    CHUNK,
+    CHUNK_WORDS,
+    PAIRS,
+    TILE,
+    Narrowed,
+    in_words,
+    multiply,
+)
 from ..._kernels.permute.subset_sums import STRIP
 from ..._kernels.sums.sparse import GROUP, sum_relabelled
 from .backend import SUM_BYTES, MarginExceeded, SumBackend, Tile, in_strips
@@ -22,7 +30,7 @@ _HEADROOM = 1.15  # how much more rounding may take from any draw than from the 
 def _narrowed(vectors: Array, words: np.dtype) -> Narrowed:
     """The rows of a matrix. What floats lose is bounded with the rounding of their sums."""
     if words.kind == "i":
-        return in_pairs(vectors)
+        return in_words(vectors, PAIRS)
     unit = np.ldexp(1.0, np.frexp(np.einsum("vi,vi->v", vectors, vectors))[1] // 2)
     return Narrowed(
         np.divide(vectors, unit[:, None], np.empty_like(vectors, words)), unit, 0 * unit
@@ -38,7 +46,7 @@ class DenseProducts(SumBackend):
         narrowed = (_narrowed(term, self._words) for term in observed.by_column)
         columns, self.unit, loss = map(np.array, zip(*narrowed, strict=True))
         self._strips, self.terms = in_strips(columns.transpose(0, 2, 1)), len(columns)
-        self._chunk = CHUNK // 2 if self._words.kind == "i" else CHUNK
+        self._chunk = CHUNK_WORDS if self._words.kind == "i" else CHUNK
         self._allowed, rows = _HEADROOM * self._handed(first).loss.max(), first.draws.rows
         roundings = min(CHUNK, rows) * (words is np.float32) + rows / CHUNK + 6
         rounding = roundings * 2.0**-24 if self.lanes == np.float32 else 0
