@@ -11,6 +11,8 @@ from scipy import stats
 from scipy.special import comb
 
 import featsift
+from featsift._kernels.sums.histograms import histograms_of_rows
+from featsift._kernels.tails.product_sums import product_tails
 
 COLUMNS = {
     "genotypes": lambda rng, n: rng.binomial(2, 10 ** rng.uniform(-1.7, -0.5), n),
@@ -165,3 +167,33 @@ def test_welch_on_columns_that_are_all_equally_rare():
     rng = np.random.default_rng(0)
     X = rng.permuted(np.tile(np.arange(500) < 5, (1000, 1)), axis=1).T
     assert featsift.screen(X, np.arange(500) < 25, "t").pvalue_fdr.min() > 0.05
+
+
+@pytest.mark.parametrize("rows", [20, 100, 1000])
+def test_an_outlier_without_any_difference_is_not_significant(rows):
+    """The classes' means all but agree, where a saddlepoint's correction is zero over zero."""
+    rng, y = np.random.default_rng(rows), np.arange(rows) < 0.4 * rows
+    X = rng.lognormal(0, 2, (rows, 3000))
+    X[y] += X[~y].mean(axis=0) - X[y].mean(axis=0) + X.std(axis=0) * np.geomspace(1e-5, 1e-2, 3000)
+    assert featsift.screen(X, y, "pooled_t").pvalue.min() > 0.05
+
+
+@pytest.mark.parametrize("both", [True, False])
+def test_outliers_on_both_sides_give_no_spike_of_significance(both):
+    rng, z = np.random.default_rng(0), np.linspace(0.05, 2, 400)
+    for _ in range(25):
+        x, y = rng.standard_cauchy((1, 60)), rng.lognormal(0, 1.5, (1, 60))
+        sums = rng.permuted(np.tile(y, (5000, 1)), axis=1) @ (x[0] - x.mean())
+        drawn = ((np.abs(sums) if both else sums) / sums.std() >= z[:, None] + 0.1).mean(axis=1)
+        a, b = (histograms_of_rows(side).take(np.zeros(len(z), int)) for side in (x, y))
+        assert (np.exp(product_tails(a, b, 1, z, both)) > drawn / 5 - 1e-3).all()
+
+
+def test_single_carriers_hold_their_level_against_outliers_with_covariates():
+    """Each row is one column's carrier, so one of them always meets the greatest outcome."""
+    alarms = []
+    for rng in np.random.default_rng(0).spawn(100):
+        y, Z = rng.lognormal(0, 1.5, 60), rng.normal(size=(60, 2))
+        result = featsift.screen(np.eye(60), y, covariates=Z, permutations=199, random_state=rng)
+        alarms.append([result.pvalue_fdr.min() <= 0.05, result.pvalue_fwer.min() <= 0.05])
+    assert np.mean(alarms, axis=0).max() <= 0.1

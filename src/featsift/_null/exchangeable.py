@@ -38,12 +38,14 @@ class Exchangeable(NullModel):
             yield form
 
 
-def _single_tails(sums: ExchangeableSums, columns: Array, both: bool) -> Tails:
+def _single_tails(sums: ExchangeableSums, columns: Array, floors: Array, both: bool) -> Tails:
     """For one degree of freedom. Smooth sums, and ranks without ties, need no histograms."""
     tails, outcome = Tails.blank(len(columns)), sums.outcome
     if (samples := sums.samples(columns)) is not None:
-        tall = len(samples.matrix) > MOST_ROWS
-        found = binned_tails(samples, both) if tall else smooth_tails(*samples[1:], both)
+        if len(samples.matrix) > MOST_ROWS:
+            found = binned_tails(samples, both)
+        else:
+            found = smooth_tails(*samples[1:], floors[samples.places], both)
         tails.log_p[samples.places] = found
     places, drawn = sums.rank_samples(columns)
     if len(places):
@@ -56,12 +58,12 @@ def _single_tails(sums: ExchangeableSums, columns: Array, both: bool) -> Tails:
 
 
 def _tails(
-    sums: ExchangeableSums, columns: Array, places: Array, both: bool, log_p: Array
+    sums: ExchangeableSums, columns: Array, places: Array, both: bool, log_p: Array, floors: Array
 ) -> Tails:
     columns, strata, rows = columns[places], sums.outcome.design.strata, len(sums.outcome.values)
     tails, single = Tails.blank(len(columns)), sums.df[columns] == 1
     if single.any():
-        tails.fill(single, _single_tails(sums, columns[single], both))
+        tails.fill(single, _single_tails(sums, columns[single], floors[single], both))
     if single.all():
         return tails
     columns = columns[~single]

@@ -64,7 +64,7 @@ class FittedNull(NullModel):
 
 
 def _score_null(columns: Array, df: Array, direction: Direction) -> ScoreNull:
-    def tails(places: Array, both: bool, log_p: Array) -> Tails:
+    def tails(places: Array, both: bool, log_p: Array, _: Array) -> Tails:
         found, single = Tails.blank(len(places)), df[places] == 1
         if single.any():
             found.log_p[single] = direction.log_tail(places[single], both)

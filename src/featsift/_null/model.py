@@ -21,8 +21,9 @@ class ScoreNull(NamedTuple):
     columns: Array
     chi2: Array  # the squared scores over the null model's variance
     shape: NullShape
-    # From places among the columns, whether the test is two-sided, and the textbook's log p-values.
-    tails: Callable[[Array, bool, Array], Tails]
+    # From places among the columns, whether the test is two-sided, the textbook's log p-values, and
+    # floors below which those of the null may be rough.
+    tails: Callable[[Array, bool, Array, Array], Tails]
 
 
 class NullModel:

@@ -38,12 +38,13 @@ def refine(
     alternative: Alternative,
     studentised: bool = False,
     outliers: bool = True,
+    floors: Array | None = None,
 ) -> Tails:
     """From the textbook's log p-values.
 
     A `studentised` statistic lets each class have its own variance, which the null model does not.
     So its p-values are only ever raised. With `outliers`, large p-values that an outlier may have
-    caused are checked too.
+    caused are checked too. A log p-value that is surely below its column's floor may be rough.
     """
     tails, checked = Tails.of(log_p.copy(), ASYMPTOTIC), is_small(log_p, alternative)
     (forced, hidden), null = np.zeros((2, len(log_p)), bool), null_model(sums)
@@ -69,7 +70,8 @@ def refine(
         weight[weight > 0] *= doubt(found.columns[weight > 0])
         if len(places := np.flatnonzero(weight)):
             replaced = found.columns[places]
-            better = found.tails(places, alternative == "two-sided", tails.log_p[replaced])
+            lowest = np.full(len(places), -np.inf) if floors is None else floors[replaced]
+            better = found.tails(places, alternative == "two-sided", tails.log_p[replaced], lowest)
             tails.fill(replaced, _blend(tails.take(replaced), better, weight[places], studentised))
     if hidden.any():  # those are only ever lowered
         raised = np.flatnonzero(hidden & (tails.log_p > log_p))

@@ -22,7 +22,7 @@ from .._linear.adjusted import TESTED_BASIS
 from .._linear.crossed import STANDARDISED
 from .._linear.forms import QuadraticForm
 from .._linear.projection import Projection, least_squares
-from .._linear.shapes import NullShape, of_values
+from .._linear.shapes import NullShape, of_values, ramp
 from .._linear.sums import Sums
 from .._linear.transform import Coding
 from .fitted import Direction, FittedNull, Terms, best_fit, no_further, unit_terms, variance_ratio
@@ -30,6 +30,7 @@ from .permutation.draws import Batch, DrawnWeights
 
 _UNEQUAL = 0.05  # the level of Koenker's test, beyond which the variance gets a model
 _ROWS_PER_TERM = 10  # with fewer, that model would fit noise
+_OUTLYING, _OUTLYING_SHARE = 2.5, 0.05  # an outlier exceeds both: in deviations, and of the squares
 _TESTED_CELLS = 2**15  # of the outcomes that take that test at a time, to stay in cache
 _WIDEST = 4.0  # how far a row's log variance may lie from the mean one
 
@@ -104,6 +105,19 @@ def _deviations(coding: Coding, outcomes: Outcome) -> Deviations:
 DEVIATIONS = {"values": partial(_deviations, "values"), "ranks": partial(_deviations, "ranks")}
 
 
+def unspilled(residuals: Array, projection: Projection) -> Array:
+    """Residuals of unit length (rows, outcomes), as if the fit had ignored their outliers.
+
+    An outlier pulls the fit, and so spills into all other residuals. A column's own outlier spills
+    likewise. If the two share a row their spills agree, which no rearrangement would repeat.
+    """
+    least = max(_OUTLYING_SHARE, _OUTLYING**2 / len(residuals))
+    if not (outlying := ramp(residuals * residuals, least, 1.5 * least)).any():
+        return residuals
+    errors = outlying * residuals / np.maximum(1 - projection.leverages(), 0.1)[:, None]
+    return np.asarray(residuals + projection.covariates @ (projection.covariates.T @ errors))
+
+
 def equivalent_share(share: Array, left: Array, other: Array | float, df: Array | int = 1) -> Array:
     """The R^2 that is as rare with `other` residual degrees of freedom (Bartlett 1938)."""
     return np.asarray(
@@ -117,6 +131,7 @@ class _Response(NamedTuple):
     scores: Array  # the columns' own, in the direction that fits best
     share: Array  # that direction's signed share of the score
     residuals: Array
+    errors: Array  # what a draw permutes in their place
     deviations: Array
     tied: Array | bool
 
@@ -141,13 +156,12 @@ class _ResidualNull(FittedNull):
 
     def direction(self, sums: Sums, terms: Terms) -> Direction:
         design, columns = self.design, terms.columns
-        scores, share, residuals, deviations, tied = self._response(sums, terms)
+        scores, share, residuals, errors, deviations, tied = self._response(sums, terms)
         chi2 = sums.chi2[columns] / self._variance_ratio(
             scores, residuals, deviations, terms.present
         )
         sides = [
-            Block(side, range(side.shape[1]))
-            for side in (scores * deviations, residuals / deviations)
+            Block(side, range(side.shape[1])) for side in (scores * deviations, errors / deviations)
         ]
         a, b = (side.sums(self._strata).central() for side in sides)
         shape = NullShape.of(of_values(a, sums.block.may_tie(columns)), of_values(b, tied))
@@ -187,22 +201,24 @@ class MatchedResiduals(_ResidualNull):
         residuals = outcomes.derived(STANDARDISED[self._coding]).residuals[:, met]
         deviations = outcomes.derived(DEVIATIONS[self._coding]).of(met)
         sign = np.copysign(1.0, sums.score[terms.columns])
-        return _Response(terms.values[0], sign, residuals, deviations, outcomes.tied(met))
+        errors = unspilled(residuals, self.projection)
+        return _Response(terms.values[0], sign, residuals, errors, deviations, outcomes.tied(met))
 
 
 class ScaledResiduals(_ResidualNull):
     def __init__(self, coding: Coding, scaled: bool, outcome: Outcome) -> None:
         super().__init__(outcome)
         self.residuals = outcome.derived(TESTED_BASIS[coding])[0]  # (rows, vectors), orthonormal
-        self.deviations = np.ones((len(self.residuals), 1))
+        self.errors, self.deviations = self.residuals, np.ones((len(self.residuals), 1))
         if scaled and coding != "levels":
+            self.errors = unspilled(self.residuals, self.projection)
             self.deviations = modelled_deviations(self.residuals, self.projection).of(np.arange(1))
         self.uniform = bool(self.design.strata == 1 and (self.deviations == 1).all())
         self.tied = len(outcome.ties) <= len(outcome.values)
         self.weights = DrawnWeights(np.ascontiguousarray(self.residuals.T), 1e-14, draw=self._draw)
 
     def _draw(self, batch: Batch) -> Array:
-        scaled = self.design.centre(self.residuals / self.deviations).T
+        scaled = self.design.centre(self.errors / self.deviations).T
         drawn = batch.permuted(
             scaled / np.linalg.norm(scaled, axis=1)[:, None] / self.deviations.mean()
         )
@@ -216,8 +232,10 @@ class ScaledResiduals(_ResidualNull):
 
     def _response(self, sums: Sums, terms: Terms) -> _Response:
         scores, combination, share = best_fit(terms.values, self.residuals)
-        residuals = np.einsum("im,mc->ic", self.residuals, combination)
-        return _Response(scores, share, residuals, self.deviations, self.tied)
+        residuals, errors = (
+            np.einsum("im,mc->ic", each, combination) for each in (self.residuals, self.errors)
+        )
+        return _Response(scores, share, residuals, errors, self.deviations, self.tied)
 
     def form(self, sums: Sums, terms: Terms, direction: Direction) -> QuadraticForm:
         """A column with gaps takes the draws of all rows, against a value that is as rare."""

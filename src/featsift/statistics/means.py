@@ -97,7 +97,9 @@ class WelchT(PooledT):
             small[columns] = sums.class_sizes(columns).min(axis=0) < _SMALL_CLASS
         if not small.all():
             larger = np.where(small, np.nan, tails.log_p)
-            tails = tails.at_least(refine(sums, larger, alternative, studentised=True))
+            tails = tails.at_least(
+                refine(sums, larger, alternative, studentised=True, floors=larger)
+            )
         if small.any():
             tails = tails.at_least(self._pooled_pvalues(measures, small, tails.log_p, alternative))
         return tails
@@ -114,7 +116,7 @@ class WelchT(PooledT):
         columns = np.flatnonzero(small)
         t = np.copysign(np.sqrt(squares[columns]), sums.score[columns])
         pooled[columns] = log_student(t, sums.residual_df[columns], alternative)
-        tails = refine(sums, pooled, alternative, outliers=False)
+        tails = refine(sums, pooled, alternative, outliers=False, floors=log_p)
         tails.log_p[tails.log_p < log_p + 1e-9] = np.nan
         return Tails(tails.log_p, np.where(tails.method == ASYMPTOTIC, RESCALED, tails.method))
 

@@ -77,11 +77,15 @@ def log_tail(rate: float, u: float, shift: float) -> float:
     """Barndorff-Nielsen's r* tail, from the results of `solve`; u is the tilt times the deviation.
 
     Where a few rows account for most of the rate, r* is too large and Esscher's formula is right.
+    Where they account for most of the variance, r* falls without bound as the rate nears zero, and
+    his formula holds it up.
     """
     w = math.copysign(math.sqrt(2 * max(rate, 0.0)), u)
-    tail = log_normal_tail(w + (math.log(u / w) + shift) / w if abs(w) > 1e-3 else 0.0)
-    if 0 <= u < 0.7 * w:
-        return min(tail, u * u / 2 + log_normal_tail(u) - rate - shift + 0.1)
+    correction = (math.log(u / w) + shift) / w if abs(w) > 1e-3 else -w
+    tail = log_normal_tail(w + correction)
+    if 0 <= u < 0.7 * w or (u > 0 and correction > 0.5):
+        esscher = u * u / 2 + log_normal_tail(u) - rate - shift
+        return min(tail, esscher + 0.1) if u < 0.7 * w else max(tail, esscher - 1)
     return tail if tail == tail else -rate
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..jit import Array, aligned_empty, kernel, round_up, routine, step
 from ..simd.layout import strided
-from ..simd.special import exp_single, log, log1p_single
+from ..simd.special import exp_double, exp_single, log, log1p_single, scaled_erfc
 from ..simd.vectors import (
     absolute,
     bits,
@@ -31,8 +31,6 @@ from ..simd.vectors import (
     store,
     where,
 )
-from .hypergeometric import log_add
-from .saddlepoint import log_tail
 
 _LANES = 16
 _BINS = 32  # half of them on each side, two to an octave
@@ -43,10 +41,14 @@ _RUN = 32  # rows that are binned at a time
 _STEPS = 8  # of Newton's method; a column that needs more is left as NaN
 _CONVERGED = 0.02  # twice the rate that one more step of Newton's method would gain
 _NEGLIGIBLE = 5.0  # how far the mirror image's rate has to exceed the other's
+_CENTRAL = 0.5  # a lesser rate lies so near the mean that r* is rounding error over rounding error
 _UNDECIDED = 3.5  # the least variance of the sample's size under the tilt
+_SMOOTH = math.exp(-2)  # the share of a tail that may come from a lumpy side
+_BINNED = 0.5  # how far bins may lower the log of a bound
+_ROOT_HALF = math.sqrt(0.5)
 _WITHIN = 0.01  # the variance within a bin, over its mean square
 _STEEPEST = 4.0  # a tilt per standard deviation beyond which the innermost bins are too wide
-_ROWS, _DRAWN, _CENTRE, _SCALE, _GOAL = range(5)  # rows of `problems`
+_ROWS, _DRAWN, _CENTRE, _SCALE, _GOAL, _FLOOR = range(6)  # rows of `problems`
 _RATE, _STEEPNESS, _SHIFT, _DECREMENT, _SPREAD, _LUMPS = range(6)  # rows of `found`
 
 
@@ -58,15 +60,19 @@ def smooth_tails(
     squares: Array,
     drawn: Array,
     gaps: Array,
+    floors: Array,
     both: bool,
 ) -> Array:
-    """Log tails beyond sums of `drawn` of a column's n values that lie `gaps` from their mean."""
-    width, log_p = len(columns), np.full(len(columns), np.nan)
-    problems = np.ones((5, round_up(width, _LANES)))
+    """Log tails beyond sums of `drawn` of a column's n values that lie `gaps` from their mean.
+
+    One that is surely below its floor may be rough.
+    """
+    width, log_p = len(columns), np.empty(round_up(len(columns), _LANES))
+    problems = np.ones((6, round_up(width, _LANES)))
     offsets = np.zeros(round_up(width, _LANES), np.intp)
     gaps = np.where(2 * drawn > n, -gaps, gaps)
     scale = np.copysign(np.sqrt(n / squares), gaps)
-    problems[:, :width] = n, np.minimum(drawn, n - drawn), means, scale, gaps * scale
+    problems[:, :width] = n, np.minimum(drawn, n - drawn), means, scale, gaps * scale, floors
     flat, step, offsets[:width] = strided(matrix, columns)
     scratch = (
         np.empty((2, _RUN * _LANES), np.uint32),
@@ -75,7 +81,7 @@ def smooth_tails(
         np.empty((2, 6, _LANES)),
     )
     _tails(flat, step, len(matrix), offsets, problems, both, *scratch, log_p)
-    return log_p
+    return log_p[:width]
 
 
 @routine
@@ -88,7 +94,7 @@ def _fill_bins(
     j: int,
     run: Array,
     bins: Array,
-) -> int:
+) -> Any:
     """A bin holds its count above 32 bits of squares, and the last one the missing values. The
     result marks the columns with many zeros, which have to be treated as sparse ones are.
     """
@@ -114,35 +120,40 @@ def _fill_bins(
             zeros = where(value == 0, zeros + 1, zeros)
         for at in range(count * _LANES):
             bins[run[0, at]] += np.int64(run[1, at]) + 2**32
-    return bits(4 * convert(zeros, np.float64) > n)
+    return 4 * convert(zeros, np.float64) > n
 
 
 @step
-def _make_points(bins: Array, n: Any, points: Array) -> Any:
-    """Scores about their own mean, and counts. The result is their sum of squares."""
+def _make_points(bins: Array, n: Any, points: Array) -> tuple[int, Any, Any]:
+    """Scores about their own mean, and counts, of the bins that any column fills.
+
+    The results: the size of those; the sum of squares; and where an open-ended bin is too wide.
+    """
     total = squares = splat(0.0, _LANES)
+    size, wide = 0, total > 0
     for k in range(_BINS):
         packed = load(bins, k * _LANES, _LANES)
+        if not bits(packed != 0):
+            continue
         count = convert(convert(packed >> 32, np.int32), np.float64)
         part = convert(convert(packed, np.int32), np.float64) * (n * 2.0**-30)
         x = square_root(part / greater(count, 1)) * (1.0 if k >= _BINS // 2 else -1.0)
         total, squares = multiply_add(count, x, total), squares + part
-        store(points[0], k * _LANES, x)
-        store(points[1], k * _LANES, count)
-    for k in range(_BINS):
-        store(
-            points[0],
-            k * _LANES,
-            load(points[0], k * _LANES, _LANES) - convert(total / n, np.float32),
-        )
-    return squares - total * total / n
+        if (k + 1) % (_BINS // 2) == 0:
+            wide |= (count > 1) & (absolute(x) > _FARTHEST)
+        store(points[0], size, x)
+        store(points[1], size, count)
+        size += _LANES
+    for at in range(0, size, _LANES):
+        store(points[0], at, load(points[0], at, _LANES) - convert(total / n, np.float32))
+    return size, squares - total * total / n, wide
 
 
 @step
-def _tilt(points: Array, alpha: Any, theta: Any) -> tuple[Any, Any, Any, Any, Any]:
+def _tilt(points: Array, size: int, alpha: Any, theta: Any) -> tuple[Any, Any, Any, Any, Any]:
     """The means of the sample's size and sum, and their variance, covariance and variance."""
     a = b = c = d = e = splat(np.float32(0), _LANES)
-    for at in range(0, _BINS * _LANES, _LANES):
+    for at in range(0, size, _LANES):
         x = load(points[0], at, _LANES)
         odds = exp_single(greater(lesser(multiply_add(x, 0 - theta, 0 - alpha), 30), -30))
         p = 1 / (1 + odds)
@@ -156,13 +167,13 @@ def _tilt(points: Array, alpha: Any, theta: Any) -> tuple[Any, Any, Any, Any, An
 
 @step
 def _cumulant(
-    points: Array, alpha: Any, theta: Any, middle: Any, share: Any
+    points: Array, size: int, alpha: Any, theta: Any, middle: Any, share: Any
 ) -> tuple[Any, Any, Any]:
     """The cumulant function; what the spread within bins would add to it; and the weighted sum of
     fourth powers about `middle`.
     """
     value, blur, fourths = splat(0.0, _LANES), theta * 0, theta * 0
-    for at in range(0, _BINS * _LANES, _LANES):
+    for at in range(0, size, _LANES):
         x, count = load(points[0], at, _LANES), load(points[1], at, _LANES)
         logit, square = multiply_add(x, theta, alpha), (x - middle) * (x - middle)
         odds = exp_single(0 - lesser(absolute(logit), 30))
@@ -176,7 +187,7 @@ def _cumulant(
 
 @routine
 def _solve(
-    points: Array, n: Any, m: Any, goal: Any, squares: Any, enough: Any, found: Array
+    points: Array, used: int, n: Any, m: Any, goal: Any, squares: Any, enough: Any, found: Array
 ) -> None:
     """Tilt until the sum's mean is the goal, or its rate is clearly beyond `enough`."""
     zero, share = splat(0.0, _LANES), m / n
@@ -197,11 +208,11 @@ def _solve(
         alpha = where(live, alpha + length * (short / spread - middle * move), alpha)
         gained = where(live, gained + length * (1 - length / 2) * decrement, gained)
         size, total, spread, cross, variance = _tilt(
-            points, convert(alpha, np.float32), convert(theta, np.float32)
+            points, used, convert(alpha, np.float32), convert(theta, np.float32)
         )
     narrow = convert(alpha, np.float32), convert(theta, np.float32)
     value, blur, fourths = _cumulant(
-        points, narrow[0], narrow[1], convert(middle, np.float32), convert(share, np.float32)
+        points, used, narrow[0], narrow[1], convert(middle, np.float32), convert(share, np.float32)
     )
     rate = convert(narrow[0], np.float64) * m + convert(narrow[1], np.float64) * goal - value
     rate -= odds * m + n * log(1 - share) + blur
@@ -215,21 +226,45 @@ def _solve(
     store(found[_LUMPS], 0, fourths / (left * left) * greater(steepness, 1))
 
 
+@step
+def _tail(rate: Any, u: Any, shift: Any) -> Any:
+    """Not in logarithms, and times exp(rate): `saddlepoint.log_tail`, beyond the mean."""
+    w = square_root(2 * greater(rate, 1e-6))
+    z = w + (log(greater(u / w, 1e-30)) + shift) / w
+    upper = scaled_erfc(absolute(z) * _ROOT_HALF) * exp_double(lesser(rate - z * z / 2, 600)) / 2
+    tail = where(z > 0, upper, exp_double(lesser(rate, 600)) - upper)
+    esscher = scaled_erfc(u * _ROOT_HALF) * exp_double(0.1 - shift) / 2
+    return where(u < 0.7 * w, lesser(tail, esscher), tail)
+
+
 @routine
-def _finish(found: Array, lane: int, share: float, both: bool) -> float:
-    """Outliers make a sum lumpy. That matters less, the likelier they are to be drawn anyway."""
-    total, rough = -math.inf, -math.inf
+def _finish(found: Array, n: Any, m: Any, floor: Any, both: bool) -> Any:
+    """Outliers make a sum lumpy. That matters less, the likelier they are to be drawn anyway.
+
+    Chernoff's bound holds at any tilt, once it is divided by the chance of the sample's size.
+    """
+    total = rough = bound = splat(0.0, _LANES)
+    first, settled = load(found[0, _RATE], 0, _LANES), total == 0
     for side in found[: 1 + both]:
-        rate, spread = side[_RATE, lane], side[_SPREAD, lane]
-        if rate > found[0, _RATE, lane] + _NEGLIGIBLE:
-            continue
-        if not (side[_DECREMENT, lane] <= _CONVERGED and spread > _UNDECIDED / 2):
-            return math.nan
-        tail = log_tail(rate, side[_STEEPNESS, lane], side[_SHIFT, lane])
-        if spread < _UNDECIDED or side[_LUMPS, lane] > 1.5 + 12 * share:
-            rough = max(rough, tail)
-        total = log_add(total, tail)
-    return min(total, 0.0) if rough < total - 2 else math.nan
+        rate, spread = load(side[_RATE], 0, _LANES), load(side[_SPREAD], 0, _LANES)
+        negligible, factor = rate > first + _NEGLIGIBLE, exp_double(lesser(first - rate, 600))
+        tail = _tail(rate, load(side[_STEEPNESS], 0, _LANES), load(side[_SHIFT], 0, _LANES))
+        tail = where(negligible, 0.0, tail * factor)
+        decrement = load(side[_DECREMENT], 0, _LANES)
+        converged = (decrement <= _CONVERGED) & (spread > _UNDECIDED / 2)
+        floor = where(negligible | (decrement < np.inf), floor, -np.inf)  # the bins must be sharp
+        lumpy = (spread < _UNDECIDED) | (load(side[_LUMPS], 0, _LANES) > 1.5 + 12 * m / n)
+        settled &= negligible | converged & (rate > _CENTRAL)
+        total, rough, bound = (
+            total + tail,
+            where(lumpy, greater(tail, rough), rough),
+            bound + factor,
+        )
+    estimate = lesser(log(total) - first, 0)
+    bound = log(bound * square_root(2 * math.pi * m * (1 - m / n))) - first + _BINNED
+    smooth = settled & (rough < total * _SMOOTH)
+    below = where(bound < floor, where(settled, lesser(estimate, bound), bound), np.nan)
+    return where(smooth, estimate, below)
 
 
 @kernel
@@ -247,17 +282,15 @@ def _tails(
     log_p: Array,
 ) -> None:
     for j in range(0, len(log_p), _LANES):
-        refused = _fill_bins(flat, step, rows, offsets, problems, j, run, bins)
+        sparse = _fill_bins(flat, step, rows, offsets, problems, j, run, bins)
         n, m = load(problems[_ROWS], j, _LANES), load(problems[_DRAWN], j, _LANES)
-        goal, squares = load(problems[_GOAL], j, _LANES), _make_points(bins, n, points)
-        _solve(points, n, m, goal, squares, n + np.inf, found[0])
+        goal, (used, squares, wide) = (
+            load(problems[_GOAL], j, _LANES),
+            _make_points(bins, n, points),
+        )
+        _solve(points, used, n, m, goal, squares, n + np.inf, found[0])
         if both:
             enough = load(found[0, _RATE], 0, _LANES) + _NEGLIGIBLE + 1
-            _solve(points, n, m, 0 - goal, squares, enough, found[1])
-        for outermost in (_BINS // 2 - 1, _BINS - 1):  # it is open-ended
-            x = load(points[0], outermost * _LANES, _LANES)
-            count = load(points[1], outermost * _LANES, _LANES)
-            refused |= bits((count > 1) & (absolute(x) > _FARTHEST))
-        for lane in range(min(_LANES, len(log_p) - j)):
-            share = problems[_DRAWN, j + lane] / problems[_ROWS, j + lane]
-            log_p[j + lane] = math.nan if refused >> lane & 1 else _finish(found, lane, share, both)
+            _solve(points, used, n, m, 0 - goal, squares, enough, found[1])
+        tails = _finish(found, n, m, load(problems[_FLOOR], j, _LANES), both)
+        store(log_p, j, where(sparse | wide, np.nan, tails))

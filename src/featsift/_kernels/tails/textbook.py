@@ -49,19 +49,23 @@ def _student(w: Any, x: Any, rest: Any, a: Any) -> tuple[Any, Any]:
     few = a < _MANY
     raised = where(few, a + _MANY, a)
     inverse, root = 1 / (raised - 0.25), square_root((raised - 0.25) * w)
-    tail, edge, whole = _ROOT_PI * scaled_erfc(root), root * inverse, splat(_ROOT_PI, LANES)
-    tails, wholes = tail, whole
-    for k in range(1, len(_SINH)):
-        for shape in (2 * k - 1.5, 2 * k - 0.5):
-            tail, whole = multiply_add(tail, shape * inverse, edge), whole * (shape * inverse)
-            edge *= w
-        tails, wholes = multiply_add(tail, _SINH[k], tails), multiply_add(whole, _SINH[k], wholes)
-    scaled = tails / (wholes * square_root(square_root(x)))
-    density = 1 / (wholes * square_root(inverse))
-    for k in range(_MANY - 1 if bits(few) else -1, -1, -1):
-        term = density / (a + (k + 0.5))
-        scaled = where(few, multiply_add(scaled, x, term * square_root(rest)), scaled)
-        density = where(few, term * (a + k), density)
+    whole, edges = splat(_SINH[-1], LANES), splat(0.0, LANES)
+    for k in range(len(_SINH) - 1, 0, -1):  # the recurrence runs backwards, as in Horner's rule
+        edges = multiply_add(edges, w, whole)
+        whole *= (2 * k - 0.5) * inverse
+        edges = multiply_add(edges, w, whole)
+        whole = multiply_add(whole, (2 * k - 1.5) * inverse, _SINH[k - 1])
+    density = 1 / (_ROOT_PI * whole)
+    scaled = multiply_add(edges * root, inverse * density, scaled_erfc(root))
+    scaled, density = scaled / square_root(square_root(x)), density * square_root(raised - 0.25)
+    if bits(few):
+        # Over a common denominator, as to divide is slow.
+        total, term, common, width = scaled, density, splat(1.0, LANES), square_root(rest)
+        for k in range(_MANY - 1, -1, -1):
+            total = multiply_add(total, x * (a + (k + 0.5)), term * width)
+            term, common = term * (a + k), common * (a + (k + 0.5))
+        common = 1 / common
+        scaled, density = where(few, total * common, scaled), where(few, term * common, density)
     return scaled, density
 
 
