@@ -10,7 +10,7 @@ from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._data.summaries import FOURTHS, PIVOT, SQUARES, TOTAL, Moments, N
 from .._kernels.jit import Array
-from .._kernels.sums.contrasts import contrast_groups
+from .._kernels.sums.contrasts import contrast_groups, mean_variances
 from .._kernels.sums.histograms import Histograms, histograms_of_groups
 from .._kernels.tails.normality import judge_groups
 from .forms import (
@@ -102,9 +102,8 @@ class GroupSums(ExchangeableSums):
 
     def class_variances(self, columns: Array | slice) -> tuple[Array, Array]:
         if self.outcome.design.strata == 1:
-            sizes = self.moments.n[:, columns]
-            within = Moments(self.moments.planes[: SQUARES + 1, :, columns]).within
-            return within / (sizes * (sizes - 1)), sizes - 1
+            parts, df = mean_variances(self.moments.planes[: SQUARES + 1, :, columns])
+            return parts, df
         columns = np.arange(len(self.n))[columns]
         sizes, pairs = self._sizes(columns), (self.spread / self.n)[columns]
         stratum = np.maximum(sizes.sum(axis=0), 1)

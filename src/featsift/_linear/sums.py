@@ -9,6 +9,7 @@ import numpy as np
 from .._data.blocks import Block
 from .._data.outcome import Outcome
 from .._kernels.jit import Array
+from .._kernels.sums.contrasts import satterthwaite
 from .._kernels.sums.histograms import Histograms, join, untied_histograms
 from .._lazy import lazy
 from .forms import QuadraticForm
@@ -106,11 +107,7 @@ class Sums:
         raise NotImplementedError
 
     def satterthwaite(self, columns: Array | slice) -> Unpooled:
-        parts, df = self.class_variances(columns)
-        variance = parts[0] + parts[1]
-        first = parts[0] / variance
-        inverse = first * first / df[0] + (1 - first) * (1 - first) / df[1]
-        return Unpooled(variance, np.maximum(1 / inverse, 1), np.minimum(df[0], df[1]) + 1)
+        return Unpooled(*satterthwaite(*self.class_variances(columns)))
 
     @lazy
     def unpooled(self) -> Unpooled:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from .._kernels.jit import Array
+from .._kernels.sums.histograms import histograms_of_rows
 from .._kernels.tails.smooth_sums import MOST_ROWS, smooth_tails
 from .._linear.forms import QuadraticForm
 from .._linear.sums import ExchangeableSums, Sums
@@ -15,6 +16,7 @@ from .model import NullModel, ScoreNull, critical_ratio
 from .tails import (
     Tails,
     binned_tails,
+    drawn_tails,
     group_tails,
     margin_tails,
     normal_equivalent,
@@ -47,6 +49,12 @@ def _single_tails(sums: ExchangeableSums, columns: Array, floors: Array, both: b
         else:
             found = smooth_tails(*samples[1:], floors[samples.places], both)
         tails.log_p[samples.places] = found
+        if len(rough := np.flatnonzero(np.isnan(found))):
+            values = histograms_of_rows(samples.matrix[:, samples.columns[rough]].T)
+            sums_drawn = samples.drawn[rough], samples.score[rough]
+            tails.fill(
+                samples.places[rough], drawn_tails(values, *sums_drawn, len(outcome.values), both)
+            )
     places, drawn = sums.rank_samples(columns)
     if len(places):
         z = (sums.score / np.sqrt(sums.variance))[columns[places]]

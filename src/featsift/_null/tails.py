@@ -83,7 +83,7 @@ def margin_tails(margins: Margins, strata: int, rows: float, both: bool) -> Tail
         if len(places := np.flatnonzero(left & (marks.lengths() == 2))):
             upper = marks.starts[marks.index[places]] + 1
             gaps = score[places] / (marks.values[upper] - marks.values[upper - 1])
-            found = _sample_tails(scores.take(places), marks.counts[upper], gaps, rows, both)
+            found = drawn_tails(scores.take(places), marks.counts[upper], gaps, rows, both)
             tails.fill(places, found)
             left[places] = False
     if left.any():
@@ -92,7 +92,8 @@ def margin_tails(margins: Margins, strata: int, rows: float, both: bool) -> Tail
     return tails
 
 
-def _sample_tails(scores: Histograms, drawn: Array, gaps: Array, rows: float, both: bool) -> Tails:
+def drawn_tails(scores: Histograms, drawn: Array, gaps: Array, rows: float, both: bool) -> Tails:
+    """Beyond sums of `drawn` scores that lie `gaps` from their means."""
     first = kinds = np.arange(len(gaps))
     if len(scores.starts) <= len(gaps):  # some share a histogram
         first, kinds = _distinct(gaps, drawn, scores.index)
@@ -129,7 +130,7 @@ def rank_sum_tails(n: int, drawn: Array, z: Array, both: bool) -> Array:
     gaps = top - np.floor(top * np.exp(-_SPACING * nodes))
     sizes = np.tile(drawn, 2)
     ranks = binned_ranks(n).take(np.zeros(len(sizes), np.intp))
-    at_nodes = _sample_tails(ranks, sizes, np.maximum(gaps, 1).ravel(), n, both).log_p
+    at_nodes = drawn_tails(ranks, sizes, np.maximum(gaps, 1).ravel(), n, both).log_p
     normal = log_chi2(np.append(gaps / sd, z) ** 2, np.ones(3 * len(z))).reshape(3, -1)
     near, far = at_nodes.reshape(2, -1) - normal[:2]
     share = (z * sd - gaps[0]) / (gaps[1] - gaps[0])

@@ -39,6 +39,42 @@ def contrast_groups(moments: Array, strata: int, ranked: bool) -> Contrasts:
     return Contrasts._make([*out[:9, :width], out[9:, :width]])
 
 
+def mean_variances(moments: Array) -> Array:
+    """Of each group's mean, and their degrees of freedom: (2, groups, columns)."""
+    out = np.empty((2, *moments.shape[1:]))
+    _mean_variances(*flatten(to_panel(moments[:4].reshape(-1, moments.shape[2]))), out)
+    return out
+
+
+@kernel
+def _mean_variances(flat: Array, step: int, out: Array) -> None:
+    _, groups, width = out.shape
+    for k in range(groups):
+        n, total = flat[(groups + k) * step :], flat[(2 * groups + k) * step :]
+        squares, variances, df = flat[(3 * groups + k) * step :], out[0, k], out[1, k]
+        for j in range(width):
+            within = max(squares[j] - total[j] * total[j] / max(n[j], 1.0), 0.0)
+            variances[j], df[j] = within / (n[j] * (n[j] - 1)), n[j] - 1
+
+
+def satterthwaite(parts: Array, df: Array) -> Array:
+    """For two variances and their degrees of freedom, each (2, columns). Rows: their sum, its
+    degrees of freedom, and one more than the lesser of theirs.
+    """
+    out = np.empty((3, parts.shape[1]))
+    _satterthwaite(np.ascontiguousarray(parts), np.ascontiguousarray(df), out)
+    return out
+
+
+@kernel
+def _satterthwaite(parts: Array, df: Array, out: Array) -> None:
+    for j in range(out.shape[1]):
+        out[0, j] = parts[0, j] + parts[1, j]
+        first = parts[0, j] / out[0, j]
+        joint = 1 / (first * first / df[0, j] + (1 - first) * (1 - first) / df[1, j])
+        out[1, j], out[2, j] = 1.0 if joint < 1 else joint, min(df[0, j], df[1, j]) + 1
+
+
 @step
 def _cell(flat: Array, at: int, plane: int) -> tuple[Any, Any, Any]:
     return (

@@ -110,8 +110,8 @@ def find_extremes(pivot: Array, total: Array, squares: Array, columns: Array) ->
         size = spread = 0.0
         for k in range(len(pivot)):
             size, spread = size + abs(pivot[k, j]) + abs(total[k, j]), spread + squares[k, j]
-        columns[found] = j
-        found += not (size + spread < 1e70 and (size > 1e-35 or spread > 1e-70))
+        if not (size + spread < 1e70 and (spread > 1e-70 or size > 1e-35)):
+            columns[found], found = j, found + 1
     return found
 
 

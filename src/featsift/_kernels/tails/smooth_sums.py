@@ -24,7 +24,6 @@ from ..simd.vectors import (
     lesser,
     load,
     multiply_add,
-    prefetch,
     reinterpret,
     splat,
     square_root,
@@ -42,12 +41,13 @@ _STEPS = 8  # of Newton's method; a column that needs more is left as NaN
 _CONVERGED = 0.02  # twice the rate that one more step of Newton's method would gain
 _NEGLIGIBLE = 5.0  # how far the mirror image's rate has to exceed the other's
 _CENTRAL = 0.5  # a lesser rate lies so near the mean that r* is rounding error over rounding error
-_UNDECIDED = 3.5  # the least variance of the sample's size under the tilt
+# The variance of the sample's size under the tilt: the least for a smooth sum, and for any tail.
+_UNDECIDED, _DECIDED = 2.5, 1.75
 _SMOOTH = math.exp(-2)  # the share of a tail that may come from a lumpy side
 _BINNED = 0.5  # how far bins may lower the log of a bound
 _ROOT_HALF = math.sqrt(0.5)
 _WITHIN = 0.01  # the variance within a bin, over its mean square
-_STEEPEST = 4.0  # a tilt per standard deviation beyond which the innermost bins are too wide
+_STEEPEST = 6.0  # a tilt per standard deviation beyond which the innermost bins are too wide
 _ROWS, _DRAWN, _CENTRE, _SCALE, _GOAL, _FLOOR = range(6)  # rows of `problems`
 _RATE, _STEEPNESS, _SHIFT, _DECREMENT, _SPREAD, _LUMPS = range(6)  # rows of `found`
 
@@ -107,9 +107,7 @@ def _fill_bins(
     for first in range(0, rows, _RUN):
         count = min(_RUN, rows - first)
         for i in range(count):
-            for lane in range(0, _LANES if step > 1 else 0, 2):
-                prefetch(flat, (first + i + 8) * step + offsets[j + lane])
-            value = gather(flat, places + (first + i) * step)
+            value = gather(flat[(first + i) * step :], places)
             x = convert((convert(value, np.float64) - centre) * scale, np.float32)
             size = lesser(
                 greater((reinterpret(absolute(x), np.int32) >> 22) - _NEAREST, 0), _BINS // 2 - 1
@@ -199,7 +197,7 @@ def _solve(
         left, short = variance - cross * middle, m - size
         move = (goal - total - middle * short) / left
         decrement = move * move * left + short * short / spread
-        live = (decrement > _CONVERGED) & (gained < enough) & (spread > _UNDECIDED / 2)
+        live = (decrement > _CONVERGED) & (gained < enough) & (spread > _DECIDED)
         live |= zero == attempt
         if attempt == _STEPS or not bits(live):
             break
@@ -251,7 +249,7 @@ def _finish(found: Array, n: Any, m: Any, floor: Any, both: bool) -> Any:
         tail = _tail(rate, load(side[_STEEPNESS], 0, _LANES), load(side[_SHIFT], 0, _LANES))
         tail = where(negligible, 0.0, tail * factor)
         decrement = load(side[_DECREMENT], 0, _LANES)
-        converged = (decrement <= _CONVERGED) & (spread > _UNDECIDED / 2)
+        converged = (decrement <= _CONVERGED) & (spread > _DECIDED)
         floor = where(negligible | (decrement < np.inf), floor, -np.inf)  # the bins must be sharp
         lumpy = (spread < _UNDECIDED) | (load(side[_LUMPS], 0, _LANES) > 1.5 + 12 * m / n)
         settled &= negligible | converged & (rate > _CENTRAL)
