@@ -10,6 +10,7 @@ from featsift._kernels.permute.products import (
     in_words,
     multiply,
 )
+from featsift._kernels.sums.carriers import Columns
 from featsift._null.permutation.backend import in_strips
 
 
@@ -26,7 +27,7 @@ def test_narrow_products_are_exact_at_their_limits(rows, formats):
     vectors[0], vectors[1, 2:], vectors[1, :2], vectors[2, 128:] = 1, 0, 1, 0
     vectors[3, 2::4] = vectors[3, 3::4] = vectors[4] = 0
     vectors = np.vstack([vectors, -vectors])
-    sides = [in_words(vectors, to) for to in formats]
+    sides = [in_words(Columns.of(vectors.T), to) for to in formats]
     rounded = [whole_numbers(side, to) for side, to in zip(sides, formats, strict=True)]
     for side, values in zip(sides, rounded, strict=True):
         lost = np.linalg.norm(values[:, :rows] * side.unit[:, None] - vectors, axis=1)

@@ -11,7 +11,7 @@ from .._kernels.ranks.columns import rank_columns, rank_exactly, rank_moments
 from .._kernels.ranks.entries import Entries, number_entries
 from .._kernels.ranks.strata import rank_within
 from .._kernels.ranks.tall import sorts_by_class, tall_rank_moments
-from .._kernels.simd.layout import some_columns, to_panel
+from .._kernels.simd.layout import is_panel, some_columns, to_panel
 from .._kernels.sums.histograms import Histograms, histograms_of_rows, histograms_of_segments
 from .._kernels.sums.moments import class_moments, find_extremes, probe_ties
 from .._kernels.sums.pairs import level_moments, paired_rank_sums, paired_sums
@@ -241,7 +241,8 @@ class Block:
         values = self.values
         return (
             "panel" not in vars(self)
-            and values.flags.f_contiguous
+            and is_panel(values.T)
+            and not is_panel(values)
             and values.dtype in KERNEL_DTYPES[:2]
         )
 

@@ -87,8 +87,12 @@ class Design:
     def centre(self, values: Array, weights: Array | None = None) -> Array:
         """Columns less their means within strata, in float64. NaN is skipped and stays NaN."""
         shifted = np.subtract(values, self.expand(values[self.starts[:-1]]), dtype=np.float64)
-        uniform = weights is None or (weights == 1).all()
-        totals = self.totals(shifted if uniform else (shifted.T * weights).T)
+        if weights is None or (weights == 1).all():
+            totals = self.totals(shifted)
+        elif self.strata == 1:
+            totals = np.einsum("i,i...->...", weights, shifted)[None]
+        else:
+            totals = self.totals((shifted.T * weights).T)
         sizes = self.sizes if weights is None else np.maximum(self.totals(weights), 1e-300)
         if not np.isnan(totals).any():
             shifted -= self.expand((totals.T / sizes).T)

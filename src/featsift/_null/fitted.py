@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.sources import as_columns
 from .._kernels.jit import Array
 from .._kernels.sums.residuals import power_sums
 from .._linear.forms import MOST_CONTRASTS, QuadraticForm
@@ -79,9 +80,9 @@ def _score_null(columns: Array, df: Array, direction: Direction) -> ScoreNull:
 
 
 def gaps_filled(columns: Array, values: Array) -> Terms:
+    if not np.isnan(values[0].sum()):
+        return Terms(columns, values, np.ones((values.shape[1], 1), bool))
     present = values[0] == values[0]
-    if present.all():
-        return Terms(columns, values, present[:, :1])
     return Terms(columns, np.where(present, values, 0), present)
 
 
@@ -96,7 +97,7 @@ def unit_terms(projection: Projection, sums: Sums, columns: Array) -> Iterator[T
     size = max(TERM_CELLS // len(outcome.values), 1)
     for first in range(0, len(columns), size):
         run = columns[first : first + size]
-        block = sums.block.take(run)
+        block = sums.block.take(as_columns(run))
         numbers = block if transform.column == "values" else transform.numbers(block, outcome)
         values, present = projection.unit_residuals(numbers)
         yield Terms(run, values[None], present[:, :1] if present.all() else present)

@@ -13,13 +13,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._data.outcome import Outcome
+from .._data.sources import as_columns
 from .._kernels.jit import Array
 from .._kernels.permute.shuffles import count_picks
-from .._kernels.simd.layout import to_panel
-from .._kernels.sums.residuals import power_sums
+from .._kernels.sums.weighted import weighted_powers
 from .._kernels.tails.independent_sums import independent_tails
 from .._linear.forms import QuadraticForm
-from .._linear.likelihood import CoxFit
+from .._linear.likelihood import CoxFit, LikelihoodSums
 from .._linear.shapes import NullShape
 from .._linear.sums import Sums
 from .fitted import Direction, FittedNull, Terms, gaps_filled, no_further
@@ -43,21 +43,26 @@ class RiskSets(FittedNull):
         self.fit = fit = outcome.derived(CoxFit)
         self.places = fit.rows.argsort()  # of X's rows among the fit's
         self.expected, events = fit.expected[self.places], len(fit.time)
-        # Far above the length of any draw's residuals.
-        self.length = float(np.sqrt(2 * events + 20 * self.expected.max() + 20))
-        residuals = (fit.likelihood.events[self.places] - self.expected) / self.length
-        self.weights = DrawnWeights(residuals[None], 1e-14, draw=self._draw)
+        # Far above the length of any draw's picks.
+        squares, cubes = (self.expected**2).sum(), (self.expected**3).sum()
+        self.length = float(np.sqrt(1.5 * events + squares + 12 * np.sqrt(cubes) + 20))
+        picks = fit.likelihood.events[self.places] / self.length
+        self.weights = DrawnWeights(picks[None], 1e-14, draw=self._draw)
         self.spare = max(1 - len(fit.covariates) / events, 0.1)  # what the fit has not used up
 
     def _draw(self, batch: Batch) -> Array:
-        """Efron's ties: those of an event's own time count less as they go."""
+        """How often each row is picked. Those are whole numbers, which narrow words hold exactly,
+        so it is the terms that are centred on the expected picks.
+
+        Efron's ties: those of an event's own time count less as they go.
+        """
         fit = self.fit
         before = fit.cumulated(np.ones((len(fit.rows), 1)))[:, 0]
         goals = before[fit.firsts] + batch.uniforms(len(fit.time)) * fit.at_risk
         if fit.gone.any():
             edge = before[fit.ends - fit.counts[fit.time]]
             goals += np.maximum(goals - edge, 0) * (fit.gone / (1 - fit.gone))
-        weights, places = np.tile(-self.expected, (batch.size, 1)), np.empty(batch.size, np.intp)
+        weights, places = np.zeros((batch.size, len(fit.rows))), np.empty(batch.size, np.intp)
         count_picks(before, fit.firsts, fit.ends, fit.rows, goals.T.copy(), places, weights)
         lengths = np.sqrt(np.einsum("bi,bi->b", weights, weights))
         weights *= 1 / np.maximum(lengths, self.length)[:, None]
@@ -65,21 +70,20 @@ class RiskSets(FittedNull):
 
     def terms(self, sums: Sums, columns: Array) -> Iterator[Terms]:
         covariates, products = self.fit.directions
-        for places, values in sums.transform.terms(sums.block.take(columns), sums.outcome):
-            centred = sums.outcome.design.centre(values[0], self.expected)
-            terms = gaps_filled(columns[places], centred[None])
-            if len(covariates):
-                fitted = np.einsum("mi,ic->mc", products, terms.values[0])
-                terms.values[0] -= np.einsum("mi,mc->ic", covariates, fitted) * terms.present
-            yield terms
+        assert isinstance(sums, LikelihoodSums) and sums.whole is not None
+        block = sums.block.in_units(sums.whole).take(as_columns(columns))
+        terms = gaps_filled(columns, sums.outcome.design.centre(block.panel, self.expected)[None])
+        if len(covariates):
+            fitted = np.einsum("mi,ic->mc", products, terms.values[0])
+            terms.values[0] -= np.einsum("mi,mc->ic", covariates, fitted) * terms.present
+            terms.values[0] = sums.outcome.design.centre(terms.values[0], self.expected)
+        yield terms
 
     def direction(self, sums: Sums, terms: Terms) -> Direction:
         """The shape is that of picks from one risk set, which holds rows as often as expected."""
         scores, chi2 = terms.values[0], sums.chi2[terms.columns] * self.spare
-        z, by_column = np.copysign(np.sqrt(chi2), sums.score[terms.columns]), to_panel(scores.T).T
-        second, third, fourth = (
-            power_sums(by_column, k, self.expected[:, None]) for k in (2, 3, 4)
-        )
+        z = np.copysign(np.sqrt(chi2), sums.score[terms.columns])
+        second, third, fourth = weighted_powers(scores, self.expected)
         step = sums.block.may_tie(terms.columns) * np.sqrt(fourth / second)
         variance = np.minimum(sums.variance[terms.columns], second)
         scale = variance / second

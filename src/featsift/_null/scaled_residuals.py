@@ -17,6 +17,7 @@ from .._data.outcomes import Outcomes
 from .._kernels.jit import Array
 from .._kernels.models.gamma import fit_log_variances
 from .._kernels.simd.algebra import whiten
+from .._kernels.sums.residuals import power_sums
 from .._kernels.tails.product_sums import product_tails
 from .._linear.adjusted import TESTED_BASIS
 from .._linear.crossed import STANDARDISED
@@ -160,18 +161,17 @@ class _ResidualNull(FittedNull):
         chi2 = sums.chi2[columns] / self._variance_ratio(
             scores, residuals, deviations, terms.present
         )
-        sides = [
-            Block(side, range(side.shape[1])) for side in (scores * deviations, errors / deviations)
-        ]
+        weighted = scores if (deviations == 1).all() else scores * deviations
+        sides = [Block(side, range(side.shape[1])) for side in (weighted, errors / deviations)]
         a, b = (side.sums(self._strata).central() for side in sides)
         shape = NullShape.of(of_values(a, sums.block.may_tie(columns)), of_values(b, tied))
         # The residuals have fewer dimensions than their rearrangements.
         free, dimensions = self._free(sums, columns), len(scores) - design.strata
         r2 = equivalent_share(chi2 * share**2 / free, np.maximum(free - 1, 1), dimensions - 1)
         z = np.copysign(np.sqrt(r2 * dimensions), share)
-        products = design.totals(sides[0].values * design.centre(sides[1].values))
+        products = power_sums(weighted, 1, design.centre(sides[1].values))
         variance = (a.within * b.within / np.maximum(a.n - 1, 1)).sum(axis=0)
-        z = no_further(z, products.sum(axis=0) / np.sqrt(variance))
+        z = no_further(z, products / np.sqrt(variance))
 
         def log_tail(places: Array, both: bool) -> Array:
             distinct, index = np.unique(places % sides[1].width, return_inverse=True)
@@ -222,8 +222,10 @@ class ScaledResiduals(_ResidualNull):
         drawn = batch.permuted(
             scaled / np.linalg.norm(scaled, axis=1)[:, None] / self.deviations.mean()
         )
-        left = self.projection.residuals(drawn.reshape(-1, len(scaled.T)).T * self.deviations)
-        left = left.T.reshape(drawn.shape)
+        left = drawn.reshape(-1, len(scaled.T)) * self.deviations.T
+        if self.design.strata > 1:
+            left = self.design.centre(left.T).T
+        left = (left - left @ self.projection.basis @ self.projection.basis.T).reshape(drawn.shape)
         gram = np.einsum("bmi,bni->bmn", left, left)
         real = gram.diagonal(axis1=1, axis2=2) > 1e-10
         return np.asarray(

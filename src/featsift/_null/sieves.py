@@ -12,7 +12,7 @@ from .._data.outcomes import Outcomes
 from .._kernels.cpu import LEVEL
 from .._kernels.jit import Array
 from .._kernels.permute.products import BYTES, PAIRS, RAISED_BYTES, WordFormat, in_words
-from .._kernels.sums.carriers import gaps_of
+from .._kernels.sums.carriers import Columns, gaps_of
 from .._kernels.sums.correlations import LEAST_LEFT, Allowances, Narrow, in_lines, large_shares
 from .._lazy import lazy
 from .._linear.crossed import Rough, Standardised
@@ -127,7 +127,7 @@ class NarrowSieve(Sieve):
 
     def _outcomes_in(self, words: WordFormat) -> Narrow:
         if words not in self._narrowed:
-            rounded, unit, loss = in_words(self._lines, words)
+            rounded, unit, loss = in_words(Columns.of(self._lines[:, : self._rows].T), words)
             factors = np.array([unit, loss, *self._bounds], np.float32)
             self._narrowed[words] = Narrow(
                 self._lines, in_strips(rounded.T[None]), in_strips(factors)
@@ -168,7 +168,9 @@ class NarrowSieve(Sieve):
         return k, j, shares
 
     def _in_words(self, x: Rough, limits: Array, sign: int, words: WordFormat) -> Pairs:
-        rounded, unit, loss = in_words(x.lines, RAISED_BYTES if words == BYTES else words)
+        rounded, unit, loss = in_words(
+            Columns.of(x.lines[:, : self._rows].T), RAISED_BYTES if words == BYTES else words
+        )
         factors = np.array([unit, loss, np.sqrt(x.excess + 3), limits], np.float32)
         allowances = self._gappy_allowances if (x.n < self._rows).any() else self._allowances
         gaps = gaps_of(x.absent, x.n)

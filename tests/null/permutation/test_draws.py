@@ -135,7 +135,7 @@ def test_each_event_picks_a_row_of_its_risk_set():
     outcome = designed(y, strata=[0] * 5 + [1] * 3)
     model = RiskSets(outcome)
     weights = Batch(Draws(40_000, outcome, 0), 0, 40_000).weights(model.weights)[:, 0]
-    picks = weights * model.length + model.expected
+    picks = weights * model.length
     tied, later = 1 / 4 + 1 / 6, 1 / 4 + 1 / 3  # Efron's second pick halves the tied rows
     assert_allclose(picks.mean(axis=0), [0, tied, tied, later, later + 1, 0, 0.5, 0.5], atol=0.012)
     assert_allclose(picks[:, 5:].sum(axis=1), 1)

@@ -1,6 +1,6 @@
 """The float64 sums of single pairs of a draw and a column, which settle what lanes leave open.
 
-In all of them scores are shaped (columns, rows), and sums (cuts, pairs).
+Scores are shaped (columns, rows), and sums (cuts, pairs).
 """
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..simd.vectors import (
     splat,
     where,
 )
+from ..sums.carriers import Columns
 from .subset_sums import SWEEP
 
 _LANES = 8
@@ -94,13 +95,13 @@ def sum_coded_pairs(scores: Array, codes: Array, which: Array, columns: Array, s
 
 
 @kernel
-def weigh_pairs(scores: Array, weights: Array, which: Array, columns: Array, sums: Array) -> None:
+def weigh_pairs(scores: Columns, weights: Array, which: Array, columns: Array, sums: Array) -> None:
     """From weights (draws, sets, rows)."""
     _, sets, rows = weights.shape
     for pair in range(len(columns)):
         ahead = which[min(pair + 1, len(which) - 1)] * sets * rows
         for k in range(sets):
-            drawn, column = weights[which[pair], k], scores[columns[pair]]
+            drawn, column = weights[which[pair], k], scores.flat[columns[pair] * scores.step :]
             even = odd = splat(0.0, _LANES)
             for i in range(0, rows - _LANES + 1, _LANES):
                 prefetch(weights, ahead + k * rows + i)

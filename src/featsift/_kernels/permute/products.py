@@ -23,10 +23,12 @@ from ..simd.vector_type import I32, as_vector, primitive, shuffle_lanes
 from ..simd.vectors import (
     absolute,
     add_lanes,
+    bits,
     convert,
     greater,
     halves,
     lane_numbers,
+    lesser,
     line_lanes,
     load,
     load_line,
@@ -38,6 +40,7 @@ from ..simd.vectors import (
     store,
     where,
 )
+from ..sums.carriers import Columns
 from .subset_sums import STRIP
 
 TILE = 6  # relabellings whose sums stay in registers
@@ -83,53 +86,72 @@ class Narrowed(NamedTuple):
         return sum(part.nbytes for part in self)
 
 
-def in_words(vectors: Array, to: WordFormat) -> Narrowed:
-    """Round each row of a matrix of floats, in the finest unit that fits."""
-    count, rows = vectors.shape
-    rounded = np.empty((count, round_up(rows, _LANES)), f"i{to.itemsize}")
-    unit, loss = np.empty((2, count))
-    _round(vectors, to.longest, to.largest, to.offset, rounded, unit, loss)
-    return Narrowed(rounded.view(np.int32 if to == PAIRS else np.uint32), unit, loss)
+def in_words(vectors: Columns, to: WordFormat) -> Narrowed:
+    """Round each column of floats, in the finest unit that fits."""
+    size = round_up(vectors.rows, 4 // to.itemsize)
+    rounded = np.empty(vectors.width * size + _LANES, f"i{to.itemsize}")
+    unit, loss = np.empty((2, vectors.width))
+    _round(vectors, to.longest, to.largest, to.offset, size, rounded, unit, loss)
+    words = rounded[:-_LANES].view(np.int32 if to == PAIRS else np.uint32)
+    return Narrowed(words.reshape(vectors.width, -1), unit, loss)
 
 
 @step
-def _load_padded(vectors: Array, v: int, i: int) -> Any:
+def _load_padded(vectors: Columns, v: int, i: int) -> Any:
     """Some of a vector's values, with zeros beyond its end."""
-    at, left = v * vectors.shape[1] + i, vectors.shape[1] - i
+    at, left = v * vectors.step + i, vectors.rows - i
     if left >= _LANES:
-        return load(vectors, at, _LANES)
-    return where(lane_numbers(_LANES) < left, load_within(vectors, at, _LANES), 0.0)
+        return load(vectors.flat, at, _LANES)
+    return where(lane_numbers(_LANES) < left, load_within(vectors.flat, at, _LANES), 0.0)
+
+
+@step
+def _dividing(vectors: Columns, v: int, unit: float, least: float) -> float:
+    """A slightly coarser unit that loses nothing, if all values are multiples of the least size, as
+    counts and ranks are. Otherwise the same unit.
+    """
+    if not 2 * unit < least < math.inf:
+        return unit
+    for i in range(0, vectors.rows, _LANES):
+        multiple = _load_padded(vectors, v, i) * (1 / least)
+        if bits(absolute(multiple - nearest_whole(multiple)) > 1e-3):
+            return unit
+    return least / math.floor(least / unit)
 
 
 @kernel
 def _round(
-    vectors: Array,
+    vectors: Columns,
     longest: float,
     most: int,
     offset: int,
+    pitch: int,
     rounded: Array,
     unit: Array,
     loss: Array,
 ) -> None:
-    rows, chunk = vectors.shape[1], 2 * CHUNK // rounded.itemsize
+    rows, chunk = vectors.rows, 2 * CHUNK // rounded.itemsize
     first_half = lane_numbers(_LANES) & (2 if rounded.itemsize == 1 else 0) == 0
-    zero = convert(splat(0.0, _LANES), vectors.dtype)
-    for v in range(len(vectors)):
-        norm, largest = 1e-280 if vectors.itemsize == 8 else 1e-60, zero
+    zero = convert(splat(0.0, _LANES), vectors.flat.dtype)
+    for v in range(vectors.width):
+        norm, largest = 1e-280 if vectors.flat.itemsize == 8 else 1e-60, zero
+        smallest = zero + np.inf
         for first in range(0, rows, chunk):
             squares = zero
             for i in range(first, min(first + chunk, rows), _LANES):
                 size = absolute(_load_padded(vectors, v, i))
                 squares, largest = multiply_add(size, size, squares), greater(size, largest)
+                smallest = lesser(where(size > 0, size, np.inf), smallest)
             low, high = where(first_half, squares, zero), where(first_half, zero, squares)
             norm = max(norm, add_lanes(low), add_lanes(high))
         unit[v] = max(math.sqrt(norm) / longest, _greatest(largest) / most)
+        unit[v] = _dividing(vectors, v, unit[v], -_greatest(0 - smallest))
         factor, lost = 1 / unit[v], zero
         for i in range(0, rows, _LANES):
             x = _load_padded(vectors, v, i) * factor
             whole = nearest_whole(x)
             lost = multiply_add(x - whole, x - whole, lost)
-            store(rounded[v], i, convert(whole, np.int32) + offset)
+            store(rounded, v * pitch + i, convert(whole, np.int32) + offset)
         loss[v] = math.sqrt(add_lanes(lost)) * unit[v]
 
 

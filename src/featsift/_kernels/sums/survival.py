@@ -51,7 +51,7 @@ def _score(
                 n = total = squares = forgone = forgone_total = zero
             d = tied = tied_total = tied_squares = tied_cubes = zero
             for i in range(start, ends[g]):
-                prefetch(flat, rows[i] * step + j + 2 * _LANES)
+                prefetch(flat, rows[min(i + 8, len(rows) - 1)] * step + j)
                 x = convert(load_within(flat, rows[i] * step + j, _LANES), np.float64)
                 seen, x = where(x == x, 1.0, zero), where(x == x, x - centre, zero)
                 risk, weighted = seen * risks[i], x * risks[i]

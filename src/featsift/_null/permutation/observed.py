@@ -12,7 +12,8 @@ from ..._kernels.jit import Array, round_up
 from ..._kernels.permute.exact_sums import sum_coded_pairs, sum_ordered_pairs, weigh_pairs
 from ..._kernels.permute.lanes import describe
 from ..._kernels.permute.subset_sums import MOST_CUTS, STRIP, SWEEP
-from ..._kernels.simd.layout import is_panel, some_columns
+from ..._kernels.simd.layout import some_columns, to_panel
+from ..._kernels.sums.carriers import Columns
 from ..._kernels.sums.weighted import weighted_sums
 from ..._lazy import lazy
 from ..._linear.forms import QuadraticForm
@@ -118,8 +119,8 @@ class Observed:
             if self.sparse:
                 sums[:, t], squares[t] = weights.values @ term, (term * term).sum(axis=0)
             else:
-                sums[:, t] = np.einsum("ki,ci->kc", weights.values, term)
-                squares[t] = np.einsum("ci,ci->c", term, term)
+                sums[:, t] = np.einsum("ki,ic->kc", weights.values, term)
+                squares[t] = np.einsum("ic,ic->c", term, term)
         self.expected, self.largest_sum = np.zeros(sums.shape), np.sqrt(squares)
         errors = (_EPS * rows + 2 * weights.rounding * rows**0.5) * self.largest_sum
         if form.rounding is not None:
@@ -128,12 +129,8 @@ class Observed:
 
     @lazy
     def by_column(self) -> list[Array]:
-        """Dense terms in float64, each shaped (columns, rows)."""
-        every = np.arange(len(self.form.columns))
-        return [
-            some_columns(term, every) if is_panel(term) else np.array(term.T, np.float64, order="C")
-            for term in self.form.terms
-        ]
+        """Dense terms, column-major and in float64."""
+        return [to_panel(term.T).astype(np.float64, copy=False).T for term in self.form.terms]
 
     def _class_sums(self, batch: Batch, which: Array, columns: Array) -> Iterator[Array]:
         """Shaped (terms, cuts, pairs), for one run of pairs after another."""
@@ -167,7 +164,7 @@ class Observed:
         else:
             sums = np.empty((len(form.terms), len(self.expected), len(columns)))
             for term, out in zip(self.by_column, sums, strict=True):
-                weigh_pairs(term, batch.weights(form.weights), which, columns, out)
+                weigh_pairs(Columns.of(term), batch.weights(form.weights), which, columns, out)
         centred = sums.transpose(1, 0, 2) - self.expected[:, :, columns]
         root = form.root(centred, self.sign, columns)
         root += self.shift[columns] + self.stretch[columns] * np.abs(root)

@@ -17,6 +17,7 @@ from ..._kernels.permute.products import (
     multiply,
 )
 from ..._kernels.permute.subset_sums import STRIP
+from ..._kernels.sums.carriers import Columns
 from ..._kernels.sums.sparse import GROUP, sum_relabelled
 from .backend import SUM_BYTES, MarginExceeded, SumBackend, Tile, in_strips
 from .draws import Batch
@@ -25,15 +26,16 @@ from .observed import Observed
 # Of the draws that meet the columns at a time: in a dense product, and in a sparse one.
 _HANDED_CELLS, _HANDED_BYTES = 2**16, 2**21
 _HEADROOM = 1.15  # how much more rounding may take from any draw than from the first batch's worst
+_NOISE = 1e-12  # what it takes from draws that whole words hold exactly
 
 
 def _narrowed(vectors: Array, words: np.dtype) -> Narrowed:
     """The rows of a matrix. What floats lose is bounded with the rounding of their sums."""
     if words.kind == "i":
-        return in_words(vectors, PAIRS)
+        return in_words(Columns.of(vectors.T), PAIRS)
     unit = np.ldexp(1.0, np.frexp(np.einsum("vi,vi->v", vectors, vectors))[1] // 2)
     return Narrowed(
-        np.divide(vectors, unit[:, None], np.empty_like(vectors, words)), unit, 0 * unit
+        np.divide(vectors, unit[:, None], np.empty(vectors.shape, words)), unit, 0 * unit
     )
 
 
@@ -43,11 +45,12 @@ class DenseProducts(SumBackend):
     def __init__(self, observed: Observed, first: Batch, words: DTypeLike) -> None:
         self.observed, self._words, self.rest = observed, np.dtype(words), observed.expected
         self.lanes = np.dtype(np.float64 if words is np.float64 else np.float32)
-        narrowed = (_narrowed(term, self._words) for term in observed.by_column)
+        narrowed = (_narrowed(term.T, self._words) for term in observed.by_column)
         columns, self.unit, loss = map(np.array, zip(*narrowed, strict=True))
         self._strips, self.terms = in_strips(columns.transpose(0, 2, 1)), len(columns)
         self._chunk = CHUNK_WORDS if self._words.kind == "i" else CHUNK
-        self._allowed, rows = _HEADROOM * self._handed(first).loss.max(), first.draws.rows
+        rows, loss_of_draws = first.draws.rows, self._handed(first).loss.max()
+        self._allowed = _HEADROOM * loss_of_draws + _NOISE * (words is np.int32)
         roundings = min(CHUNK, rows) * (words is np.float32) + rows / CHUNK + 6
         rounding = roundings * 2.0**-24 if self.lanes == np.float32 else 0
         self.errors = loss + (observed.largest_sum + loss) * (self._allowed + rounding)
