@@ -212,11 +212,11 @@ def _all_at_once(plan: Plan, options: Options) -> Iterator[Comparison]:
         if outcome.reference is None
         else sizes[:, [outcome.reference]]
     )
-    for row, k in enumerate(outcome.wanted.tolist()):
-        pair = Outcome(np.empty(0), outcome.pair(k), dropped=outcome.dropped)
-        apart = not (sizes[:, k] * others[:, k % others.shape[1]]).any()
-        findings = Findings({name: values[row] for name, values in fields.items()})
-        yield Comparison(plan._replace(outcome=pair), findings, _APART if apart else None)
+    meet, blank = (sizes * others).any(axis=0).tolist(), np.empty(0)
+    for k, *rows in zip(outcome.wanted.tolist(), *fields.values(), strict=True):
+        pair = Outcome(blank, outcome.pair(k), dropped=outcome.dropped)
+        findings = Findings(dict(zip(fields, rows, strict=True)))
+        yield Comparison(plan._replace(outcome=pair), findings, None if meet[k] else _APART)
 
 
 def _one_by_one(

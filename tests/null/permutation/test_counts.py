@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 import twins
 from hypothesis import given, settings
@@ -326,3 +327,9 @@ def test_a_tie_at_zero_does_not_keep_other_columns_intervals_apart(monkeypatch):
     featsift.screen(X, y, "chi2", permutations=1000, random_state=0, n_jobs=1)
     assert len(sizes) == 1
     assert sizes[0] < 5000
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_frame_with_nothing_to_test():
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=20)})
+    assert np.isnan(featsift.screen(X, np.arange(20) % 2, permutations=50).pvalue_fwer).all()
