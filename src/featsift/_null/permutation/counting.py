@@ -26,7 +26,7 @@ from .products import DenseProducts, SparseProducts
 from .stepdown import ExceedanceIntervals
 from .thresholds import open_state, write_program
 
-_UNRESOLVED = 2**15  # comparisons that may wait to be settled
+_UNRESOLVED = 2**16  # comparisons that may wait to be settled
 # Only x86 multiplies pairs of int16 faster than floats.
 _WORDS = (np.int32, np.float32, np.float64) if LEVEL else (np.float32, np.float64)
 
