@@ -32,20 +32,23 @@ def dense(name: str, rows: int, columns: int, permutations: int = 0, kind: str =
     }
 
 
-def many_outcomes(name: str, covariates: int) -> dict:
-    """Each of 1,000 traits follows one of 20,000 variants."""
+def many_outcomes(name: str, covariates: int, gaps: float = 0.0) -> dict:
+    """Each of 1,000 traits follows one of 20,000 variants. The peer fills `gaps` with means."""
     from pymatrixeqtl import eqtl
 
     rng, G = np.random.default_rng(2), matrix(500, 20_000, "genotypes")
     Y = G[:, :1000] / 2 + rng.normal(size=(500, 1000))
     Z = rng.normal(size=(500, covariates)) if covariates else None
     by_feature = [None if a is None else np.ascontiguousarray(a.T, float) for a in (G, Y, Z)]
+    if gaps:
+        G = np.ma.array(G, mask=rng.random(G.shape) < gaps)
+        by_feature[0][G.mask.T] = np.nan
     return {
         "featsift": lambda: featsift.screen_each_outcome(
             G, Y, name, covariates=Z, keep_below=1e-5
         ).to_frame(),
         "pymatrixeqtl": lambda: eqtl(*by_feature, pv_threshold=1e-5),
-        "bare product": peers.bare_product(G, Y[:, 0], 1000),
+        "bare product": peers.bare_product(np.asarray(G), Y[:, 0], 1000),
     }
 
 
@@ -91,6 +94,12 @@ WORKLOADS = [
         ("pymatrixeqtl", 5),
         ("bare product", 1),
         ("outcomes", "headline"),
+    ),
+    Workload(
+        "pearson, 1,000 outcomes, the same with 1% missing",
+        partial(many_outcomes, "pearson", 10, 0.01),
+        ("pymatrixeqtl",),
+        tags=("outcomes",),
     ),
     Workload("auc, SMS word counts", sms, ("asymptotic",), tags=("outcomes",)),
     *[

@@ -171,7 +171,9 @@ def _design_jobs() -> Iterator[Job]:
         yield partial(run, X, y, strata=_batches(y))
         yield partial(run, X, y, subjects=np.arange(len(y)) % 60)
         yield partial(run, X, y, covariates=_covariates(y))
-        yield partial(run, X, _amount(y), covariates=_covariates(y))
+        uneven = _amount(y) * np.exp(_covariates(y)[:, 0])
+        for amount in (_amount(y), uneven):
+            yield partial(run, X, amount, covariates=_covariates(y))
 
 
 def _genotype_jobs() -> Iterator[Job]:

@@ -43,7 +43,7 @@ def binned(block: Block, bins: int | str) -> Block:
         return SparseBlock(levels, block.header)
     if _already_levels(block.values[:8], count) and _already_levels(block.values, count):
         return block
-    if count <= _MOST_EDGES and not block._beyond_kernels():
+    if count <= _MOST_EDGES and not block._beyond_kernels:
         return _by_edges(block, count)
     (flat, step), rows = codes_by_column(block), len(block.values)
     starts = np.arange(block.width) * step

@@ -18,8 +18,8 @@ from .._kernels.sums.pairs import level_moments, paired_rank_sums, paired_sums
 from .._kernels.sums.tables import count_levels
 from .._lazy import lazy
 from .design import Design, stratified
+from .dtypes import KERNEL_DTYPES, beyond_kernels, for_kernels
 from .header import ColumnKind, Header, Names, plain
-from .labels import EXACT_INTEGERS
 from .outcome import Outcome
 from .subjects import Averages, average_runs
 from .summaries import PIVOT, SQUARES, TOTAL, Moments
@@ -32,7 +32,6 @@ from .tabulation import (
     tables_of_span,
 )
 
-KERNEL_DTYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int8), np.dtype(bool))
 _TILE_CELLS = 2**18  # a tile of column-major values stays in cache while it is turned and summed
 TABLE_CELLS = 2**21  # bounds the tables that are counted at once
 
@@ -130,21 +129,7 @@ class Block:
     @lazy
     def panel(self) -> Array:
         """The values as kernels read them: row-major, and int8, float32 or float64."""
-        values = self.values
-        if values.dtype == bool:
-            values = values.view(np.int8)
-        elif values.dtype.kind == "f" and values.dtype not in KERNEL_DTYPES:
-            values = values.astype(np.float32 if values.itemsize <= 4 else np.float64)
-        elif values.dtype not in KERNEL_DTYPES:
-            if self._largest > EXACT_INTEGERS:  # a shift changes no test, and keeps the digits
-                values = (values - values.min(axis=0)).view(np.uint64)
-            narrow = np.int8 if self._largest < 128 else np.float32
-            values = values.astype(narrow if self._largest <= 2**24 else np.float64)
-        return to_panel(values)
-
-    @lazy
-    def _largest(self) -> int:
-        return max(int(self.values.max()), -int(self.values.min()))
+        return to_panel(for_kernels(self.values))
 
     @property
     def ranks(self) -> "Block":
@@ -169,20 +154,17 @@ class Block:
         whole = values.dtype.kind != "f" or not not_whole(values).any()
         return self if whole else self.codes
 
+    @lazy
     def _beyond_kernels(self) -> bool:
-        """Whether float64 cannot tell the values apart."""
-        dtype = self.values.dtype
-        return dtype.itemsize > 8 or (
-            dtype.kind in "iu" and dtype.itemsize == 8 and self._largest > EXACT_INTEGERS
-        )
+        return beyond_kernels(self.values)
 
     def _rank(self, dense: bool) -> "Block":
-        if self._beyond_kernels():
+        if self._beyond_kernels:
             return Block(rank_exactly(self.values, dense), *self.header)
         return Block(rank_columns(self.panel, dense), *self.header)
 
     def _rank_within(self, design: Design) -> "Block":
-        panel = (self.codes if self._beyond_kernels() else self).panel
+        panel = (self.codes if self._beyond_kernels else self).panel
         return Block(rank_within(panel, design.starts), *self.header)
 
     def entries(self, design: Design | None) -> Entries:
@@ -192,7 +174,7 @@ class Block:
         return self._entries[key]
 
     def _number_entries(self, design: Design | None) -> Entries:
-        values = to_panel((self.codes if self._beyond_kernels() else self).panel.T)
+        values = to_panel((self.codes if self._beyond_kernels else self).panel.T)
         firsts = np.zeros(1, np.intp) if design is None else design.starts[:-1]
         stored = (values > 0) | (values < 0)
         lengths, zeros = (
@@ -270,7 +252,7 @@ class Block:
         return found._replace(index=np.arange(len(values)))
 
     def rank_histograms(self, columns: Array, design: Design) -> Histograms:
-        exact = self.codes if self._beyond_kernels() else self
+        exact = self.codes if self._beyond_kernels else self
         return exact.histograms(columns, design).ranked()
 
     def may_tie(self, columns: Array) -> Array:
@@ -293,7 +275,7 @@ class Block:
 
     def rank_sums(self, outcome: Outcome) -> Moments:
         """Of ranks within strata. Of the squares, only the sum over a stratum need be right."""
-        design, ranked = outcome.design, self.reused or self._ranks or self._beyond_kernels()
+        design, ranked = outcome.design, self.reused or self._ranks or self._beyond_kernels
         if not ranked and sorts_by_class(len(outcome.values), outcome.class_count, design.strata):
             matrix, _ = self.holding(np.arange(self.width))
             planes = tall_rank_moments(matrix, outcome.groups, outcome.bounds, outcome.class_count)

@@ -103,10 +103,10 @@ def _anywhere(numbers: Array, marks: Callable[[Array, Array], Array]) -> Array:
     """The columns with any mark. `marks` takes some columns' values, and their places. The first
     rows mostly settle it.
     """
-    found = marks(numbers[:_PROBED_ROWS], np.arange(numbers.shape[1])).any(axis=0)
+    found = np.asarray(marks(numbers[:_PROBED_ROWS], np.arange(numbers.shape[1])).any(axis=0))
     left = np.flatnonzero(~found)
     found[left] = marks(numbers[:, left], left).any(axis=0)
-    return np.asarray(found)
+    return found
 
 
 class OutcomeTable:

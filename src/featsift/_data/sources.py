@@ -13,8 +13,8 @@ from .._kernels.jit import Array, round_up
 from .._kernels.simd.layout import is_panel
 from .._kernels.sums.sparse import count_columns, cut_columns
 from .._threads import Threads
-from .blocks import KERNEL_DTYPES
 from .capacity import check_memory
+from .dtypes import KERNEL_DTYPES
 
 Columns = range | Array
 COPIED_CELLS = 2**21  # the most cells in a block that has to be copied

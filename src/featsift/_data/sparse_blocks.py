@@ -102,7 +102,7 @@ class SparseBlock(Block):
 
     def _number_entries(self, design: Design | None) -> Entries:
         (starts, sizes), data = self._starts(design), self.stored.data
-        if self._beyond_kernels():
+        if self._beyond_kernels:
             distinct, codes = np.unique(data, return_inverse=True)
             data = codes - (distinct < 0).sum() + (data > 0)
         dtype = np.float32 if np.can_cast(data.dtype, np.float32) else np.float64
@@ -147,7 +147,7 @@ class SparseBlock(Block):
             np.add.reduceat(squares, histograms.starts[:-1]).reshape(-1, strata).T
         )
         self._stored_counts = outcome.groups, found[0]
-        if not self._beyond_kernels():
+        if not self._beyond_kernels:
             self._plain_sums[outcome] = Moments(values)
         return Moments(ranks)
 
@@ -156,6 +156,7 @@ class SparseBlock(Block):
             self.rank_sums(outcome)
         return super().plain_sums(outcome)
 
+    @lazy
     def _beyond_kernels(self) -> bool:
         return self.stored.dtype.kind in "iu" and np.abs(self._data).max(initial=0) > EXACT_INTEGERS
 

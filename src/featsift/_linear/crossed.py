@@ -87,7 +87,7 @@ class Rough(NamedTuple):
     def take(self, places: Array) -> "Rough":
         if len(places) == len(self.columns):
             return self
-        return Rough(*(part[places] for part in self[:-1]), self.absent[:, places])
+        return Rough._make([*(part[places] for part in self[:-1]), self.absent[:, places]])
 
 
 def standardise_roughly(block: Block, outcome: Outcome, coding: Coding) -> Iterator[Rough]:

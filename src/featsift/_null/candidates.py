@@ -41,11 +41,12 @@ def _departures(coding: Coding, refined: bool, outcomes: Outcome) -> tuple[Varia
     """From the normal model: unequal variances, and the outcomes whose shape is in doubt."""
     assert isinstance(outcomes, Outcomes)
     design, y = outcomes.design, outcomes.derived(STANDARDISED[coding])
-    uneven, modelled = ~outcomes.complete | (by_stratum := refined and design.strata > 1), None
+    by_stratum, modelled = refined and design.strata > 1, None
+    unequal = ~outcomes.complete | by_stratum
     if refined and design.covariates is not None:
         modelled = outcomes.derived(DEVIATIONS[coding])
-        uneven[modelled.unequal] = True
-    uneven = np.flatnonzero(uneven)
+        unequal[modelled.unequal] = True
+    uneven = np.flatnonzero(unequal)
     present, deviations = ~y.absent[:, uneven], modelled.of(uneven) if modelled else 1.0
     variances = present * deviations**2
     if by_stratum:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._data.design import UntestableDesign
 from .._data.header import plain
-from .._data.matrix import Matrix, per_row, read_matrix
+from .._data.matrix import per_row, read_matrix
 from .._data.outcome import Outcome, Versus, read_outcome
 from .._data.pseudobulk import VersusBySubject
 from .._data.study import Study, complete_pairs, read_study, with_study
@@ -19,14 +19,15 @@ from .._null.textbook import Alternative
 from .._progress import Progress, reporting
 from .._threads import Threads
 from ..statistics.linear import LinearStatistic
-from .choice import Request, StatisticLike, read_request
+from .choice import Request, StatisticLike
 from .collectors import collect
+from .comparisons import ClassCall, Comparison
 from .driver import Findings, Method, Options, Permutations, read_options, run_screening
 from .job import SidesJob
-from .markers import Comparison, EachClass
+from .markers import EachClass
 from .origin import read_origin
 from .paired_classes import PairedClassesJob
-from .plan import Plan, checked_request, plan_for, warn_if_powerless
+from .plan import Plan, checked_request, warn_if_powerless
 from .pooled import pooled_contrasts, pools_classes
 
 _APART = "The class shares no stratum with what it is compared with."
@@ -89,8 +90,9 @@ def screen_each_class(
     outcome = _read_classes(per_row(X, y, "y"), matrix.rows, reference, classes, study)
     origin = read_origin(X, y, reference, layer, log_base)
     request = checked_request(matrix, statistic, alternative)
+    call = ClassCall(matrix, outcome, request, alternative, study, options)
     with contextlib.closing(matrix):
-        found = list(_compare(matrix, outcome, request, alternative, study, options))
+        found = list(_compare(call))
     if options.refined and study.subjects is not None:
         plans = [plan for plan, _, untestable in found if not untestable]
         warn_if_powerless(max(plans, key=lambda plan: log_arrangements(plan.outcome)))
@@ -98,30 +100,19 @@ def screen_each_class(
         largest = outcome.wanted[np.bincount(outcome.values)[outcome.wanted].argmax()]
         with contextlib.suppress(UntestableDesign):  # its `reason` says so
             pair = with_study(outcome.alone(largest), study)
-            warn_if_powerless(plan_for(matrix, pair, request, alternative))
+            warn_if_powerless(call.plan(pair))
     labels = [outcome.pair(k)[1] for k in outcome.wanted]
     return EachClass(dict(zip(labels, found, strict=True)), origin)
 
 
-def _compare(
-    matrix: Matrix,
-    outcome: Versus,
-    request: Request,
-    alternative: Alternative,
-    study: Study,
-    options: Options,
-) -> Iterator[Comparison]:
-    if _one_pass_serves(outcome, request, study, options):
-        found = _all_at_once(
-            plan_for(matrix, with_study(outcome, study), request, alternative), options
-        )
-    elif study.subjects is not None and _are_sums(request, options):
-        found = _by_subject(matrix, outcome, request, alternative, study, options)
+def _compare(call: ClassCall) -> Iterator[Comparison]:
+    if _one_pass_serves(call):
+        found = _all_at_once(call.plan(with_study(call.outcome, call.study)), call.options)
+    elif call.study.subjects is not None and _are_sums(call.request, call.options):
+        found = _by_subject(call)
     else:
-        found = _one_by_one(matrix, outcome, request, alternative, study, options)
-    if pools_classes(matrix, outcome, request):
-        found = pooled_contrasts(matrix, outcome, request, alternative, study, options, found)
-    return found
+        found = _one_by_one(call)
+    return pooled_contrasts(call, found) if pools_classes(call) else found
 
 
 def _read_classes(y: Any, rows: int, reference: Any, classes: Any, study: Study) -> Versus:
@@ -154,7 +145,8 @@ def _read_classes(y: Any, rows: int, reference: Any, classes: Any, study: Study)
     )
 
 
-def _one_pass_serves(outcome: Versus, request: Request, study: Study, options: Options) -> bool:
+def _one_pass_serves(call: ClassCall) -> bool:
+    _, outcome, request, _, study, options = call
     if options.permutes or not (study.subjects is study.covariates is None):
         return False
     if study.strata is not None and np.diff(with_study(outcome, study).bounds).max() == 1:
@@ -172,29 +164,22 @@ def _are_sums(request: Request, options: Options) -> bool:
     return all(sums) and not options.permutes
 
 
-def _by_subject(
-    matrix: Matrix,
-    outcome: Versus,
-    request: Request,
-    alternative: Alternative,
-    study: Study,
-    options: Options,
-) -> Iterator[Comparison]:
+def _by_subject(call: ClassCall) -> Iterator[Comparison]:
     """One pass serves the classes that are compared within two subjects or more."""
+    outcome, study, options = call.outcome, call.study, call.options
     assert study.subjects is not None
     cells = VersusBySubject.of(outcome, study.subjects, outcome.wanted)
     paired = (cells.paired.sum(axis=0) > 1) & (study.strata is study.covariates is None)
     if not paired.any():
-        yield from _one_by_one(matrix, outcome, request, alternative, study, options)
+        yield from _one_by_one(call)
         return
     others = replace(outcome, wanted=outcome.wanted[~paired])
     cells = cells if paired.all() else replace(cells, wanted=outcome.wanted[paired])
-    plan = plan_for(matrix, cells.pairs(0), request, alternative)
+    plan = call.plan(cells.pairs(0))
     job = PairedClassesJob(cells, study, plan, options.refined)
-    reading = plan_for(matrix, cells, read_request("auto"), "two-sided")
     with Threads(options.n_jobs) as threads:
-        fields = collect(reading, job, threads, options.progress)
-    rest = _one_by_one(matrix, others, request, alternative, study, options, plan)
+        fields = collect(call.reading(cells), job, threads, options.progress)
+    rest = _one_by_one(call._replace(outcome=others), plan)
     for place, served in zip((paired.cumsum() - 1).tolist(), paired, strict=True):
         if served:
             findings = Findings({name: values[place] for name, values in fields.items()})
@@ -212,28 +197,21 @@ def _all_at_once(plan: Plan, options: Options) -> Iterator[Comparison]:
         if outcome.reference is None
         else sizes[:, [outcome.reference]]
     )
-    meet, blank = (sizes * others).any(axis=0).tolist(), np.empty(0)
+    meet, blank = (sizes * others).sum(axis=0), np.empty(0)
     for k, *rows in zip(outcome.wanted.tolist(), *fields.values(), strict=True):
         pair = Outcome(blank, outcome.pair(k), dropped=outcome.dropped)
         findings = Findings(dict(zip(fields, rows, strict=True)))
         yield Comparison(plan._replace(outcome=pair), findings, None if meet[k] else _APART)
 
 
-def _one_by_one(
-    matrix: Matrix,
-    outcome: Versus,
-    request: Request,
-    alternative: Alternative,
-    study: Study,
-    options: Options,
-    tested: Plan | None = None,
-) -> Iterator[Comparison]:
+def _one_by_one(call: ClassCall, tested: Plan | None = None) -> Iterator[Comparison]:
     """It is an error if no class can be tested, unless another one has been."""
+    matrix, outcome, _, _, study, options = call
     plans: list[Plan | UntestableDesign] = []
     for k in outcome.wanted.tolist():
         try:
             pair = with_study(complete_pairs(outcome.alone(k), study), study)
-            plans.append(plan_for(matrix, pair, request, alternative))
+            plans.append(call.plan(pair))
         except UntestableDesign as error:
             plans.append(error)
     usable = [plan for plan in plans if isinstance(plan, Plan)]
@@ -242,11 +220,7 @@ def _one_by_one(
     columns = matrix.shape[1] - len(matrix.reasons)
     with reporting(options.progress, columns * (1 + len(usable)), "columns") as advance:
         with Threads(options.n_jobs) as threads:
-            sides = collect(
-                plan_for(matrix, outcome, read_request("auto"), "two-sided"),
-                SidesJob(outcome),
-                threads,
-            )
+            sides = collect(call.reading(outcome), SidesJob(outcome), threads)
         advance(columns)
         for row, (k, plan) in enumerate(zip(outcome.wanted.tolist(), plans, strict=True)):
             fields = {name: values[row] for name, values in sides.items()}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import ndtri_exp
@@ -10,9 +10,8 @@ from scipy.special import ndtri_exp
 from .._extras import import_extra
 from .._kernels.jit import Array
 from .._lazy import lazy
-from .driver import Findings
+from .comparisons import Comparison
 from .origin import Origin
-from .plan import Plan
 from .result import SHOWN, Screening
 from .table import Table
 
@@ -23,14 +22,6 @@ _SIDES = ("mean_in", "mean_out", "nonzero_in", "nonzero_out")
 _FLOOR = 1e-9  # what scanpy adds to both sides of a fold change, to keep it finite
 _LARGEST_LOG = 40  # no count has a greater logarithm, even to base 2
 _SCANPY_METHODS = {"auc": "wilcoxon", "t": "t-test"}
-
-
-class Comparison(NamedTuple):
-    """What was found for one class."""
-
-    plan: Plan
-    findings: Findings
-    untestable: str | None = None
 
 
 class ClassScreening(Screening):

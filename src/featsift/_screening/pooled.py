@@ -5,14 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.matrix import Matrix
 from .._data.outcome import Outcome, Versus
 from .._data.study import Study, with_study
-from .._null.textbook import Alternative
 from ..statistics import ModeratedT, Statistic
-from .choice import Request
-from .driver import Findings, Options, run_screening
-from .markers import Comparison
+from .comparisons import ClassCall, Comparison
+from .driver import Findings, run_screening
 from .plan import plan_for
 
 _TESTS = "statistic", "strength", "n", "effect", "stderr", "log10_pvalue", "method"
@@ -23,9 +20,9 @@ def _pools(statistic: Statistic | None) -> bool:
     return isinstance(statistic, ModeratedT) and statistic._built_in("measure", "finish")
 
 
-def pools_classes(matrix: Matrix, outcome: Versus, request: Request) -> bool:
-    several = outcome.reference is not None and outcome.class_count > 2
-    return several and any(_pools(request[part.kind]) for part in matrix.parts)
+def pools_classes(call: ClassCall) -> bool:
+    several = call.outcome.reference is not None and call.outcome.class_count > 2
+    return several and any(_pools(call.request[part.kind]) for part in call.matrix.parts)
 
 
 def _subjects_as_strata(outcome: Versus, study: Study) -> Study:
@@ -40,18 +37,11 @@ def _subjects_as_strata(outcome: Versus, study: Study) -> Study:
     return study._replace(strata=study.subjects, subjects=units)
 
 
-def pooled_contrasts(
-    matrix: Matrix,
-    outcome: Versus,
-    request: Request,
-    alternative: Alternative,
-    study: Study,
-    options: Options,
-    pairs: Iterator[Comparison],
-) -> Iterator[Comparison]:
+def pooled_contrasts(call: ClassCall, pairs: Iterator[Comparison]) -> Iterator[Comparison]:
     """`pairs` screens each class with the reference alone. It is run only for what the model does
     not give: permutations, other statistics, the rows' own means, and classes in other subjects.
     """
+    matrix, outcome, request, alternative, study, options = call
     parts = [part for part in matrix.parts if _pools(request[part.kind])]
     permutes = options.permutes
     suffices = not permutes and study.subjects is None and len(parts) == len(matrix.parts)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csc_array, issparse
 
-from .._data.blocks import KERNEL_DTYPES
+from .._data.dtypes import KERNEL_DTYPES
 from .._data.matrix import read_matrix
 from .._data.outcome import Outcome
 from .._data.reader import Reader
