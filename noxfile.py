@@ -16,6 +16,7 @@ KERNEL_TESTS = [
     "tests/search/test_branch_and_bound.py",
     "tests/search/test_objectives.py",
     "tests/screening/test_each_class.py",
+    "tests/screening/test_each_outcome.py",
     "tests/selectors/test_redundancy.py",
     "tests/selectors/test_lars.py",
 ]

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
+from scipy.special import comb
 from sklearn.base import BaseEstimator
 from statsmodels.duration.hazard_regression import PHReg
 
@@ -100,10 +101,11 @@ def test_a_frame_of_events_and_times_is_told_what_to_do():
         featsift.screen(X, pd.DataFrame(Y))
 
 
-def test_the_bias_of_z_is_its_mean_over_studies():
+@pytest.mark.parametrize("tied", [1, 10])
+def test_the_bias_of_z_is_its_mean_over_studies(tied):
     """A tenth of the rows are carriers, and all die."""
     rng = np.random.default_rng(1)
-    fit = CoxFit(read_outcome(np.rec.fromarrays([np.ones(100, bool), np.arange(100.0)]), 100))
+    fit = CoxFit(read_outcome(np.rec.fromarrays([np.ones(100, bool), np.arange(100) // tied]), 100))
     carriers = rng.permuted(np.tile(np.arange(100.0)[:, None] < 10, 50_000), axis=0) * 1.0
     score, information, bias = fit.scores(carriers, np.zeros(50_000))
     mean = np.mean(score / np.sqrt(information))
@@ -120,6 +122,16 @@ def test_maxt_holds_its_level_when_all_of_a_few_carriers_die():
         )
         alarms.append(result.pvalue_fwer.min() <= 0.2)
     assert 0.14 < np.mean(alarms) < 0.24
+
+
+@pytest.mark.parametrize(("rows", "carriers"), [(200, 1), (2000, 1), (2000, 3)])
+def test_carriers_who_die_first_among_ties(rows, carriers):
+    """Twenty die at each time, so the chance of that is hypergeometric."""
+    y = np.rec.fromarrays([np.ones(rows, bool), np.arange(rows) // 20])
+    X = np.c_[np.arange(rows) < carriers, np.arange(rows) == 40] * 1.0
+    result = featsift.screen(X, y, permutations=999, random_state=0)
+    assert 0.5 < result.pvalue[0] / (comb(20, carriers) / comb(rows, carriers)) < 2
+    assert 0.5 < result.pvalue_permutation[1] / (60 / rows) < 2
 
 
 def test_skewed_columns_hold_their_level():

@@ -106,8 +106,8 @@ class Projection:
         return left * self.sqrt_weights[:, None] if self._weighted else left
 
     def filled_residuals(self, block: Block) -> tuple[Array, Array, Fit]:
-        """Unweighted, in the units of the fit, and with zeros in the gaps; and which are
-        present.
+        """Residuals with zeros in the gaps, which values are present, and the fit. The residuals
+        are in its units, and are not held times the weights' roots.
         """
         fit = self.regression.fit(block)
         return *self._residuals(block, fit, 1.0, 0.0), fit

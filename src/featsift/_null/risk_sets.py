@@ -4,8 +4,8 @@ Permutations would be wrong here, since a column may go with the length of follo
 
 Draws keep the risk sets as they are. In the data an event also ends its row's follow-up, so early
 events among a few carriers raise the score and lower the information. That leaves the ratio the
-draws' skewness, but gives it a mean, which is taken off the observed one. Without censoring it is
-half an event: a gamma's tail is a Poisson count's from the observed count on, not from beyond it.
+draws' skewness, but gives it a mean, which is taken off the observed one. For a few carriers who
+all have events, it comes to half an event.
 """
 
 from collections.abc import Iterator
@@ -22,11 +22,12 @@ from .._linear.forms import QuadraticForm
 from .._linear.likelihood import CoxFit, LikelihoodSums
 from .._linear.shapes import NullShape
 from .._linear.sums import Sums
-from .fitted import Direction, FittedNull, Terms, gaps_filled, no_further
+from .fitted import Direction, FittedNull, Terms, gaps_filled
 from .permutation.draws import Batch, DrawnWeights
 
 _BINS = 7  # of a column's values; each is a category of the saddlepoint
 _MANY = 10_000  # coin flips that stand for a normal variable
+_WEAK = 1.5  # z is lowered no further, where draws on the other side would pass it
 _POINTS = 192  # beyond this, neighbouring events share their probabilities
 
 
@@ -128,7 +129,9 @@ class RiskSets(FittedNull):
     def form(self, sums: Sums, terms: Terms, direction: Direction) -> QuadraticForm:
         scores = np.ascontiguousarray(terms.values[0])
         _, variance, bias = self.fit.scores(scores, np.zeros(scores.shape[1]))
-        observed = no_further(direction.z, direction.z - bias)
+        size = np.abs(direction.z)
+        lowered = np.clip(size - np.sign(direction.z) * bias, np.minimum(size, _WEAK), size)
+        observed = np.copysign(lowered, direction.z)
         contrast = {(0, 0): np.where(variance > 0, self.length / np.sqrt(variance), 0)}
         return QuadraticForm(
             terms.columns, [scores], [contrast], weights=self.weights, observed=observed

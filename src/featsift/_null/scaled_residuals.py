@@ -75,7 +75,7 @@ def modelled_deviations(residuals: Array, projection: Projection) -> Deviations:
 
 
 def _koenker(squares: Array, projection: Projection) -> Array:
-    """P-values for whether the squares, within strata, depend on the covariates. They change."""
+    """P-values for whether squares depend on the covariates within strata. It overwrites them."""
     design, basis = projection.design, projection.covariates
     means = design.totals(squares) / design.sizes[:, None]
     squares *= design.expand(1 / np.where(means > 0, means, 1))  # the basis ignores those means

@@ -1,6 +1,6 @@
 """The float64 sums of single pairs of a draw and a column, which settle what lanes leave open.
 
-Scores are shaped (columns, rows), and sums (cuts, pairs).
+Sums are shaped (cuts, pairs). For draws of classes, scores are shaped (columns, rows).
 """
 
 import numpy as np

@@ -49,7 +49,7 @@ def _score(
         for g in range(len(ends)):
             if fresh[g]:
                 n = total = squares = forgone = forgone_total = zero
-            d = tied = tied_total = tied_squares = tied_cubes = zero
+            d = tied = tied_total = tied_squares = tied_cubes = own = own_total = zero
             for i in range(start, ends[g]):
                 prefetch(flat, rows[min(i + 8, len(rows) - 1)] * step + j)
                 x = convert(load_within(flat, rows[i] * step + j, _LANES), np.float64)
@@ -68,9 +68,11 @@ def _score(
                 second = where(gone < d, (squares - share * tied_squares) * weight, zero)
                 score, information = score - mean, information + (second - mean * mean)
                 if e == 0:
-                    forgone += tied_squares + mean * (mean * tied - 2.0 * tied_total)
-                    forgone_total += tied_cubes + mean * (mean * tied_total - 2.0 * tied_squares)
-                covariance += where(gone < d, (forgone_total - mean * forgone) * weight, zero)
+                    own = tied_squares + mean * (mean * tied - 2.0 * tied_total)
+                    own_total = tied_cubes + mean * (mean * tied_total - 2.0 * tied_squares)
+                    forgone, forgone_total = forgone + own, forgone_total + own_total
+                lost = (forgone_total - share * own_total) - mean * (forgone - share * own)
+                covariance += where(gone < d, lost * weight, zero)
                 size, gone = size + second, gone + 1.0
         store(out, j, score)
         store(out, padded + j, information)

@@ -226,7 +226,7 @@ def _solve(
 
 @step
 def _tail(rate: Any, u: Any, shift: Any) -> Any:
-    """Not in logarithms, and times exp(rate): `saddlepoint.log_tail`, beyond the mean."""
+    """The r* tail of `saddlepoint.log_tail`, times exp(rate), for goals well beyond the mean."""
     w = square_root(2 * greater(rate, 1e-6))
     z = w + (log(greater(u / w, 1e-30)) + shift) / w
     upper = scaled_erfc(absolute(z) * _ROOT_HALF) * exp_double(lesser(rate - z * z / 2, 600)) / 2

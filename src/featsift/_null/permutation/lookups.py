@@ -56,9 +56,7 @@ class LookupSums(SumBackend):
         self.errors += truncation - truncation // 2
         self._share = accumulators[-1].share
         marks = {*dtypes} == {np.int8} and (observed.farthest < self.unit).all()
-        self._packed = (
-            len(dtypes) // 2 * 2 if marks or self._share else 0
-        )  # the first so many terms
+        self._paired_terms = len(dtypes) // 2 * 2 if marks or self._share else 0
         self.errors *= self.unit
         inexact = np.frexp(self.unit)[0] != 0.5  # to divide by such a unit rounds too
         self.errors += inexact * (2.0**-50 * rows) * observed.largest
@@ -157,7 +155,7 @@ class LookupSums(SumBackend):
             tables, partial = lines[: (size := TABLE_BYTES // lines.itemsize)], lines[size:]
             if codes is None:
                 sum_in_order(*lanes[t], orders, outcome.bounds[1:-1], partial, *out)
-            elif t >= self._packed:
+            elif t >= self._paired_terms:
                 sum_cuts(*lanes[t], term.span, codes, tables, partial, *out)
             elif t % 2 == 0 and self._share:
                 bits = self._share, dropped_bits(len(outcome.order))
