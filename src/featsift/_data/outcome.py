@@ -139,11 +139,13 @@ class Outcome:
         design = self.design.take(rows)
         return Outcome(self.values[rows], self.labels, survival=self.survival, design=design)
 
-    def derived(self, compute: Callable[["Outcome"], Derived]) -> Derived:
-        """`compute(self)`, worked out once; for a model of the outcome that all blocks share."""
+    def derived(self, compute: Callable[..., Derived], *helpers: Any) -> Derived:
+        """`compute(self)`, worked out once; for a model of the outcome that all blocks share. It
+        also gets any `helpers`, which must not change its result.
+        """
         known = vars(self).setdefault("_derived", {})
         if compute not in known:
-            known[compute] = compute(self)
+            known[compute] = compute(self, *helpers)
         return known[compute]
 
     def describe(self) -> str:

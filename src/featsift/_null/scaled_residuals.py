@@ -27,10 +27,11 @@ from .._linear.shapes import NullShape, of_values, ramp
 from .._linear.sums import Sums
 from .._linear.transform import Coding
 from .fitted import Direction, FittedNull, Terms, best_fit, no_further, unit_terms, variance_ratio
-from .permutation.draws import Batch, DrawnWeights
+from .permutation.draws import Batch, DrawnWeights, Mapper
 
 _UNEQUAL = 0.05  # the level of Koenker's test, beyond which the variance gets a model
 _ROWS_PER_TERM = 10  # with fewer, that model would fit noise
+_SHARED_CELLS = 2**18  # of the outcomes that one thread models
 _OUTLYING, _OUTLYING_SHARE = 2.5, 0.05  # an outlier exceeds both: in deviations, and of the squares
 _TESTED_CELLS = 2**15  # of the outcomes that take that test at a time, to stay in cache
 _WIDEST = 4.0  # how far a row's log variance may lie from the mean one
@@ -94,13 +95,20 @@ def _unit(vectors: Array, before: Array | float = 0.0) -> Array:
     return np.asarray(vectors / np.where(lengths > 1e-7 * before, lengths, np.inf))
 
 
-@np.errstate(all="ignore")
-def _deviations(coding: Coding, outcomes: Outcome) -> Deviations:
-    """A row that an outcome lacks counts as one of the usual size."""
+def _deviations(coding: Coding, outcomes: Outcome, each: Mapper = map) -> Deviations:
+    """A row that an outcome lacks counts as one of the usual size. `each` may use threads."""
     y = outcomes.derived(STANDARDISED[coding])
     complete = (y.n == len(y.residuals)).all()
-    residuals = y.residuals if complete else np.where(y.absent, y.n**-0.5, y.residuals)
-    return modelled_deviations(residuals, outcomes.derived(least_squares))
+    residuals = y.residuals if complete else np.where(y.absent, y.n.clip(1) ** -0.5, y.residuals)
+    projection, size = outcomes.derived(least_squares), max(_SHARED_CELLS // len(residuals), 1)
+
+    @np.errstate(all="ignore")
+    def model(first: int) -> Deviations:
+        unequal, by_row = modelled_deviations(residuals[:, first : first + size], projection)
+        return Deviations(first + unequal, by_row)
+
+    parts = zip(*each(model, range(0, len(y.n), size)), strict=True)
+    return Deviations(*map(np.hstack, parts))
 
 
 DEVIATIONS = {"values": partial(_deviations, "values"), "ranks": partial(_deviations, "ranks")}

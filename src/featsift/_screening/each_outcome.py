@@ -251,6 +251,9 @@ def run_each_outcome(
         Threads(options.n_jobs) as threads,
     ):
         for plan, job in passes:
+            if isinstance(job, ProductJob):
+                for statistic, _ in plan.groups:
+                    job.prepare(statistic, threads.map)
             if isinstance(job, EachOutcomeJob):
                 for done, found in map_blocks(plan, job, threads, reused=True):
                     held.add(found)

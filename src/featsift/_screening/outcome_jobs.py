@@ -21,7 +21,9 @@ from .._linear.crossed import (
 )
 from .._null.candidates import Search, may_change
 from .._null.methods import ASYMPTOTIC, NONE
+from .._null.permutation.draws import Mapper
 from .._null.refinement import TINY
+from .._null.scaled_residuals import DEVIATIONS
 from .._null.tails import Tails
 from .._null.textbook import Alternative
 from ..statistics import Pearson, Spearman, Statistic
@@ -132,6 +134,12 @@ class ProductJob(EachOutcomeJob):
             return super().__call__(statistic, block, worker)
         assert isinstance(statistic, Correlation)
         return [*(self._all if self.below is None else self._smallest)(statistic, block, worker)]
+
+    def prepare(self, statistic: Statistic, each: Mapper) -> None:
+        """Model the outcomes' variances with all threads, which would each do it otherwise."""
+        adjusted = self.refined and self.outcomes.design.covariates is not None
+        if adjusted and isinstance(statistic, Correlation):
+            self.outcomes.derived(DEVIATIONS[statistic.transform.column], each)
 
     def _tiles(self, block: Block, worker: Worker, cells: int) -> Iterator[tuple[int, Block]]:
         width = max(cells // max(self.outcomes.values.shape), _NARROWEST)

@@ -161,8 +161,9 @@ def large_shares(
     size, first, parts = 2 * _RUN * len(y.lines), 0, []
     places, shares = np.empty(size, np.uint32), np.empty(size, np.float32)
     sums = aligned_empty(_RUN * STRIP, np.float32).reshape(1, 1, 1, _RUN, STRIP)
+    pending = np.empty(_RUN, np.int64)  # a column, and a bit for each outcome that is open
     while first < len(x.lines):
-        first, found = _find(x, gaps, y, allowances, sign, first, sums, places, shares)
+        first, found = _find(x, gaps, y, allowances, sign, first, sums, pending, places, shares)
         parts.append((places[:found].astype(np.intp), shares[:found].copy()))
     found_places, found_shares = map(np.concatenate, zip(*parts, strict=True))
     return *np.divmod(found_places, len(x.lines)), found_shares
@@ -199,6 +200,7 @@ def _find(
     sign: int,
     start: int,
     sums: Array,
+    pending: Array,
     places: Array,
     shares: Array,
 ) -> tuple[int, int]:
@@ -213,11 +215,16 @@ def _find(
             multiply(y.words[strip : strip + 1], handed, units, CHUNK_WORDS, 0, run)
             factors, within = y.factors[strip], (1 << min(count - strip * STRIP, STRIP)) - 1
             lefts = allowances.least_left[strip]
-            for j in range(first, stop):
+            listed = 0
+            for j in range(first, stop):  # without a branch, which would often be mispredicted
                 begin, end = gaps.starts[np.uint64(j)], gaps.starts[np.uint64(j + 1)]
                 left = load(lefts, (end - begin) * STRIP, STRIP)
                 products = load(sums, (j - first) * STRIP, STRIP)
                 lanes = _open_lanes(products, x, np.uint64(j), factors, left) & within
+                pending[np.uint64(listed)], listed = j << STRIP | lanes, listed + (lanes != 0)
+            for entry in pending[:listed]:
+                j, lanes = entry >> STRIP, entry & within
+                begin, end = gaps.starts[j], gaps.starts[j + 1]
                 while lanes:
                     lane, lanes, limit = lowest_bit(lanes), lanes & lanes - 1, x.factors[LIMIT, j]
                     k = strip * STRIP + lane
