@@ -36,8 +36,7 @@ class KernelHook(BuildHookInterface):
         self._folder = tempfile.TemporaryDirectory()  # removed when the hook is collected
         # Users' processes have Numba's default settings, whatever this shell has.
         environment = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA_")}
-        paths = filter(None, [str(ROOT / "src"), os.environ.get("PYTHONPATH")])
-        environment |= {"PYTHONPATH": os.pathsep.join(paths), "FEATSIFT_CACHE": "1"}
+        environment["FEATSIFT_CACHE"] = "1"
         script = Path(__file__).with_name("compile_kernels.py")
         levels = os.environ.get("FEATSIFT_BUILD_CPUS", "").replace(",", " ").split()
         command = [sys.executable, script, self._folder.name, *levels]

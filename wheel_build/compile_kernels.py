@@ -16,6 +16,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+# pip would strike this folder from PYTHONPATH if it is also installed as editable.
+sys.path.insert(0, str(Path(__file__).parents[1] / "src"))
+
 from featsift._kernels import cpu
 from featsift._kernels.store import KernelStore
 from featsift._warm_up import common_jobs
