@@ -16,7 +16,8 @@ from .._data.outcome import Outcome
 from .._data.sources import as_columns
 from .._kernels.jit import Array
 from .._kernels.permute.shuffles import count_picks
-from .._kernels.sums.weighted import weighted_powers
+from .._kernels.simd.layout import to_panel
+from .._kernels.sums.residuals import power_sums
 from .._kernels.tails.independent_sums import independent_tails
 from .._linear.forms import QuadraticForm
 from .._linear.likelihood import CoxFit, LikelihoodSums
@@ -84,7 +85,8 @@ class RiskSets(FittedNull):
         """The shape is that of picks from one risk set, which holds rows as often as expected."""
         scores, chi2 = terms.values[0], sums.chi2[terms.columns] * self.spare
         z = np.copysign(np.sqrt(chi2), sums.score[terms.columns])
-        second, third, fourth = weighted_powers(scores, self.expected)
+        by_column, expected = to_panel(scores.T).T, self.expected[:, None]
+        second, third, fourth = (power_sums(by_column, k, expected) for k in (2, 3, 4))
         step = sums.block.may_tie(terms.columns) * np.sqrt(fourth / second)
         variance = np.minimum(sums.variance[terms.columns], second)
         scale = variance / second

@@ -230,10 +230,8 @@ class ScaledResiduals(_ResidualNull):
         drawn = batch.permuted(
             scaled / np.linalg.norm(scaled, axis=1)[:, None] / self.deviations.mean()
         )
-        left = drawn.reshape(-1, len(scaled.T)) * self.deviations.T
-        if self.design.strata > 1:
-            left = self.design.centre(left.T).T
-        left = (left - left @ self.projection.basis @ self.projection.basis.T).reshape(drawn.shape)
+        left = self.projection.residuals(drawn.reshape(-1, len(scaled.T)).T * self.deviations)
+        left = left.T.reshape(drawn.shape)
         gram = np.einsum("bmi,bni->bmn", left, left)
         real = gram.diagonal(axis1=1, axis2=2) > 1e-10
         return np.asarray(

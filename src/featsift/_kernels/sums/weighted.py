@@ -24,24 +24,6 @@ def weighted_sums(panel: Array, centre: Array, weights: Array, squared: bool = F
     return totals[:count, :width]
 
 
-def weighted_powers(values: Array, weights: Array) -> Array:
-    """The weighted sums of the second, third and fourth powers of columns of float64."""
-    out = np.zeros((3, values.shape[1]))
-    _weigh_powers(np.ascontiguousarray(values), weights, out)
-    return out
-
-
-@kernel
-def _weigh_powers(values: Array, weights: Array, out: Array) -> None:
-    for i in range(len(values)):
-        row, weight, second, third, fourth = values[i], weights[i], out[0], out[1], out[2]
-        for j in range(len(row)):
-            square = weight * row[j] * row[j]
-            second[j] += square
-            third[j] += square * row[j]
-            fourth[j] += square * row[j] * row[j]
-
-
 @kernel
 def _weigh(
     flat: Array, step: int, rows: int, width: int, weights: Array, squared: bool, totals: Array
